@@ -32,8 +32,6 @@ SCRIPTS += $(wildcard tests/stress/*)
 ONLY_aarch64 := $(wildcard lib/arch/aarch64/*.c testdata/aarch64/*.c tests/unit/aarch64/*.c)
 ONLY_x86_64 := $(wildcard lib/arch/x86_64/*.c tests/unit/x86_64/*.c tests/support/step*.c) \
 	scripts/bare_stops.c scripts/hot_calls.c $(patsubst %,testdata/%.c,maze_walker scrambler stubs translated)
-# These single-step x86 code.
-TEST_PROGRAMS_x86_64 := $(BUILD)/perforate-stepped $(BUILD)/step_counter
 
 .PHONY: all deps demo test test-arm64 test-programs bench lint format clean
 .SECONDARY:
@@ -68,18 +66,6 @@ $(BUILD)/perforate: $(CMD_OBJECTS) $(BUILD)/libperforate.a
 $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libperforate.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
-# For tests only: perforate over a PMU that is not there.
-$(BUILD)/perforate-simulated: $(CMD_OBJECTS) $(BUILD)/tests/support/simulated_pmu.o $(BUILD)/libperforate.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) \
-		$(patsubst %,-Wl$(COMMA)--wrap=kernel_%,open_event read_group close_event setting folder)
-
-$(BUILD)/perforate-stepped: $(CMD_OBJECTS) $(BUILD)/tests/support/stepped_pmu.o $(BUILD)/libperforate.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(patsubst %,-Wl$(COMMA)--wrap=%,task_resume task_syscall \
-		arch_run_empty_calls $(addprefix kernel_,open_event enable_group read_group setting folder))
-
-$(BUILD)/step_counter: $(BUILD)/tests/support/step_counter.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcapstone
-
 $(BUILD)/demo: testdata/demo.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -o $@ $<
@@ -90,7 +76,7 @@ deps:
 demo: $(BUILD)/perforate $(BUILD)/demo
 	$(BUILD)/perforate -r build_index -r sort_words -r count_distinct -- $(BUILD)/demo
 
-test-programs: $(BUILD)/perforate $(BUILD)/perforate-simulated $(TEST_PROGRAMS_$(ARCH)) $(UNIT_TESTS)
+include tests/programs.mk
 
 test: test-programs
 	@tests/run $(BUILD)

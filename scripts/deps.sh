@@ -12,10 +12,10 @@ packages_for() {
 	package) echo dpkg-dev libbz2-dev git bats jq ;;
 	build)
 		echo cc:gcc libc6-dev make pkg-config libelf-dev libdw-dev libpfm4-dev libcapstone-dev libjansson-dev \
-			libiberty-dev libstb-dev liblzma-dev zlib1g-dev
+			libiberty-dev libstb-dev libutf8proc-dev liblzma-dev zlib1g-dev
 		;;
 	test)
-		echo libcmocka-dev bats jq g++ clang lld gfortran go:golang-go rustc:rustc musl-tools gdb sqlite3 dwz \
+		echo libcmocka-dev libzydis-dev bats jq g++ clang lld gfortran go:golang-go rustc:rustc musl-tools gdb sqlite3 dwz \
 			xz-utils libdebuginfod1 python3 python3-jsonschema mpiexec.mpich:mpich util-linux procps man-db tmux \
 			zsh fish \
 			dot:graphviz callgrind_annotate:valgrind zstd "$(perf_package)"
@@ -30,7 +30,7 @@ packages_for() {
 		;;
 	fuzz | fuzz-short) echo clang libclang-rt-dev g++ ;;
 	lint)
-		echo clang clang-format clang-tidy shellcheck tsc:node-typescript libcmocka-dev g++
+		echo clang clang-format clang-tidy shellcheck tsc:node-typescript libcmocka-dev libzydis-dev g++
 		# For the headers of the other architecture.
 		case $(uname -m) in
 		aarch64) echo gcc-x86-64-linux-gnu libc6-dev-amd64-cross ;;

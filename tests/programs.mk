@@ -1,0 +1,18 @@
+# The programs that the tests need beside perforate.
+
+# These single-step x86 code.
+TEST_PROGRAMS_x86_64 := $(BUILD)/perforate-stepped $(BUILD)/step_counter
+
+# For tests only: perforate over a PMU that is not there.
+$(BUILD)/perforate-simulated: $(CMD_OBJECTS) $(BUILD)/tests/support/simulated_pmu.o $(BUILD)/libperforate.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) \
+		$(patsubst %,-Wl$(COMMA)--wrap=kernel_%,open_event read_group close_event setting folder)
+
+$(BUILD)/perforate-stepped: $(CMD_OBJECTS) $(BUILD)/tests/support/stepped_pmu.o $(BUILD)/libperforate.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(patsubst %,-Wl$(COMMA)--wrap=%,task_resume task_syscall \
+		arch_run_empty_calls $(addprefix kernel_,open_event enable_group read_group setting folder))
+
+$(BUILD)/step_counter: $(BUILD)/tests/support/step_counter.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcapstone
+
+test-programs: $(BUILD)/perforate $(BUILD)/perforate-simulated $(TEST_PROGRAMS_$(ARCH)) $(UNIT_TESTS)
