@@ -1,4 +1,5 @@
 // perforate functions.
+#include "binary/debug_files.h"
 #include "commands.h"
 #include "terminal.h"
 

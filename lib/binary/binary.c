@@ -1,52 +1,14 @@
-#include "binary/internal.h"
+#include "binary/binary.h"
 
 #include "arch/arch.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/inlines.h"
+#include "binary/sections.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-
-bool spans_hold(const struct span *array, uint64_t address)
-{
-	FOR_EACH(span, array)
-		if (span_holds(*span, address))
-			return true;
-	return false;
-}
-
-Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
-{
-	size_t names;
-	GElf_Shdr unused;
-	header = header ? header : &unused;
-	if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *found = gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
-		if (found && text_equal(found, name) && header->sh_type != SHT_NOBITS)
-			return section;
-	}
-	return NULL;
-}
-
-char *bytes_as_hex(const void *bytes, size_t size)
-{
-	char *hex = NULL;
-	for (size_t i = 0; i < size; i++)
-		text_append(&hex, "%02x", ((const uint8_t *)bytes)[i]);
-	return hex;
-}
-
-char *elf_build_id(Elf *elf)
-{
-	const void *id;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-	return size > 0 ? bytes_as_hex(id, (size_t)size) : NULL;
-}
 
 static struct error *cannot_run(struct error *err)
 {
@@ -174,11 +136,9 @@ struct error *binary_from_memory(const char *path, void *bytes, size_t size, str
 
 static void drop_tables(struct binary *bin)
 {
-	inline_table_free(TAKE(bin->inlines));
-	unit_table_free(TAKE(bin->units));
-	frame_table_free(TAKE(bin->frames));
-	symbol_table_free(TAKE(bin->symbols));
-	debug_files_free(TAKE(bin->debug));
+	FOR_EACH(release, bin->releases)
+		(*release)(bin);
+	arrfree(bin->releases);
 }
 
 void binary_use_debug_files(struct binary *bin)

@@ -4,25 +4,10 @@
 
 #include "base/containers.h"
 #include "base/error.h"
+#include "binary/span.h"
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
-
-struct span {
-	uint64_t start, end; // The end is excluded.
-};
-
-static inline bool span_holds(struct span span, uint64_t address)
-{
-	return address >= span.start && address < span.end;
-}
-
-static inline bool spans_overlap(struct span a, struct span b)
-{
-	return a.start < b.end && b.start < a.end;
-}
-
-bool spans_hold(const struct span *array, uint64_t address);
 
 struct segment {
 	struct span span; // The part that has bytes in the file.
@@ -52,7 +37,8 @@ struct binary {
 	struct frame_table *frames;
 	struct unit_table *units;
 	struct inline_table *inlines;
-	uint8_t *jump_targets; // A bit for each byte of code.
+	uint8_t *jump_targets;		       // A bit for each byte of code.
+	void (**releases)(struct binary *bin); // array: for each table that has been built, what frees it
 };
 
 // Opens `source`, which the user knows as `path`. The error's kind tells a file that cannot run from one that
@@ -67,8 +53,6 @@ DEFINE_SCOPED(binary_close, struct binary *)
 void binary_use_debug_files(struct binary *bin);
 // The same for symbols alone, which spares unpacking the DWARF.
 void binary_use_debug_symbols(struct binary *bin);
-// How to get names for a stripped file, as a clause of a hint.
-const char *binary_debug_advice(void);
 
 // The bytes from `address` to the end of its segment, or NULL.
 const uint8_t *binary_bytes(const struct binary *bin, uint64_t address, size_t *available);

@@ -1,4 +1,4 @@
-#include "binary/internal.h"
+#include "binary/cursor.h"
 
 #include <string.h>
 

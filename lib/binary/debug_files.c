@@ -1,10 +1,9 @@
-// Finds the symbols and DWARF that were taken out of a file. libdwfl's own search is not used, because it loads
-// libdebuginfod and libcurl for every stripped file, and cannot look inside another mount namespace.
-#include "binary/internal.h"
+#include "binary/debug_files.h"
 
 #include "base/file.h"
 #include "base/library.h"
 #include "base/text.h"
+#include "binary/sections.h"
 
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
@@ -117,10 +116,24 @@ static bool try_debug_link(struct side_file *file, const struct binary *bin)
 	       try_path(file, identity, "%s/usr/lib/debug%s%s", bin->root, folder, link);
 }
 
+static void release_debug_files(struct binary *bin)
+{
+	struct debug_files *debug = TAKE(bin->debug);
+	dwarf_end(debug->dwarf);
+	dwarf_end(debug->shared_dwarf);
+	side_file_close(&debug->separate);
+	side_file_close(&debug->shared);
+	elf_end(debug->mini);
+	free(debug->mini_bytes);
+	free(debug);
+}
+
 static struct debug_files *debug_files(struct binary *bin)
 {
-	if (!bin->debug)
+	if (!bin->debug) {
 		bin->debug = NEW(struct debug_files);
+		arrput(bin->releases, release_debug_files);
+	}
 	return bin->debug;
 }
 
@@ -187,17 +200,4 @@ Elf *binary_mini_debug_elf(struct binary *bin)
 			debug->mini = elf_memory((char *)debug->mini_bytes, size);
 	}
 	return debug->mini;
-}
-
-void debug_files_free(struct debug_files *debug)
-{
-	if (!debug)
-		return;
-	dwarf_end(debug->dwarf);
-	dwarf_end(debug->shared_dwarf);
-	side_file_close(&debug->separate);
-	side_file_close(&debug->shared);
-	elf_end(debug->mini);
-	free(debug->mini_bytes);
-	free(debug);
 }

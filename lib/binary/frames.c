@@ -1,7 +1,9 @@
 #include "binary/frames.h"
 
 #include "arch/arch.h"
-#include "binary/internal.h"
+#include "binary/cursor.h"
+#include "binary/debug_files.h"
+#include "binary/sections.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -91,23 +93,23 @@ static void list_entries(const struct binary *bin, struct frame_table *table)
 	SORT(table->entries, compare_leading_u64);
 }
 
-static struct frame_table *frame_table(struct binary *bin)
+static void release_frame_table(struct binary *bin)
 {
-	if (!bin->frames) {
-		bin->frames = NEW(struct frame_table);
-		bin->frames->eh_frame = dwarf_getcfi_elf(bin->elf);
-	}
-	return bin->frames;
-}
-
-void frame_table_free(struct frame_table *table)
-{
-	if (!table)
-		return;
+	struct frame_table *table = TAKE(bin->frames);
 	if (table->eh_frame)
 		dwarf_cfi_end(table->eh_frame);
 	arrfree(table->entries);
 	free(table);
+}
+
+static struct frame_table *frame_table(struct binary *bin)
+{
+	if (!bin->frames) {
+		bin->frames = NEW(struct frame_table);
+		arrput(bin->releases, release_frame_table);
+		bin->frames->eh_frame = dwarf_getcfi_elf(bin->elf);
+	}
+	return bin->frames;
 }
 
 static const struct frame_entry *entry_around(struct binary *bin, uint64_t address)

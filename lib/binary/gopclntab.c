@@ -1,5 +1,7 @@
-// The function table that the Go runtime keeps for itself, and that stripping therefore leaves.
-#include "binary/internal.h"
+#include "binary/gopclntab.h"
+
+#include "base/containers.h"
+#include "binary/cursor.h"
 
 #include <string.h>
 

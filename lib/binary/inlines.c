@@ -1,7 +1,8 @@
 #include "binary/inlines.h"
 
 #include "base/text.h"
-#include "binary/internal.h"
+#include "binary/debug_files.h"
+#include "binary/symbols.h"
 
 #include <dwarf.h>
 
@@ -171,11 +172,26 @@ static void walk_children(struct walk *walk, Dwarf_Die *parent, struct place pla
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
+static void release_inline_table(struct binary *bin)
+{
+	struct inline_table *table = TAKE(bin->inlines);
+	FOR_EACH(function, table->functions) {
+		FOR_EACH(copy, function->copies)
+			arrfree(copy->spans);
+		arrfree(function->copies);
+		name_release(&function->name);
+	}
+	arrfree(table->functions);
+	strings_free(table->built_names);
+	free(table);
+}
+
 struct inlined_function *binary_inlined_functions(struct binary *bin)
 {
 	if (bin->inlines)
 		return bin->inlines->functions;
 	struct walk walk = { .bin = bin, .table = bin->inlines = NEW(struct inline_table) };
+	arrput(bin->releases, release_inline_table);
 	Dwarf *dwarf = binary_dwarf(bin);
 	Dwarf_Die die, split;
 	uint8_t type;
@@ -187,19 +203,4 @@ struct inlined_function *binary_inlined_functions(struct binary *bin)
 	}
 	hmfree(walk.by_declaration);
 	return walk.table->functions;
-}
-
-void inline_table_free(struct inline_table *table)
-{
-	if (!table)
-		return;
-	FOR_EACH(function, table->functions) {
-		FOR_EACH(copy, function->copies)
-			arrfree(copy->spans);
-		arrfree(function->copies);
-		name_release(&function->name);
-	}
-	arrfree(table->functions);
-	strings_free(table->built_names);
-	free(table);
 }

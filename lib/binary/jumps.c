@@ -1,7 +1,7 @@
 #include "binary/jumps.h"
 
 #include "arch/stub.h"
-#include "binary/internal.h"
+#include "binary/sections.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #include "binary/lines.h"
 
 #include "base/text.h"
-#include "binary/internal.h"
+#include "binary/debug_files.h"
 
 #include <dwarf.h>
 
@@ -16,11 +16,20 @@ struct unit_table {
 	struct unit_span *spans; // array, sorted
 };
 
+static void release_unit_table(struct binary *bin)
+{
+	struct unit_table *table = TAKE(bin->units);
+	arrfree(table->units);
+	arrfree(table->spans);
+	free(table);
+}
+
 static struct unit_table *unit_table(struct binary *bin)
 {
 	if (bin->units)
 		return bin->units;
 	struct unit_table *table = bin->units = NEW(struct unit_table);
+	arrput(bin->releases, release_unit_table);
 	Dwarf *dwarf = binary_dwarf(bin);
 	Dwarf_Die die;
 	uint8_t type;
@@ -36,15 +45,6 @@ static struct unit_table *unit_table(struct binary *bin)
 	}
 	SORT(table->spans, compare_leading_u64);
 	return table;
-}
-
-void unit_table_free(struct unit_table *table)
-{
-	if (!table)
-		return;
-	arrfree(table->units);
-	arrfree(table->spans);
-	free(table);
 }
 
 bool binary_has_lines(struct binary *bin)
@@ -194,4 +194,10 @@ const char **binary_source_files(struct binary *bin)
 		if (dwarf_diename(unit))
 			arrput(names, path_base(dwarf_diename(unit)));
 	return names;
+}
+
+const struct row *row_at(const struct row *rows, uint64_t address)
+{
+	size_t count = rows ? COUNT_UP_TO(rows, address) : 0;
+	return count && rows[count - 1].address == address ? &rows[count - 1] : NULL;
 }

@@ -2,7 +2,8 @@
 
 #include "arch/stub.h"
 #include "base/text.h"
-#include "binary/internal.h"
+#include "binary/sections.h"
+#include "binary/symbols.h"
 
 enum { USUAL_STUB_SIZE = 16 };
 

@@ -1,7 +1,10 @@
-#include "binary/internal.h"
+#include "binary/symbols.h"
 
 #include "base/text.h"
+#include "binary/debug_files.h"
 #include "binary/frames.h"
+#include "binary/gopclntab.h"
+#include "binary/sections.h"
 
 enum { VERSION_INDEX_MASK = 0x7fff, NESTING_LOOK_BACK = 32 };
 
@@ -181,11 +184,23 @@ static void guess_sizes(struct binary *bin)
 	}
 }
 
+static void release_symbol_table(struct binary *bin)
+{
+	struct symbol_table *table = TAKE(bin->symbols);
+	FOR_EACH(symbol, table->symbols)
+		name_release(&symbol->name);
+	arrfree(table->symbols);
+	arrfree(table->imports);
+	strings_free(table->copied_names);
+	free(table);
+}
+
 static struct symbol_table *symbol_table(struct binary *bin)
 {
 	if (bin->symbols)
 		return bin->symbols;
 	struct symbol_table *table = bin->symbols = NEW(struct symbol_table);
+	arrput(bin->releases, release_symbol_table);
 	read_table(bin, bin->elf, ".dynsym");
 	table->has_locals = read_table(bin, bin->elf, ".symtab") || read_table(bin, binary_debug_elf(bin), ".symtab") ||
 			    read_table(bin, binary_mini_debug_elf(bin), ".symtab") || read_go_table(bin);
@@ -195,18 +210,6 @@ static struct symbol_table *symbol_table(struct binary *bin)
 	drop_repeats(table);
 	guess_sizes(bin);
 	return table;
-}
-
-void symbol_table_free(struct symbol_table *table)
-{
-	if (!table)
-		return;
-	FOR_EACH(symbol, table->symbols)
-		name_release(&symbol->name);
-	arrfree(table->symbols);
-	arrfree(table->imports);
-	strings_free(table->copied_names);
-	free(table);
 }
 
 struct symbol *binary_symbols(struct binary *bin)

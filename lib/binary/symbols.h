@@ -2,16 +2,7 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "binary/name.h"
-
-struct symbol {
-	struct span span;
-	struct name name;
-	const char *version; // Or NULL.
-	bool is_ifunc;	     // The code is a resolver, which returns the body to use.
-	bool is_global;
-	bool is_typed; // Labels in assembly often are not.
-};
+#include "binary/symbol.h"
 
 // An array, sorted by address.
 struct symbol *binary_symbols(struct binary *bin);

@@ -7,6 +7,7 @@
 #include "measure/interrupts.h"
 #include "measure/privileges.h"
 #include "measure/program.h"
+#include "region/explain.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "measure/program.h"
+#include "region/explain.h"
 
 static struct error *check_request(struct measurer *measurer, const struct request *request, bool closed)
 {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "binary/symbols.h"
+#include "region/functions.h"
 
 static void choose_body(struct thread *thread, const struct site_plan *plan, uint64_t resolver, uint64_t body)
 {

@@ -2,6 +2,7 @@
 #include "probe/internal.h"
 
 #include "binary/symbols.h"
+#include "region/resolve.h"
 
 #include <link.h>
 

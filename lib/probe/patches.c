@@ -182,7 +182,7 @@ static bool is_red_zone_dead(const struct breakpoint *breakpoint, bool entry_is_
 
 struct builder {
 	struct thread *thread;
-	struct terrain terrain;
+	struct code_map map;
 	uint64_t bias;
 	bool entry_is_looped_to;
 };
@@ -200,7 +200,7 @@ static const struct breakpoint *recorded_at(struct image *image, uint64_t addres
 static void share_out_detours(const struct builder *builder, const struct window *window, struct patch *patch)
 {
 	const struct insn *last = &window->insns[window->count - 1];
-	struct detour way_in = { 1 + (window->hop != 0), 1 + (window->hop != 0) };
+	struct detour way_in = { 1 + (window->trampoline != 0), 1 + (window->trampoline != 0) };
 	struct detour way_out = arch_detour(last, last->flow == FLOW_JUMP);
 	for (size_t i = 0; i < window->count; i++) {
 		patch->steps[i] =
@@ -261,7 +261,7 @@ static const char *assemble(const struct builder *builder, const struct window *
 static bool read_original(const struct builder *builder, struct span span, uint8_t *out)
 {
 	size_t size = span.end - span.start, available;
-	const uint8_t *expected = binary_code(builder->terrain.bin, span.start - builder->bias, &available);
+	const uint8_t *expected = binary_code(builder->map.bin, span.start - builder->bias, &available);
 	if (!expected || !task_read(builder->thread->task, span.start, out, size))
 		return false;
 	for (size_t i = 0; i < size; i++) {
@@ -291,7 +291,7 @@ static bool join_earlier(struct builder *builder, uint64_t address, struct windo
 	for (uint64_t back = 1; back < JUMP_SIZE && !earlier; back++)
 		earlier = patch_over(builder->thread->image, address - back);
 	if (!earlier ||
-	    !window_join(&builder->terrain, earlier->window.start - builder->bias, address - builder->bias, out) ||
+	    !window_join(&builder->map, earlier->window.start - builder->bias, address - builder->bias, out) ||
 	    is_taken(builder, (struct span){ earlier->window.end - builder->bias, out->span.end }))
 		return false;
 	patch_discard(builder->thread, earlier);
@@ -304,14 +304,14 @@ static const char *build(struct builder *builder, uint64_t address)
 	struct window window;
 	struct patch patch = { .state = PATCH_SUSPENDED };
 	uint8_t code[PATCH_MAX_SIZE], jump[JUMP_SIZE];
-	const char *reason = window_find(&builder->terrain, address - builder->bias,
-					 (struct obstacles){ is_taken, builder }, &window);
+	const char *reason =
+		window_find(&builder->map, address - builder->bias, (struct obstacles){ is_taken, builder }, &window);
 	if (!reason || join_earlier(builder, address, &window))
 		reason = assemble(builder, &window, 0, &patch, code);
 	if (reason)
 		return reason;
 	patch.window = (struct span){ window.span.start + builder->bias, window.span.end + builder->bias };
-	patch.hop = window.hop ? window.hop + builder->bias : 0;
+	patch.hop = window.trampoline ? window.trampoline + builder->bias : 0;
 	if (!read_original(builder, patch.window, patch.original) ||
 	    (patch.hop &&
 	     !read_original(builder, (struct span){ patch.hop, patch.hop + JUMP_SIZE }, patch.hop_original)))
@@ -333,9 +333,9 @@ static void patch_function(struct thread *thread, const struct loaded *loaded, s
 {
 	struct image *image = thread->image;
 	struct builder builder = { .thread = thread, .bias = loaded->module.bias };
-	terrain_open(loaded->module.binary, hit->insn.address - builder.bias, &builder.terrain);
-	builder.terrain.has_one_way_out = image->prober->recorder.core;
-	const struct body *body = &builder.terrain.body;
+	code_map_open(loaded->module.binary, hit->insn.address - builder.bias, &builder.map);
+	builder.map.has_one_way_out = image->prober->recorder.core;
+	const struct body *body = &builder.map.body;
 	FOR_EACH(insn, body->insns)
 		builder.entry_is_looped_to |=
 			(insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) && insn->target == body->entry;
@@ -347,7 +347,7 @@ static void patch_function(struct thread *thread, const struct loaded *loaded, s
 	}
 	if (!hit->why_it_traps && !patch_over(image, hit->insn.address))
 		hit->why_it_traps = build(&builder, hit->insn.address);
-	terrain_release(&builder.terrain);
+	code_map_release(&builder.map);
 }
 
 void patch_breakpoint(struct thread *thread, struct breakpoint *breakpoint)

@@ -89,15 +89,15 @@ void body_successors(const struct body *body, size_t index, size_t **out)
 	if (pads && span_holds(body->pads[pads - 1].calls, insn->address))
 		add_successor(body, body->pads[pads - 1].address, out);
 	if (insn->flow == FLOW_INDIRECT_JUMP)
-		FOR_EACH(orphan, body->orphans)
-			arrput(*out, *orphan);
+		FOR_EACH(target, body->indirect_targets)
+			arrput(*out, *target);
 }
 
-static void find_orphans(struct body *body)
+static void find_indirect_targets(struct body *body)
 {
 	SCOPED(free) bool *led_to = body_flags(body);
 	SCOPED(array_free) size_t *next = NULL;
-	SCOPED(array_free) size_t *orphans = NULL;
+	SCOPED(array_free) size_t *indirect_targets = NULL;
 	for (size_t i = 0; i < arrlenu(body->insns); i++) {
 		if (body->insns[i].padding && !led_to[i] && body->insns[i].address != body->entry)
 			continue;
@@ -107,8 +107,8 @@ static void find_orphans(struct body *body)
 	}
 	for (size_t i = 0; i < arrlenu(body->insns); i++)
 		if (!led_to[i] && !body->insns[i].padding && body->insns[i].address != body->entry)
-			arrput(orphans, i);
-	body->orphans = TAKE(orphans);
+			arrput(indirect_targets, i);
+	body->indirect_targets = TAKE(indirect_targets);
 }
 
 static void open_span(struct binary *bin, struct span span, struct body *out)
@@ -125,7 +125,7 @@ static void open_span(struct binary *bin, struct span span, struct body *out)
 		if (calls)
 			binary_landing_pads(bin, piece->start, &out->pads);
 	SORT(out->pads, compare_leading_u64);
-	find_orphans(out);
+	find_indirect_targets(out);
 }
 
 static bool open_owner_of(struct binary *bin, const struct symbol *cold, struct body *out)
@@ -167,7 +167,7 @@ void body_release(struct body *body)
 	arrfree(body->pieces);
 	arrfree(body->insns);
 	arrfree(body->pads);
-	arrfree(body->orphans);
+	arrfree(body->indirect_targets);
 }
 
 ptrdiff_t body_index(const struct body *body, uint64_t address)

@@ -9,7 +9,7 @@ struct body {
 	struct span *pieces;	  // array: the function, and its cold parts
 	struct insn *insns;	  // array, sorted
 	struct landing_pad *pads; // array
-	size_t *orphans;	  // array: what no direct edge leads to, and so a jump table may
+	size_t *indirect_targets; // array: what no direct edge leads to, and so a jump table may
 	bool decoded_whole;
 };
 

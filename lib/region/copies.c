@@ -1,7 +1,7 @@
 // Where an inlined copy begins and ends. DWARF says which instructions belong to it, its members. The optimiser moves
 // other code in between them, and moves some of them away, so the copy is taken to be its hull: the members that can
 // be reached from an entry, and the short runs of other instructions between them.
-#include "region/internal.h"
+#include "region/copies.h"
 
 #include "base/text.h"
 #include "binary/lines.h"
@@ -233,10 +233,10 @@ static bool heads_own_loop(const struct shape *shape, size_t entry)
 	return false;
 }
 
-static void add_sites(struct target target, struct shape *shape, struct action action)
+static void add_sites(struct site_builder builder, struct shape *shape, struct action action)
 {
 	const struct body *host = shape->host;
-	struct binary *bin = target.plan->binary;
+	struct binary *bin = builder.plan->binary;
 	SCOPED(array_free) size_t *next = NULL;
 	SCOPED(free) bool *closes = body_flags(host);
 	adopt_own_loops(bin, shape);
@@ -254,7 +254,7 @@ static void add_sites(struct target target, struct shape *shape, struct action a
 			shape->mixed = true; // The loop may as well be the host's, with its test merged into the copy.
 		}
 	}
-	action.awaits_return = sites_for_returns(target, host, shape->hull);
+	action.awaits_return = sites_for_returns(builder, host, shape->hull);
 	action.approximate = shape->mixed;
 	for (size_t i = 0; i < arrlenu(host->insns); i++) {
 		if (!closes[i] && !shape->entry[i])
@@ -263,17 +263,17 @@ static void add_sites(struct target target, struct shape *shape, struct action a
 		action.thread_bound = !frame.known;
 		action.kind = ACTION_CLOSE;
 		if (closes[i])
-			target_add(target, host->insns[i].address, frame, action);
+			builder_add(builder, host->insns[i].address, frame, action);
 		action.kind = ACTION_OPEN;
 		if (shape->entry[i])
-			target_add(target, host->insns[i].address, frame, action);
+			builder_add(builder, host->insns[i].address, frame, action);
 	}
 }
 
-void sites_for_copy(struct target target, const struct inlined_function *function, const struct inlined_copy *copy,
-		    struct body *host)
+void sites_for_copy(struct site_builder builder, const struct inlined_function *function,
+		    const struct inlined_copy *copy, struct body *host)
 {
-	struct binary *bin = target.plan->binary;
+	struct binary *bin = builder.plan->binary;
 	uint64_t inside = copy->spans[0].start;
 	if (!spans_hold(host->pieces, inside)) {
 		body_release(host);
@@ -287,14 +287,14 @@ void sites_for_copy(struct target target, const struct inlined_function *functio
 	else if (body_index(host, host->entry) >= 0)
 		infer_entries(bin, &shape, copy);
 	if (memchr(shape.entry, true, arrlenu(host->insns)))
-		add_sites(target, &shape,
+		add_sites(builder, &shape,
 			  (struct action){
-				  .scope = target_scope(target, SCOPE_COPY, inside ^ copy->entry << 32, copy->depth),
+				  .scope = builder_scope(builder, SCOPE_COPY, inside ^ copy->entry << 32, copy->depth),
 				  .depth = (uint16_t)copy->depth,
 				  .variant = name_variant(&function->name),
 				  .is_inlined = true });
 	else
-		target.set->regions[target.region].copies_missed++;
+		builder.set->regions[builder.region].copies_missed++;
 	free(shape.member);
 	free(shape.entry);
 	free(shape.hull);

@@ -1,7 +1,8 @@
-// Says why a spec matched nothing.
-#include "region/internal.h"
+#include "region/explain.h"
 
 #include "base/text.h"
+#include "binary/debug_files.h"
+#include "binary/inlines.h"
 #include "binary/lines.h"
 #include "binary/symbols.h"
 

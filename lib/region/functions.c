@@ -1,27 +1,15 @@
-// Specs that name functions.
-#include "region/internal.h"
+#include "region/functions.h"
 
 #include "base/text.h"
 #include "binary/symbols.h"
+#include "region/copies.h"
 
-bool sites_for_returns(struct target target, const struct body *body, const bool *marked)
-{
-	bool awaits_return = !body->decoded_whole;
-	for (size_t i = 0; i < arrlenu(body->insns); i++)
-		awaits_return |= marked[i] && body_escapes(body, i);
-	for (size_t i = 0; i < arrlenu(body->insns) && !awaits_return; i++)
-		if (marked[i] && body->insns[i].flow == FLOW_RETURN)
-			target_add(target, body->insns[i].address, frame_rule_at_entry(),
-				   (struct action){ .kind = ACTION_RETURN });
-	return awaits_return;
-}
-
-struct site *sites_for_function(struct target target, uint64_t entry, bool is_part)
+struct site *sites_for_function(struct site_builder builder, uint64_t entry, bool is_part)
 {
 	struct body body;
-	body_open_at(target.plan->binary, entry, &body);
+	body_open_at(builder.plan->binary, entry, &body);
 	struct action enter = { .kind = ACTION_ENTER,
-				.scope = target_scope(target, SCOPE_BODY, entry, 0),
+				.scope = builder_scope(builder, SCOPE_BODY, entry, 0),
 				.is_part = is_part };
 	SCOPED(free) bool *reached = body_flags(&body);
 	if (body_index(&body, entry) >= 0)
@@ -32,13 +20,14 @@ struct site *sites_for_function(struct target target, uint64_t entry, bool is_pa
 		enter.awaits_return |=
 			!reached[i] && !insn->padding && (insn->flow == FLOW_RETURN || body_escapes(&body, i));
 		if ((insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) &&
-		    (insn->target == entry || insn->target == GREATER(entry, site_address(target.plan->binary, entry))))
-			target_add(target, insn->address, frame_rule_at_entry(),
-				   (struct action){ .kind = ACTION_REPEAT, .scope = enter.scope });
+		    (insn->target == entry ||
+		     insn->target == GREATER(entry, site_address(builder.plan->binary, entry))))
+			builder_add(builder, insn->address, frame_rule_at_entry(),
+				    (struct action){ .kind = ACTION_REPEAT, .scope = enter.scope });
 	}
-	enter.awaits_return = enter.awaits_return || sites_for_returns(target, &body, reached);
+	enter.awaits_return = enter.awaits_return || sites_for_returns(builder, &body, reached);
 	body_release(&body);
-	return target_add(target, entry, frame_rule_at_entry(), enter);
+	return builder_add(builder, entry, frame_rule_at_entry(), enter);
 }
 
 // `__libc_malloc`, `__GI___libc_malloc` and `malloc` are one function, and no news to anyone.
@@ -48,29 +37,29 @@ static bool is_internal_spelling(const char *alias, const char *name)
 	       (*name == '_' && strstr(name, alias));
 }
 
-static void note_aliases(struct target target, uint64_t address, const char *name)
+static void note_aliases(struct site_builder builder, uint64_t address, const char *name)
 {
-	struct symbol *symbols = binary_symbols(target.plan->binary);
-	struct symbol *symbol = binary_symbol_at(target.plan->binary, address);
+	struct symbol *symbols = binary_symbols(builder.plan->binary);
+	struct symbol *symbol = binary_symbol_at(builder.plan->binary, address);
 	for (; symbol && symbol < symbols + arrlen(symbols) && symbol->span.start == address; symbol++)
 		if (symbol->is_typed && !is_internal_spelling(name_plain(&symbol->name), name))
-			strings_add_once(&target.set->regions[target.region].aliases, name_plain(&symbol->name));
+			strings_add_once(&builder.set->regions[builder.region].aliases, name_plain(&symbol->name));
 }
 
-static void add_symbol(struct target target, struct symbol *symbol)
+static void add_symbol(struct site_builder builder, struct symbol *symbol)
 {
 	uint64_t address = symbol->span.start;
 	bool is_part = name_piece(&symbol->name) == PIECE_PART;
-	note_aliases(target, address, name_plain(&symbol->name));
-	target_note_location(target, symbol->is_ifunc || is_part ? 0 : address);
-	target.set->regions[target.region].bodies++;
+	note_aliases(builder, address, name_plain(&symbol->name));
+	builder_note_location(builder, symbol->is_ifunc || is_part ? 0 : address);
+	builder.set->regions[builder.region].bodies++;
 	if (symbol->is_ifunc) {
-		struct ifunc ifunc = { address, text_copy(symbol->name.raw), target.region };
-		arrput(target.plan->ifuncs, ifunc);
+		struct ifunc ifunc = { address, text_copy(symbol->name.raw), builder.region };
+		arrput(builder.plan->ifuncs, ifunc);
 	} else {
-		struct site *site = sites_for_function(target, address, is_part);
+		struct site *site = sites_for_function(builder, address, is_part);
 		FOR_EACH(action, site->actions) // Variants often share one body.
-			if (action->kind == ACTION_ENTER && action->region == target.region)
+			if (action->kind == ACTION_ENTER && action->region == builder.region)
 				action->variant = GREATER(action->variant, name_variant(&symbol->name));
 	}
 }
@@ -81,8 +70,8 @@ void region_set_choose_body(struct region_set *set, const struct site_plan *plan
 	FOR_EACH(ifunc, plan->ifuncs) {
 		if (ifunc->resolver != resolver)
 			continue;
-		struct target target = { set, home, ifunc->region };
-		sites_for_function(target, body, false)->chosen_by_ifunc = true;
+		struct site_builder builder = { set, home, ifunc->region };
+		sites_for_function(builder, body, false)->chosen_by_ifunc = true;
 	}
 }
 
@@ -91,20 +80,21 @@ void region_set_note_alias(struct region_set *set, struct site_plan *plan, const
 	FOR_EACH(action, site->actions) {
 		FOR_EACH(ifunc, plan->ifuncs)
 			if (action->kind == ACTION_ENTER && ifunc->region == action->region)
-				note_aliases((struct target){ set, plan, ifunc->region }, resolver, ifunc->symbol);
+				note_aliases((struct site_builder){ set, plan, ifunc->region }, resolver,
+					     ifunc->symbol);
 	}
 }
 
-static void add_copies(struct target target, const struct inlined_function *function)
+static void add_copies(struct site_builder builder, const struct inlined_function *function)
 {
-	struct region *region = &target.set->regions[target.region];
+	struct region *region = &builder.set->regions[builder.region];
 	struct body host = { 0 };
 	if (!region->location && function->file)
 		region->location = text_format("%s:%d", path_base(function->file), function->line);
-	target_note_location(target, 0);
+	builder_note_location(builder, 0);
 	region->inlined_copies += arrlenu(function->copies);
 	FOR_EACH(copy, function->copies)
-		sites_for_copy(target, function, copy, &host);
+		sites_for_copy(builder, function, copy, &host);
 	body_release(&host);
 }
 
@@ -156,11 +146,11 @@ void resolve_function(struct region_set *set, struct site_plan *plan, struct req
 			continue;
 		struct name *name = candidate->symbol ? &candidate->symbol->name : &candidate->inlined->name;
 		const char *title = best == MATCH_GLOB && !spec->labelled ? name_plain(name) : spec->name;
-		struct target target = { set, plan, region_named(set, request, title) };
+		struct site_builder builder = { set, plan, region_named(set, request, title) };
 		request->found = true;
 		if (candidate->symbol)
-			add_symbol(target, candidate->symbol);
+			add_symbol(builder, candidate->symbol);
 		else
-			add_copies(target, candidate->inlined);
+			add_copies(builder, candidate->inlined);
 	}
 }

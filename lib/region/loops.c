@@ -1,8 +1,8 @@
-// Compilers move a loop's test to its bottom. The statements of a `for` line then all lie after the first pass through
-// the body, and a range that starts there must open where the loop is entered.
-#include "region/internal.h"
+#include "region/loops.h"
 
 #include "base/text.h"
+#include "binary/inlines.h"
+#include "region/body.h"
 
 static bool *flags_of_rows(const struct body *host, const struct row *rows)
 {

@@ -1,8 +1,10 @@
-// Specs that give lines or addresses.
-#include "region/internal.h"
+#include "region/ranges.h"
 
 #include "base/text.h"
+#include "binary/inlines.h"
 #include "binary/symbols.h"
+#include "region/functions.h"
+#include "region/loops.h"
 
 #include <inttypes.h>
 
@@ -14,12 +16,6 @@ struct range {
 	uint32_t scope;
 	bool thread_bound;
 };
-
-const struct row *row_at(const struct row *rows, uint64_t address)
-{
-	size_t count = rows ? COUNT_UP_TO(rows, address) : 0;
-	return count && rows[count - 1].address == address ? &rows[count - 1] : NULL;
-}
 
 // Whether the compiler has dealt the instructions of the two lines out in turn: start, end, start, with no jump
 // between.
@@ -79,23 +75,23 @@ static void stop_where_copy_returns(const struct body *host, const struct range 
 		stops[i] |= !ends_ahead[i] && !spans_hold(copy->spans, host->insns[i].address);
 }
 
-static void add_close(struct target target, const struct range *range, uint64_t address)
+static void add_close(struct site_builder builder, const struct range *range, uint64_t address)
 {
 	const struct row *start = row_at(range->starts, address), *end = row_at(range->ends, address);
 	struct action close = { .kind = start && end && start->order < end->order ? ACTION_CLOSE_LATE : ACTION_CLOSE,
 				.scope = range->scope,
 				.thread_bound = range->thread_bound };
-	target_add(target, address, binary_frame_rule(target.plan->binary, address), close);
+	builder_add(builder, address, binary_frame_rule(builder.plan->binary, address), close);
 }
 
 // Returns whether the return address must be watched.
-static bool add_frame_exits(struct target target, const struct range *range, const struct body *host,
+static bool add_frame_exits(struct site_builder builder, const struct range *range, const struct body *host,
 			    const struct row *start)
 {
 	SCOPED(free) bool *stops = body_flags(host);
 	SCOPED(free) bool *reached = body_flags(host);
 	SCOPED(array_free) size_t *next = NULL;
-	const struct inlined_copy *copy = enclosing_copy(target.plan->binary, range, start);
+	const struct inlined_copy *copy = enclosing_copy(builder.plan->binary, range, start);
 	if (body_index(host, start->address) < 0)
 		return true;
 	FOR_EACH(end, range->ends)
@@ -108,17 +104,17 @@ static bool add_frame_exits(struct target target, const struct range *range, con
 		body_successors(host, i, &next);
 		FOR_EACH(successor, next)
 			if (reached[i] && stops[*successor])
-				add_close(target, range, host->insns[*successor].address);
+				add_close(builder, range, host->insns[*successor].address);
 	}
-	return sites_for_returns(target, host, reached);
+	return sites_for_returns(builder, host, reached);
 }
 
-static void add_range(struct target target, struct range *range)
+static void add_range(struct site_builder builder, struct range *range)
 {
-	struct binary *bin = target.plan->binary;
+	struct binary *bin = builder.plan->binary;
 	struct body host = { 0 };
 	range->scope =
-		target_scope(target, SCOPE_RANGE, range->starts->address, range->ends ? range->ends->address : 0);
+		builder_scope(builder, SCOPE_RANGE, range->starts->address, range->ends ? range->ends->address : 0);
 	FOR_EACH(start, range->starts)
 		range->thread_bound |= !binary_frame_rule(bin, start->address).known;
 	FOR_EACH(start, range->starts) {
@@ -132,11 +128,11 @@ static void add_range(struct target target, struct range *range)
 				       .thread_bound = range->thread_bound,
 				       .approximate = is_interleaved(&host, range) };
 		if (!range->thread_bound)
-			open.awaits_return = add_frame_exits(target, range, &host, start);
-		target_add(target, start->address, binary_frame_rule(bin, start->address), open);
+			open.awaits_return = add_frame_exits(builder, range, &host, start);
+		builder_add(builder, start->address, binary_frame_rule(bin, start->address), open);
 	}
 	FOR_EACH(end, range->ends)
-		add_close(target, range, end->address);
+		add_close(builder, range, end->address);
 	body_release(&host);
 }
 
@@ -184,12 +180,12 @@ void resolve_lines(struct region_set *set, struct site_plan *plan, struct reques
 	} else if (!range.ends) {
 		request_fails(request, no_code(spec, spec->to, &to));
 	} else {
-		struct target target = { set, plan, region_named(set, request, spec->name) };
+		struct site_builder builder = { set, plan, region_named(set, request, spec->name) };
 		range.thread_bound = !share_a_function(plan->binary, &range);
 		if (!range.thread_bound)
 			add_loop_entries(plan->binary, &range.starts, range.ends);
-		add_range(target, &range);
-		target_note_location(target, 0);
+		add_range(builder, &range);
+		builder_note_location(builder, 0);
 		request->found = true;
 	}
 	arrfree(range.starts);
@@ -241,18 +237,18 @@ static struct error *add_addresses(struct region_set *set, struct site_plan *pla
 		first->pieces && spec->end == first->pieces->end && binary_frame_rule(plan->binary, spec->start).known;
 	if (spec->kind == SPEC_ADDRESSES && !to_the_end)
 		TRY(open_function_around(plan->binary, spec->end, true, last));
-	struct target target = { set, plan, region_named(set, request, spec->name) };
+	struct site_builder builder = { set, plan, region_named(set, request, spec->name) };
 	if (spec->kind == SPEC_ADDRESS) {
-		sites_for_function(target, first->entry, false);
-		target_note_location(target, first->entry);
+		sites_for_function(builder, first->entry, false);
+		builder_note_location(builder, first->entry);
 		return NULL;
 	}
 	struct range range = { .thread_bound = !to_the_end && first->entry != last->entry };
 	arrput(range.starts, (struct row){ .address = spec->start });
 	if (!to_the_end)
 		arrput(range.ends, (struct row){ .address = spec->end });
-	add_range(target, &range);
-	target_note_location(target, spec->start);
+	add_range(builder, &range);
+	builder_note_location(builder, spec->start);
 	arrfree(range.starts);
 	arrfree(range.ends);
 	return NULL;

@@ -39,11 +39,25 @@ struct site_plan {
 	bool searched_deeper;
 };
 
+struct scope_key {
+	const struct binary *binary;
+	uint64_t kind, first, second;
+};
+
 struct region_set {
 	struct request *requests; // array
 	struct region *regions;	  // array
 	bool exclude_clones;
-	struct region_index *index; // Private.
+
+	// Private to lib/region.
+	struct site_plan **plans; // array
+	struct {
+		char *key; // The region's own.
+		uint32_t value;
+	} * by_name; // map
+	struct {
+		struct scope_key key;
+	} * scopes; // map
 };
 
 struct region_set *region_set_create(void);
@@ -52,25 +66,10 @@ DEFINE_SCOPED(region_set_destroy, struct region_set *)
 // All specs come before the first plan. A repeated one is ignored.
 MUST_CHECK struct error *region_set_add(struct region_set *set, const char *text, const char *delimiter);
 
-enum binary_role {
-	ROLE_PROGRAM, // The one that the user ran or attached to.
-	ROLE_OTHER_PROGRAM,
-	ROLE_LIBRARY,
-	ROLE_VDSO, // Searched only when it is named: its functions have the names of the wrappers that call them.
-};
+// The index of the region of that name, which is added if it is new.
+uint32_t region_named(struct region_set *set, const struct request *request, const char *name);
+// Takes over `problem`. Only the first is kept.
+void request_fails(struct request *request, struct error *problem);
 
-// Resolves every spec in `bin`, the first time that it is asked. The plan belongs to the set; `bin` must outlive both.
-struct site_plan *region_set_plan(struct region_set *set, struct binary *bin, enum binary_role role);
-// Looks for the specs that are still missing in the debug files of a system library.
-void region_set_search_deeper(struct region_set *set, struct site_plan *plan);
-// Adds the sites of the body that a resolver in `plan` chose, to the plan of the file that holds the body.
-void region_set_choose_body(struct region_set *set, const struct site_plan *plan, uint64_t resolver,
-			    struct site_plan *home, uint64_t body);
-// Records that the ifunc at `resolver` chose the body of `site` too.
-void region_set_note_alias(struct region_set *set, struct site_plan *plan, const struct site *site, uint64_t resolver);
-
-// Why a spec was not found in any of the files planned so far.
-struct error *region_set_explain(struct region_set *set, const struct request *request)
-	__attribute__((returns_nonnull));
 // An array of the plans made so far.
 struct site_plan **region_set_plans(const struct region_set *set);

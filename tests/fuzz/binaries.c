@@ -1,11 +1,14 @@
 // Programs and their tables.
 #include "fuzz.h"
 
-#include "binary/internal.h"
+#include "binary/gopclntab.h"
 #include "binary/lines.h"
 #include "binary/plt.h"
+#include "binary/symbols.h"
 #include "region/catalog.h"
+#include "region/explain.h"
 #include "region/regions.h"
+#include "region/resolve.h"
 #include "region/window.h"
 
 void fuzz_gopclntab(const uint8_t *data, size_t size)

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/file.h"
-#include "binary/internal.h"
+#include "binary/gopclntab.h"
 #include "binary/jumps.h"
 #include "counter/event.h"
 #include "metric/formula.h"
