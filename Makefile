@@ -10,12 +10,12 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 # Scope guards and the tables of fields reach typed pointers through untyped ones, which -flto would otherwise reorder.
 LANGUAGE := -std=gnu11 -fno-strict-aliasing -D_GNU_SOURCE -Ilib -Ilib/arch/$(ARCH)
 COMMA := ,
-PACKAGES := libdw libelf jansson liblzma zlib
+PACKAGES := libdw libelf jansson libutf8proc liblzma zlib
 # Deferred, so that `make deps demo` asks after the packages have been installed.
 PACKAGE_FLAGS = $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
 LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -ldl
 
-LIB_SOURCES := $(wildcard lib/*/*.c lib/arch/$(ARCH)/*.c)
+LIB_SOURCES := $(wildcard lib/*/*.c lib/report/*/*.c lib/arch/$(ARCH)/*.c)
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/$(ARCH)/*_test.c)
 # In the order in which they run.

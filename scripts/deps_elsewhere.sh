@@ -13,6 +13,7 @@ libdw-dev        elfutils-devel         libelf
 libpfm4-dev      libpfm-devel           libpfm
 libcapstone-dev  capstone-devel         capstone
 libjansson-dev   jansson-devel          jansson
+libutf8proc-dev  utf8proc-devel         libutf8proc
 libiberty-dev    binutils-devel         binutils
 libstb-dev       stb_ds-devel           stb
 liblzma-dev      xz-devel               xz

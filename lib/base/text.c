@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
+#include <utf8proc.h>
 
 char *text_copy(const char *text)
 {
@@ -87,34 +88,19 @@ bool text_to_u64(const char *text, int base, uint64_t *out)
 }
 
 // The length of the character at `text`, or 0 if it is not valid UTF-8.
-static size_t decode_utf8(const char *text, uint32_t *code)
+static size_t decode_utf8(const char *text, utf8proc_int32_t *code)
 {
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	uint8_t first = (uint8_t)text[0];
-	*code = first;
-	if (first < 0x80)
-		return 1;
-	if (first < 0xc2 || first > 0xf4)
-		return 0;
-	size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-	*code &= 0xffU >> (length + 1);
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		*code = *code << 6 | (text[i] & 0x3f);
-	}
-	bool surrogate = *code >= 0xd800 && *code < 0xe000;
-	return *code >= smallest[length] && *code <= 0x10ffff && !surrogate ? length : 0;
+	utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, code);
+	return length > 0 ? (size_t)length : 0;
 }
 
 static char *escape_bytes(const char *text, bool controls_too)
 {
 	char *result = allocate(strlen(text) + 1, 4), *out = result;
 	while (*text) {
-		uint32_t code;
+		utf8proc_int32_t code;
 		size_t length = decode_utf8(text, &code);
-		bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
-		if (length && !(control && controls_too)) {
+		if (length && !(controls_too && utf8proc_category(code) == UTF8PROC_CATEGORY_CC)) {
 			out = mempcpy(out, text, length);
 			text += length;
 		} else {
@@ -134,30 +120,37 @@ char *text_printable(const char *text)
 	return escape_bytes(text, true);
 }
 
-// Not wcwidth(), which needs a UTF-8 locale; CI runners often have none.
-static size_t character_width(uint32_t code)
+size_t text_character_size(const char *text)
 {
-	static const uint32_t wide[][2] = { { 0x1100, 0x115f },	 { 0x2e80, 0xa4cf }, { 0xac00, 0xd7a3 },
-					    { 0xf900, 0xfaff },	 { 0xff00, 0xff60 }, { 0x1f300, 0x1faff },
-					    { 0x20000, 0x3fffd } };
-	if (code >= 0x300 && code < 0x370)
-		return 0;
-	for (size_t i = 0; i < COUNT_OF(wide) && code >= wide[i][0]; i++)
-		if (code <= wide[i][1])
-			return 2;
-	return 1;
+	utf8proc_int32_t code;
+	size_t length = decode_utf8(text, &code);
+	return length ? length : 1;
+}
+
+// Not wcwidth(), which needs a UTF-8 locale; CI runners often have none.
+static size_t character_width(const char *text)
+{
+	utf8proc_int32_t code;
+	return decode_utf8(text, &code) ? (size_t)utf8proc_charwidth(code) : 1;
 }
 
 size_t text_width(const char *text)
 {
 	size_t width = 0;
-	while (*text) {
-		uint32_t code;
-		size_t length = decode_utf8(text, &code);
-		text += GREATER(length, 1);
-		width += character_width(code);
-	}
+	for (; *text; text += text_character_size(text))
+		width += character_width(text);
 	return width;
+}
+
+size_t text_fitting_bytes(const char *text, size_t width)
+{
+	const char *end = text;
+	for (size_t used = 0; *end; end += text_character_size(end)) {
+		used += character_width(end);
+		if (used > width)
+			break;
+	}
+	return (size_t)(end - text);
 }
 
 // Insertions, deletions, changes and swaps of neighbours, ignoring case. SIZE_MAX for texts too long to bother with.

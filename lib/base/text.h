@@ -48,6 +48,10 @@ char *text_as_utf8(const char *text);
 char *text_printable(const char *text);
 // Terminal columns of printable text.
 size_t text_width(const char *text);
+// The number of leading bytes that make whole characters and fit in `width` columns.
+size_t text_fitting_bytes(const char *text, size_t width);
+// The number of bytes of the first character; 1 if they are not UTF-8.
+size_t text_character_size(const char *text);
 
 // Collects the few candidates that look most like a mistyped word.
 enum { SUGGESTIONS_KEPT = 3 };

@@ -18,14 +18,16 @@ struct graph {
 static void write_text(FILE *stream, const char *text)
 {
 	SCOPED(free) char *printable = text_printable(text);
-	const char *at = printable;
-	for (; *at && (at - printable < LONGEST_TEXT || (*at & 0xc0) == 0x80); at++) {
+	const char *end = printable;
+	while (*end && end - printable < LONGEST_TEXT)
+		end += text_character_size(end);
+	for (const char *at = printable; at < end; at++) {
 		if (*at == '&')
 			fputs("&amp;", stream);
 		else
 			fprintf(stream, "%s%c", *at == '"' || *at == '\\' ? "\\" : "", *at);
 	}
-	fputs(*at ? ".." : "", stream);
+	fputs(*end ? ".." : "", stream);
 }
 
 static PRINTF_LIKE(2, 3) void write_label_line(FILE *stream, const char *format, ...)

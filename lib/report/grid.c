@@ -26,33 +26,16 @@ static bool is_left(const struct grid *grid, size_t column)
 	return column == 0 || (column < 64 && grid->left >> column & 1);
 }
 
-// The number of bytes of whole characters that fit in `width` columns.
-static size_t fitting_bytes(const char *text, size_t width)
-{
-	size_t length = 0;
-	for (size_t used = 0; text[length];) {
-		char character[8] = { text[length] };
-		size_t size = 1;
-		for (; size < 4 && (text[length + size] & 0xc0) == 0x80; size++)
-			character[size] = text[length + size];
-		used += text_width(character);
-		if (used > width)
-			break;
-		length += size;
-	}
-	return length;
-}
-
 // Long names differ at their ends more often than in the middle.
 static char *shortened(const char *text, size_t width)
 {
 	size_t full = text_width(text), kept = width - strlen("..");
 	if (full <= width)
 		return text_copy(text);
-	size_t tail = fitting_bytes(text, full - (kept - kept / 2));
+	size_t tail = text_fitting_bytes(text, full - (kept - kept / 2));
 	if (text_width(text + tail) > kept - kept / 2)
-		tail += fitting_bytes(text + tail, 2);
-	return text_format("%.*s..%s", (int)fitting_bytes(text, kept / 2), text, text + tail);
+		tail += text_fitting_bytes(text + tail, 2);
+	return text_format("%.*s..%s", (int)text_fitting_bytes(text, kept / 2), text, text + tail);
 }
 
 static size_t overshoot(const struct grid *grid, const size_t *widths, size_t limit)
@@ -124,7 +107,7 @@ void write_line(const char *text, enum tone tone, struct style style, FILE *stre
 {
 	SCOPED(free) char *line = text_printable(text);
 	if (style.width > NARROWEST_NAME && text_width(line) > style.width) {
-		line[fitting_bytes(line, style.width - strlen(".."))] = '\0';
+		line[text_fitting_bytes(line, style.width - strlen(".."))] = '\0';
 		text_append(&line, "..");
 	}
 	write_toned(line, tone, style, stream);
@@ -135,7 +118,7 @@ void write_paragraph(const char *text, size_t indent, enum tone tone, struct sty
 	SCOPED(free) char *printable = text_printable(text);
 	size_t margin = indent;
 	for (const char *rest = printable; *rest; margin = indent + 2) {
-		size_t length = style.width > margin + NARROWEST_NAME ? fitting_bytes(rest, style.width - margin)
+		size_t length = style.width > margin + NARROWEST_NAME ? text_fitting_bytes(rest, style.width - margin)
 								      : strlen(rest);
 		size_t cut = length;
 		while (rest[length] && cut && rest[cut] != ' ')

@@ -36,7 +36,7 @@ $(eval $(call fixture,flow-protected,testdata/flow.c,$(PROTECTED)))
 $(eval $(call fixture,shapes-protected,testdata/shapes.cc,$(PROTECTED)))
 $(eval $(call fixture,guarded,$(ARM)/guarded.S,-nostdlib -static -Wl$(COMMA)-z$(COMMA)force-bti))
 
-SHARED := ld-linux-aarch64 $(addprefix lib,c m gcc_s stdc++ dw elf z zstd lzma bz2 pfm capstone jansson cmocka)
+SHARED := ld-linux-aarch64 $(addprefix lib,c m gcc_s stdc++ dw elf z zstd lzma bz2 pfm capstone jansson utf8proc cmocka)
 LOADED = $(wildcard $(foreach folder,lib usr/lib,$(SHARED:%=$(SYSROOT)/$(folder)/aarch64-linux-gnu/%.so.*) \
 	$(SYSROOT)/$(folder)/aarch64-linux-gnu/lib*-0.*.so))
 GUEST_DATA := $(wildcard testdata/*.json testdata/*.txt)
