@@ -20,10 +20,23 @@ start() {
 	started=$((started + 1))
 }
 
-# Ends with "N passed, N failed, N skipped".
+# The form that skip_for_machine gives. cmocka's skips have no reason, so the one that Arm machines make is named.
+EXPLAINED='# skip this machine: '
+[ "$(uname -m)" = x86_64 ] || EXPLAINED+='|# SKIP libpfm_gives_the_same_codes$'
+
+fail_unexplained_skips() {
+	local log
+	for log in "$logs"/*; do
+		sed -i -E "/$EXPLAINED/! s/^(not )?ok (.*)# skip(.*)/not ok \2- skipped, and not because of the machine:\3/I
+			T; w /dev/stdout" "$log"
+	done
+}
+
+# Ends with "N passed, N failed, N skipped". With STRICT_SKIPS set, only the machine may be the reason for a skip.
 finish() {
 	local passed failed skipped
 	wait
+	[ -z "${STRICT_SKIPS:-}" ] || fail_unexplained_skips
 	skipped=$(cat "$logs"/* | grep -ciE '^(not )?ok .*# skip')
 	passed=$(cat "$logs"/* | grep -E '^ok ' | grep -civ '# skip')
 	failed=$(cat "$logs"/* | grep -E '^not ok ' | grep -civ '# skip')

@@ -8,6 +8,11 @@ TWELVE=$(printf 'armv8_pmuv3/event=0x8,config2=%d/,' {1..12})
 TWELVE=${TWELVE%,}
 HARDWARE='[r("count_down").events | del(.time)[]]'
 
+@test "the guest has a PMU, and can run stubs" {
+	machine_has pmu
+	machine_has stubs
+}
+
 @test "without user access, stubs give way to stops, and the profile says so" {
 	user_access 0
 	perforate -q --engine=patch -e instructions -r outer -r spin -o out.json nested

@@ -56,6 +56,10 @@ guest() {
 	guest_shell "${*@Q}"
 }
 
+machine() {
+	guest machine "$1"
+}
+
 fetch_profile() {
 	guest_shell 'cat out.json' >out.json
 }

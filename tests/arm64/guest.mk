@@ -28,6 +28,7 @@ COMMA := ,
 $(foreach name,basic flow ifunc loader processes server shares signals,$(eval $(call fixture,$(name),testdata/$(name).c)))
 $(foreach name,nested relative exclusive,$(eval $(call fixture,$(name),$(ARM)/$(name).S)))
 $(eval $(call fixture,counted,$(ARM)/counted.c $(ARM)/nested.S))
+$(eval $(call fixture,machine,tests/support/machine.c))
 $(eval $(call fixture,shapes,testdata/shapes.cc))
 $(eval $(call fixture,flow-static,testdata/flow.c,-static -fexceptions))
 $(eval $(call fixture,libplugin.so,testdata/plugin.c,-shared -fPIC -Wl$(COMMA)--version-script=testdata/plugin.map))

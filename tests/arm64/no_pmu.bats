@@ -4,6 +4,11 @@
 CPU=neoverse-n1,pmu=off
 load guest
 
+@test "the guest has software counters only" {
+	machine_has counters
+	run -1 machine pmu
+}
+
 @test "the default events fall back to software, with one line that says so" {
 	run -0 perforate --engine=patch -r work -o out.json basic
 	[ "$(grep -c PMU <<<"$output")" = 1 ]

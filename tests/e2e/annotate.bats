@@ -144,7 +144,7 @@ has_lines() {
 		| .blocks[3].address = "0xffffffffff600001")'
 	perforate report rich.json -q -o saved.json
 	[ "$(jq -S '.regions[0].functions' rich.json)" = "$(jq -S '.regions[0].functions' saved.json)" ]
-	/usr/bin/python3 -c 'import jsonschema' || skip 'python3-jsonschema is not installed'
+	need_jsonschema
 	/usr/bin/python3 -W ignore -m jsonschema -i saved.json "$ROOT/docs/profile.schema.json"
 	edit wrong.json 'f(0).blocks[0].code = "b9f"'
 	run -1 /usr/bin/python3 -W ignore -m jsonschema -i wrong.json "$ROOT/docs/profile.schema.json"

@@ -46,7 +46,7 @@ row() {
 @test "--cpu pins, and --no-aslr fixes the layout" {
 	cpu=$(taskset -cp $$ | grep -oE '[0-9]+$')
 	perforate -q --cpu "$cpu" grep Cpus_allowed_list /proc/self/status | grep -E "\s$cpu\$"
-	setarch -R true || skip 'address randomisation cannot be turned off here'
+	setarch -R true || skip_for_machine 'address randomisation cannot be turned off'
 	[ "$(perforate -q -n 3 --no-aslr -r work "$(program processes)" address | uniq | wc -l)" = 1 ]
 }
 

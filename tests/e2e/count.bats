@@ -94,7 +94,7 @@ agrees_with_stepping() {
 }
 
 @test "AVX-512 runs, and is counted" {
-	grep -qw avx512vl /proc/cpuinfo || skip 'this CPU has no AVX-512'
+	need_machine avx512
 	printf '%s\n' '.globl main' '.type main, @function' 'main: vpaddq data(%rip), %zmm0, %zmm30' 'kmovw data(%rip), %k1' \
 		'vmovq %xmm30, %rax' 'xor %eax, %eax' ret '.size main, .-main' 'data: .fill 64' '.section .note.GNU-stack' >wide.s
 	gcc -o wide wide.s
@@ -115,7 +115,8 @@ agrees_with_stepping() {
 }
 
 @test "code outside the regions runs in place, also after a burst of calls" {
-	"$(program translated)" whereabouts | grep -q original || skip 'this CPU does not tell where an x87 instruction was'
+	run -0 "$(program translated)" whereabouts
+	[ "${lines[0]}" = original ] || skip_for_machine 'the CPU does not tell where an x87 instruction was'
 	run -0 count -r inside -r tick "$(program translated)" whereabouts
 	[ "${lines[*]}" = 'original translated original original' ]
 	holds 'r("tick") | .calls == 100000 and (.functions | any(.file == "[vdso]"))'

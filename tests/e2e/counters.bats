@@ -2,15 +2,11 @@
 # Events on the real kernel: software, tracepoints, breakpoints, refusals; and hardware where there is a PMU.
 load helpers
 
-need_pmu() {
-	has_pmu || skip 'this machine has no PMU'
-}
-
 @test "the default events, and one line when there is no PMU" {
 	need_counters
 	run -0 perforate -r work -o out.json "$(program basic)"
 	holds 'r("work").events | has("time") and has("task-clock") and has("context-switches") and .["page-faults"].total == 60'
-	if has_pmu; then omits PMU; else [ "$(grep -c PMU <<<"$output")" = 1 ]; fi
+	if machine_has pmu; then omits PMU; else [ "$(grep -c PMU <<<"$output")" = 1 ]; fi
 }
 
 @test "the stops' switches and time are billed to no region" {
@@ -22,7 +18,7 @@ need_pmu() {
 }
 
 @test "context switches are counted for an ordinary user too" {
-	as_ordinary_user -q -e page-faults true || skip 'perf_event_open is refused here'
+	need_machine unprivileged-counters
 	as_ordinary_user -q -r nanosleep -o - -- sleep 0.05 >out.json
 	holds 'r("nanosleep") | .calls == 1 and .events["context-switches"].total >= 1 and .off_cpu > 40e6'
 	perforate -q -e cs -r one_step -o out.json "$(program workload)" 20 0 0 2000
@@ -38,7 +34,7 @@ need_pmu() {
 	holds '[.events[].name][-4:] == ["task-clock", "page-faults", "context-switches", "minor-faults"]'
 	perforate -q -e @memory,page-faults -r work -o out.json "$(program basic)"
 	counted work 3 60
-	has_pmu || holds 'r("work").events["dTLB-loads"] | .total == null and .marks == ["unavailable"]'
+	machine_has pmu || holds 'r("work").events["dTLB-loads"] | .total == null and .marks == ["unavailable"]'
 }
 
 @test "a metric brings its events, and is computed again from a saved profile" {
@@ -51,7 +47,7 @@ need_pmu() {
 }
 
 @test "breakpoint events, by symbol and by address" {
-	perforate -q -e mem:0x10000:w true || skip 'there are no debug registers here'
+	need_machine debug-registers
 	for flag in -pie -no-pie; do
 		compile basic basic.c "$flag"
 		perforate -q -e "mem:watched:w,mem:$(address_of basic watched)/8:rw,mem:descend:x" -r outer -r main -o out.json ./basic
@@ -68,7 +64,8 @@ need_pmu() {
 	traced() {
 		unshare -m sh -c 'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; exec "$@"' sh "$@"
 	}
-	traced test -e /sys/kernel/tracing/events/syscalls/sys_enter_clock_nanosleep || skip 'tracepoints cannot be read here'
+	traced test -e /sys/kernel/tracing/events/syscalls/sys_enter_clock_nanosleep ||
+		skip_for_machine 'tracepoints cannot be read'
 	traced "$PERFORATE" -q -e syscalls:sys_enter_clock_nanosleep -r all_steps -r one_step -o out.json "$(program workload)" 7 0 0 1
 	holds '.regions[].events["syscalls:sys_enter_clock_nanosleep"].total == 7'
 	run -0 traced "$PERFORATE" -l trace
@@ -76,7 +73,7 @@ need_pmu() {
 }
 
 @test "kernel-mode faults count only when asked for" {
-	perforate -q -e page-faults:k true || skip 'counting in the kernel is not permitted'
+	need_machine kernel-counters
 	printf '#include <fcntl.h>\n#include <unistd.h>\n#include <sys/mman.h>\nint fd; char *p;
 		void fill(void) { for (int i = 0; i < 50; i++) read(fd, p + 65536 * i, 1); }
 		int main(void) { fd = open("/bin/sh", O_RDONLY); p = mmap(0, 50 * 65536, 3, 0x22, -1, 0);
@@ -109,7 +106,7 @@ need_pmu() {
 		run -125 as_ordinary_user -e page-faults:k true
 		says 'not permitted' 'perf_event_paranoid=1'
 	fi
-	! has_pmu || skip 'this machine has a PMU'
+	if machine_has pmu; then skip_for_machine 'it has a PMU'; fi
 	run -125 perforate -e cycles true
 	says 'not on this machine'
 	run -125 perforate --topdown true
@@ -143,7 +140,7 @@ need_pmu() {
 }
 
 @test "hardware: a loop's instructions and branches, without the probes'" {
-	need_pmu
+	need_machine pmu
 	assemble countdown
 	perforate -q -e instructions,branches -r countdown -o out.json ./countdown
 	# An interrupt can add an instruction or two on some CPUs.
@@ -151,7 +148,7 @@ need_pmu() {
 }
 
 @test "hardware: stubs and stops give the same instructions, in nested and recursive regions" {
-	need_pmu
+	need_machine pmu
 	assemble nested
 	for engine in patch trap; do
 		perforate -q --engine=$engine -e instructions,branches -r outer -r spin -r choose -r descend -o out.json ./nested
@@ -160,8 +157,7 @@ need_pmu() {
 }
 
 @test "hardware: top-down shares add up" {
-	need_pmu
-	perforate --dry-run --topdown || skip 'this CPU has no top-down events'
+	need_machine topdown
 	perforate -q --topdown --passes -r one_step -o out.json "$(program workload)" 1 0 100000000
 	holds 'r("one_step").topdown.shares | (add | between(0.9; 1.1)) and .retiring > 0.05'
 }

@@ -115,7 +115,7 @@ load helpers
 	printf '#include <stdlib.h>\nvoid *kept;\nvoid leak(void) { kept = malloc(77); }
 		int main(int n, char **v) { for (int i = 0; i < n * n; i++) leak(); }' >leak.c
 	gcc -g -fsanitize=address -o leak leak.c
-	./leak || skip 'AddressSanitizer does not run here'
+	./leak || skip_for_machine 'AddressSanitizer does not run'
 	measure -r leak ./leak
 	counted leak 1
 	measure ./leak

@@ -20,8 +20,46 @@ fail() {
 	return 1
 }
 
+# Only the machine may turn a test off, never what perforate does. In CI, any skip but this one is a failure.
+skip_for_machine() {
+	skip "this machine: $1"
+}
+
+# For tools that `make deps test` installs, so their absence is a failure in CI.
 need() {
 	command -v "$1" >/dev/null || skip "$1 is not installed"
+}
+
+need_jsonschema() {
+	/usr/bin/python3 -c 'import jsonschema' 2>/dev/null || skip 'python3-jsonschema is not installed'
+}
+
+# machine FACT: asks tests/support/machine.c, which is built once, and without the build's flags or sanitizers.
+machine() {
+	[ -e "$BATS_SUITE_TMPDIR/machine" ] ||
+		gcc -D_GNU_SOURCE -o "$BATS_SUITE_TMPDIR/machine" "$ROOT/tests/support/machine.c" || return 2
+	"$BATS_SUITE_TMPDIR/machine" "$1"
+}
+
+# machine_has FACT, which sets LACK to the reason if not. Having no answer ends the test, even inside a condition.
+machine_has() {
+	local answer=0
+	LACK=$(machine "$1") || answer=$?
+	[ $answer -le 1 ] || fail "the machine gave no answer about $1" || exit 1
+	return $answer
+}
+
+need_machine() {
+	machine_has "$1" || skip_for_machine "$LACK"
+}
+
+need_counters() {
+	need_machine counters
+}
+
+need_stubs() {
+	need_counters
+	need_machine stubs
 }
 
 is_x86() {
@@ -29,15 +67,7 @@ is_x86() {
 }
 
 need_x86() {
-	is_x86 || skip "${1:-its code} is for x86-64 only"
-}
-
-need_counters() {
-	perforate -q -e page-faults true 2>/dev/null || skip 'perf_event_open is refused here'
-}
-
-has_pmu() {
-	compgen -G '/sys/bus/event_source/devices/cpu*' >/dev/null || compgen -G '/sys/bus/event_source/devices/armv*' >/dev/null
+	is_x86 || skip_for_machine "${1:-its code} is for x86-64 only"
 }
 
 # compile OUTPUT SOURCE [FLAG...], with $COMPILER or else gcc.
@@ -62,10 +92,11 @@ measure() {
 	perforate -q --engine="${ENGINE:-patch}" -e page-faults -o out.json "$@"
 }
 
-need_stubs() {
-	ENGINE='patch' measure -r work "$(program basic)" >/dev/null
-	[ "$(jq -r .engine out.json)" = patch ] || skip "$(jq -r '.trapping_sites[0]' out.json)"
-	holds '.trapping_sites == [] and .stub_cost > 0'
+# used_engine ENGINE [FILE]: the run used the engine that it was asked for, or traps on a machine without stubs.
+used_engine() {
+	local engine=$1
+	[ "$engine" != patch ] || machine_has stubs || engine='trap'
+	holds ".engine == \"$engine\"" "${2:-out.json}"
 }
 
 # holds FILTER [FILE]: a jq condition, in which r(NAME) is a region and faults(NAME) its page faults.

@@ -6,9 +6,10 @@ hot() {
 	perforate hot -q -o out.json "$@"
 }
 
-samplers() {
-	! perforate -q -e page-faults true 2>/dev/null || echo perf
-	echo ptrace
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+	SAMPLERS=(ptrace)
+	if machine_has counters; then SAMPLERS+=(perf); fi
 }
 
 has_true_shares() {
@@ -40,7 +41,7 @@ has_true_shares() {
 
 @test "threads, handlers, libraries, the vDSO and children are unwound without frame pointers" {
 	compile libshares.so shares.c -shared -fPIC -DFIXTURE_LIBRARY
-	for sampler in $(samplers); do
+	for sampler in "${SAMPLERS[@]}"; do
 		MILLISECONDS=150 hot --sampler "$sampler" "$(program shares)" everywhere
 		sampled 'self("heavy", "medium", "light", "in_library"), total("ask_time") | between(0.05; 0.4)'
 		sampled 'stacks | any(test("main;everywhere;.*raise;.*handler;keep_calling;heavy$"))'
@@ -53,15 +54,16 @@ has_true_shares() {
 }
 
 @test "-r samples only inside a region, and shows no probes" {
-	for sampler in $(samplers); do
+	for sampler in "${SAMPLERS[@]}"; do
 		for engine in patch trap; do
 			MILLISECONDS=150 hot --sampler "$sampler" --engine "$engine" -F 4000 -r brief "$(program shares)" nested
 			sampled '.samples.regions == ["brief"] and (.samples.functions | all(.no_spec | not))'
 			sampled '.samples.count == 0 or (total("heavy") == 0 and total("medium") < 0.1)'
-			if [ "$(jq -r .engine out.json)" = trap ]; then
-				holds '.notes | any(contains("add samples"))'
-			else
+			used_engine $engine
+			if [ $engine = patch ] && machine_has stubs; then
 				sampled '.samples.count > 20 and total("brief") > 0.9 and self("light") > 0.6'
+			else
+				holds '.notes | any(contains("add samples"))'
 			fi
 		done
 	done
@@ -80,7 +82,7 @@ has_true_shares() {
 }
 
 @test "a sleeping program has next to no samples, and keeps its exit status" {
-	for sampler in $(samplers); do
+	for sampler in "${SAMPLERS[@]}"; do
 		run -7 perforate hot --sampler "$sampler" -o out.json sh -c 'sleep 0.2; exit 7'
 		says 'Only time on a CPU'
 		sampled '.samples.count < 30'
@@ -88,17 +90,18 @@ has_true_shares() {
 }
 
 @test "a running process is sampled, measured, and left running" {
+	need_machine attach
 	MILLISECONDS=20000 "$(program shares)" last 3>&- &
 	pid=$!
 	eventually grep -q libc "/proc/$pid/maps"
-	for sampler in $(samplers); do
+	for sampler in "${SAMPLERS[@]}"; do
 		hot --sampler "$sampler" -p "$pid" --duration 200ms --measure 1 || break
 		cp out.json "$sampler.json"
 	done
 	tracer=$(awk '/TracerPid/ { print $2 }' "/proc/$pid/status")
 	kill "$pid"
 	[ "$tracer" = 0 ]
-	for sampler in $(samplers); do
+	for sampler in "${SAMPLERS[@]}"; do
 		sampled 'self("light") > 0.8 and r("light").calls > 10' "$sampler.json"
 	done
 }
@@ -129,7 +132,7 @@ saved() {
 		main;f(int: 'a');f(int: 'a') 600
 		main;f(int: 'a');0x10@p 200
 	FOLDED
-	/usr/bin/python3 -c 'import jsonschema' 2>/dev/null || skip 'python3-jsonschema is not installed'
+	need_jsonschema
 	/usr/bin/python3 -m jsonschema -i out.json "$ROOT/docs/profile.schema.json"
 }
 
@@ -169,7 +172,7 @@ agrees_with_perf() {
 	need "$1"
 	need perf
 	need python3
-	perf record -q -N -e cpu-clock:u -o perf.data true || skip 'perf record cannot run here'
+	need_counters
 	read -r file start < <(top_by_perf "$@")
 	hot -F 4000 "$@" >/dev/null
 	name=$(jq -r '.samples.functions[0].name' out.json)

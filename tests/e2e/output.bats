@@ -82,7 +82,7 @@ load helpers
 }
 
 @test "profiles follow the schema, and the schema is not lax" {
-	/usr/bin/python3 -c 'import jsonschema' || skip 'python3-jsonschema is not installed'
+	need_jsonschema
 	validate() {
 		/usr/bin/python3 -W ignore -m jsonschema -i "$1" "$2"
 	}

@@ -4,6 +4,8 @@
 load helpers
 
 browse() {
+	command -v chromium >/dev/null || ! grep -qi '^ID=ubuntu' /etc/os-release ||
+		skip_for_machine 'Ubuntu has Chromium only as a snap'
 	need chromium
 	need python3
 	timeout --signal=KILL 120 "$ROOT/tests/support/browser.py"

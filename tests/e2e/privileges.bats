@@ -7,13 +7,13 @@ PRIVILEGED=/proc/self/fd/7
 
 # make_privileged COMMAND...: applies it to the copy, which must then have more rights than its caller.
 make_privileged() {
-	[ "$(id -u)" = 0 ] || skip 'only root can make a privileged program'
+	[ "$(id -u)" = 0 ] || skip_for_machine 'only root can make a privileged program'
 	chmod 700 .
 	cp "$(command -v grep)" privileged
-	"$@" privileged || skip "$1 does not work here"
+	"$@" privileged || skip_for_machine "$1 does not work on its file system"
 	exec 7<privileged
 	rm privileged
-	[ "$(rights_of $PRIVILEGED)" != "$(rights_of grep)" ] || skip 'programs gain no privileges here'
+	[ "$(rights_of $PRIVILEGED)" != "$(rights_of grep)" ] || skip_for_machine 'programs gain no privileges'
 }
 
 rights_of() {

@@ -25,13 +25,8 @@ start_job() {
 	PROGRAM=$(cut -d' ' -f2 said)
 }
 
-need_attach() {
-	[ "$(id -u)" = 0 ] || [ "$(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null || echo 0)" = 0 ] ||
-		skip 'Yama forbids attaching'
-}
-
 start_server() {
-	need_attach
+	need_machine attach
 	mkfifo control
 	"$(program server)" <control >said 3>&- &
 	STARTED=$!
@@ -207,7 +202,7 @@ code_of() {
 }
 
 @test "attaching to a process that is busy making threads" {
-	need_attach
+	need_machine attach
 	THREAD_COUNT=100000000 "$(program processes)" idle-threads 3>&- &
 	STARTED=$!
 	eventually grep -q idle-threads "/proc/$STARTED/cmdline"
@@ -221,7 +216,7 @@ code_of() {
 }
 
 @test "a write that is blocked during an attach still writes it all" {
-	need_attach
+	need_machine attach
 	mkfifo pipe
 	"$(program signals)" long-writes >pipe 3>&- &
 	STARTED=$!

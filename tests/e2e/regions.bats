@@ -4,6 +4,7 @@ load helpers
 
 basic_is_right() {
 	measure -r work -r outer -r descend -r idle -- "$@"
+	used_engine "${ENGINE:-patch}"
 	counted work 3 60 60
 	counted outer 1 65 5
 	counted descend 5 10 10
@@ -146,7 +147,7 @@ basic_is_right() {
 }
 
 @test "a library in another mount namespace" {
-	unshare -rm true || skip 'mount namespaces are not permitted here'
+	unshare -rm true || skip_for_machine 'mount namespaces are not permitted'
 	compile libplugin.so plugin.c -shared -fPIC -Wl,--version-script="$DATA/plugin.map"
 	mkdir hidden
 	measure -r plugin_work -- unshare -rm sh -c "mount -t tmpfs none hidden && cp libplugin.so hidden &&

@@ -22,7 +22,7 @@ on_small_disk() {
 }
 
 need_small_disk() {
-	on_small_disk true 2>/dev/null || skip 'no mount namespace can be made here'
+	on_small_disk true 2>/dev/null || skip_for_machine 'mount namespaces are not permitted'
 }
 
 @test "with more threads than descriptors, signals, children and libraries are still followed" {
@@ -54,11 +54,11 @@ need_small_disk() {
 
 @test "without locked memory, calls are still counted" {
 	need_counters
-	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" -ge 0 ] || skip 'locked memory is not limited here'
-	as_ordinary_user -q -e page-faults true 2>/dev/null || skip 'an ordinary user has no counters here'
+	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" -ge 0 ] || skip_for_machine 'locked memory is not limited'
+	need_machine unprivileged-counters
 	# Each user may lock this much for each CPU besides, and a thread's counters take more than 8 KB.
 	threads=$(($(cat /proc/sys/kernel/perf_event_mlock_kb) * $(getconf _NPROCESSORS_ONLN) / 8))
-	[ $threads -le 600 ] || skip 'with so many CPUs, it would take too many threads'
+	[ $threads -le 600 ] || skip_for_machine 'with so many CPUs, it would take too many threads'
 	AMOUNT=$threads CALLS=$threads limited '-l 0' as_ordinary_user -V --engine=patch -e page-faults -r work -o - \
 		/proc/self/fd/7 crowd 7<"$(program strain)" >both 2>errors
 	sed 1d both >out.json

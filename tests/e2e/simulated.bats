@@ -116,7 +116,7 @@ SKYLAKE='counters=8 model=0x55 0x3c=1000 0x19c=400 0x2c2=1000 0x10e=1200 0x10d=5
 	run -0 simulate 'amd family=0x19 model=0x11 counters=6 watchdog' --topdown --dry-run
 	says 'hardware group 1' zen4/watchdog
 	omits 'hardware group 2'
-	taskset -c 0,1 true || skip 'CPUs 0 and 1 are not both available'
+	taskset -c 0,1 true || skip_for_machine 'CPUs 0 and 1 are not both available'
 	run -0 simulate 'hybrid model=0x97 counters=8' --topdown "$(program processes)" surroundings </dev/null
 	says 'cpu_core cores only' $'Cpus_allowed:\t'
 	grep -E '^Cpus_allowed:[[:space:]0,]*1$' <<<"$output"

@@ -30,8 +30,10 @@ count_nested() {
 
 @test "traps and stubs agree within one run" {
 	count_nested --engine=auto
+	used_engine patch
 }
 
 @test "a context switch in the middle of a stub's reading changes no count" {
 	STEPPED_SWITCHES=7 count_nested --engine=patch
+	used_engine patch
 }

@@ -2,6 +2,16 @@
 # Jump probes. The other files run them too; this one has what is special to them.
 load helpers
 
+@test "where the machine can run stubs, every site of a plain function gets a jump" {
+	measure -r work "$(program basic)"
+	counted work 3 60
+	if machine_has stubs; then
+		holds '.engine == "patch" and .trapping_sites == [] and .stub_cost > 0'
+	else
+		holds '.engine == "trap" and (.trapping_sites[0] | startswith("all: "))'
+	fi
+}
+
 @test "calls do not stop the program, whether they return or jump away" {
 	need_x86 stubs.c
 	need_stubs
@@ -16,6 +26,7 @@ load helpers
 	need_stubs
 	perforate -q -e page-faults,task-clock --per-thread --skip 7 -r one_step -o out.json "$(program workload)" 50000 0 0
 	holds 'r("one_step") | .calls == 49993 and .threads[0].outermost == 49993 and ([.events[].histogram | map(.[1]) | add] | unique == [49993])'
+	used_engine patch
 	measure -r one_step -r all_steps "$(program workload)" 50000 0 20
 	holds '(r("all_steps").events.time | .total - .self) == r("one_step").events.time.total'
 }
@@ -32,6 +43,7 @@ load helpers
 			measure --engine="${run%:*}" -r scramble "${ranges[@]}" ./scrambler "${run#*:}" >traced
 			[ "$(head -n 1 traced)" = "$(./scrambler "${run#*:}" | head -n 1)" ]
 			holds ".regions[] | .calls == $(tail -n 1 traced) and .unwound == 0"
+			used_engine "${run%:*}"
 		done
 	done
 }
@@ -48,6 +60,7 @@ load helpers
 	need_x86 stubs.c
 	measure -r peek "$(program stubs)" skipping
 	counted peek 100
+	used_engine patch
 }
 
 @test "no jump covers a label that a computed goto leads to" {
@@ -58,7 +71,8 @@ load helpers
 
 @test "a seccomp filter that kills is not provoked" {
 	need_x86 stubs.c
-	"$(program stubs)" strict || skip 'strict seccomp cannot be turned on here'
+	run "$(program stubs)" strict
+	[ "$status" != 77 ] || skip_for_machine 'strict seccomp cannot be turned on'
 	measure -r work "$(program stubs)" strict
 	counted work 1000
 }
@@ -68,6 +82,7 @@ load helpers
 	need_stubs
 	run -137 measure -r work "$(program stubs)" killed
 	counted work 1000 1000
+	used_engine patch
 }
 
 @test "a call that sleeps often has its switches and its time off the CPU" {
@@ -75,11 +90,12 @@ load helpers
 	need_stubs
 	perforate -q -e @software -r nap -o out.json "$(program stubs)" naps
 	holds 'r("nap") | .calls == 3 and .events["context-switches"].min >= 150 and .off_cpu > 0'
+	used_engine patch
 }
 
 @test "an event that a stub cannot read makes every site trap, and the profile says so" {
 	need_stubs
-	perforate -q -e mem:0x10000:w true || skip 'there are no debug registers here'
+	need_machine debug-registers
 	perforate -q -e mem:watched:w -r work -o out.json "$(program basic)"
 	holds '.engine == "trap" and .trapping_sites == ["all: mem:watched:w can be read only at a stop"]'
 }
@@ -99,6 +115,7 @@ load helpers
 	for engine in trap patch; do
 		perforate -q -e time --engine=$engine -r '*@libsqlite3.so' -r '*@libc.so' -o $engine.json sqlite3 :memory: "$query" >said
 		[ "$(cat said)" = 6 ]
+		used_engine $engine $engine.json
 		jq -r '.regions[] | select(.name | startswith("sqlite3")) | "\(.name) \(.calls) \(.unwound)"' $engine.json >$engine.calls
 	done
 	diff trap.calls patch.calls

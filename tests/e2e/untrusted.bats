@@ -30,13 +30,14 @@ is_marked() {
 }
 
 need_ring() {
+	need_machine stubs
 	scribble nothing 1 --engine=patch
 	is_exact
-	[ "$(jq -r .engine out.json)" = patch ] || skip 'this machine cannot run stubs'
+	used_engine patch
 }
 
 need_journal() {
-	[ "$(uname -m)" = x86_64 ] || skip '--count needs x86-64'
+	need_x86 'counting by translation'
 	count_scribbling nothing 1
 	is_exact
 }
@@ -97,7 +98,7 @@ need_journal() {
 		scribble loader 1 --engine=$engine
 		is_exact
 	done
-	[ "$(uname -m)" = x86_64 ] || return 0
+	is_x86 || return 0
 	count_scribbling loader 1
 	is_exact
 }

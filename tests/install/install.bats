@@ -58,7 +58,7 @@ measures() {
 }
 
 @test "a clone installs and measures" {
-	[ -e "$ROOT/.git" ] || skip 'these sources are not a git repository'
+	[ -e "$ROOT/.git" ] || skip_for_machine 'its copy of the sources is not a git repository'
 	git clone -q --depth 1 "file://$ROOT" clone
 	build clone install PREFIX="$PWD/prefix"
 	rm -rf clone
@@ -74,7 +74,7 @@ in_empty_root() {
 @test "the static file measures where there is nothing else" {
 	build "$SOURCES" static
 	cp "$SOURCES/build/static/perforate" .
-	unshare --map-root-user --mount true || skip 'namespaces are refused here'
+	unshare --map-root-user --mount true || skip_for_machine 'mount namespaces are not permitted'
 	measures in_empty_root /perforate
 }
 

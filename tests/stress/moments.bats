@@ -93,8 +93,7 @@ interrupt_attach() {
 }
 
 @test "an attach is interrupted" {
-	[ "$(id -u)" = 0 ] || [ "$(cat /proc/sys/kernel/yama/ptrace_scope 2>/dev/null || echo 0)" = 0 ] ||
-		skip 'Yama forbids attaching'
+	need_machine attach
 	hold_input
 	for_each_way interrupt_attach
 }
