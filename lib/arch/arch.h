@@ -84,17 +84,17 @@ struct relocated {
 
 // Code that behaves at `to` as `insn` did in place, and then goes on where `insn` would have.
 MUST_CHECK struct error *arch_relocate(const struct insn *insn, uint64_t to, struct relocated *out);
-// The same, but a branch has one detour whichever way it goes: that of not being taken.
+// The same, but a branch retires the same whichever way it goes: that of not being taken.
 MUST_CHECK struct error *arch_relocate_evenly(const struct insn *insn, uint64_t to, struct relocated *out);
 // How many more instructions and branches relocated code retires than the original. `taken` is for a branch.
-struct detour {
+struct extra_work {
 	int instructions, branches;
 };
-static inline struct detour detour_plus(struct detour a, int sign, struct detour b)
+static inline struct extra_work extra_work_plus(struct extra_work a, int sign, struct extra_work b)
 {
-	return (struct detour){ a.instructions + sign * b.instructions, a.branches + sign * b.branches };
+	return (struct extra_work){ a.instructions + sign * b.instructions, a.branches + sign * b.branches };
 }
-struct detour arch_detour(const struct insn *insn, bool taken);
+struct extra_work arch_extra_work(const struct insn *insn, bool taken);
 // One jump and then a trap: what the way from one probe to the next costs.
 void arch_empty_crossing(struct relocated *out);
 

@@ -91,7 +91,7 @@ bool arch_is_stub_trap(const struct stub_layout *layout, size_t offset);
 bool arch_leave_stub(const struct stub_layout *layout, size_t offset, const struct ring_header *ring,
 		     struct word_reader memory, struct regs *regs);
 // What a thread has retired in the stub when it stands at `offset`; at a trap, the trap aside.
-struct detour arch_stub_work(struct stub_request request, size_t offset);
+struct extra_work arch_stub_work(struct stub_request request, size_t offset);
 bool arch_can_record_branch(const struct insn *insn);
 bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags);
 

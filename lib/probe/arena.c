@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 enum { ARENA_SIZE = 256 << 10, SLOT_SIZE = RELOCATED_MAX_SIZE, LOWEST_ADDRESS = 64 << 10, ATTEMPTS = 8 };
-enum { SLOT_EMPTY_STRETCH, SLOT_SYSCALL, SLOT_SCRATCH, FIRST_FREE_SLOT };
+enum { SLOT_EMPTY_INTERVAL, SLOT_SYSCALL, SLOT_SCRATCH, FIRST_FREE_SLOT };
 enum { SLOTS_KEPT = 1024, OWNED_BY_PATCH = 1 };
 
 static uint64_t slot_address(const struct arena *arena, size_t index)
@@ -62,7 +62,7 @@ static struct arena *map_arena(struct thread *thread, struct span code)
 	struct arena arena = { .start = (uint64_t)result };
 	struct relocated empty;
 	arch_empty_crossing(&empty);
-	task_write(thread->task, slot_address(&arena, SLOT_EMPTY_STRETCH), empty.code, empty.size);
+	task_write(thread->task, slot_address(&arena, SLOT_EMPTY_INTERVAL), empty.code, empty.size);
 	task_write(thread->task, slot_address(&arena, SLOT_SYSCALL), arch.syscall, arch.syscall_size);
 	while (arrlen(arena.owners) < FIRST_FREE_SLOT)
 		arrput(arena.owners, 0);
@@ -156,16 +156,16 @@ uint64_t arena_owner(const struct image *image, uint64_t pc)
 	return arena ? arena->owners[(pc - arena->start) / SLOT_SIZE] : 0;
 }
 
-uint64_t arena_empty_stretch(const struct image *image)
+uint64_t arena_empty_interval(const struct image *image)
 {
-	return arrlen(image->arenas) ? slot_address(image->arenas, SLOT_EMPTY_STRETCH) : 0;
+	return arrlen(image->arenas) ? slot_address(image->arenas, SLOT_EMPTY_INTERVAL) : 0;
 }
 
-uint64_t arena_empty_stretch_trap(const struct image *image)
+uint64_t arena_empty_interval_trap(const struct image *image)
 {
 	struct relocated empty;
 	arch_empty_crossing(&empty);
-	return arrlen(image->arenas) ? arena_empty_stretch(image) + empty.size - arch.trap_size : 0;
+	return arrlen(image->arenas) ? arena_empty_interval(image) + empty.size - arch.trap_size : 0;
 }
 
 uint64_t arena_scratch(const struct image *image)

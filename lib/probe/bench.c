@@ -144,7 +144,7 @@ static bool open_core(struct recorder *recorder, const struct event_list *list)
 }
 
 // Where a CPU or a hypervisor counts otherwise than the stub's code says, its share could not be removed exactly.
-static bool counts_own_work(const struct recorder *recorder, const struct event_list *list, struct detour work)
+static bool counts_own_work(const struct recorder *recorder, const struct event_list *list, struct extra_work work)
 {
 	for (size_t i = 0; i < recorder->core_counters; i++) {
 		const struct event *event = &list->events[recorder->core->members[i]];

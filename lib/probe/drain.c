@@ -144,10 +144,10 @@ static bool pass_core_counts(struct thread *thread, const struct recorded_site *
 			     const struct ring_record *record)
 {
 	const struct recorder *recorder = &thread->image->prober->recorder;
-	return meter_pass_core(thread->meter,
-			       (struct core_passage){ recorder->core, &recorder->core_costs,
-						      ring_core_counts(record, recorder->counters), recorded->lead,
-						      recorded->whole, thread->ring.follows_stop });
+	return meter_take_core_record(thread->meter, (struct core_record){ recorder->core, &recorder->core_costs,
+									   ring_core_counts(record, recorder->counters),
+									   recorded->lead, recorded->whole,
+									   thread->ring.follows_stop });
 }
 
 static void pass_record(struct thread *thread, const struct draining *draining, const struct ring_record *record)
@@ -155,17 +155,17 @@ static void pass_record(struct thread *thread, const struct draining *draining, 
 	struct ring *ring = &thread->ring;
 	const struct recorder *recorder = &thread->image->prober->recorder;
 	ring->cost_owed = (uint32_t)ring->cost_owed + draining->stub_cost;
-	struct passage passage = { .time = time_of(draining, record),
-				   .cost = ring->cost_owed >> 32,
-				   .switch_head = recorder->counters ? record->heads[0] : 0,
-				   .follows_stop = ring->follows_stop };
+	struct stub_record reading = { .time = time_of(draining, record),
+				       .cost = ring->cost_owed >> 32,
+				       .switch_head = recorder->counters ? record->heads[0] : 0,
+				       .follows_stop = ring->follows_stop };
 	for (size_t i = 1; i < recorder->counters; i++) {
 		if (record->heads[i] != ring->heads[i])
 			meter_add_count(thread->meter, recorder->events[i],
 					(record->heads[i] - ring->heads[i]) / SAMPLE_SIZE, !ring->follows_stop);
 		ring->heads[i] = record->heads[i];
 	}
-	meter_pass(thread->meter, &passage);
+	meter_take_record(thread->meter, &reading);
 	ring->follows_stop = false;
 }
 
@@ -220,7 +220,7 @@ static size_t take_repeated_calls(struct thread *thread, const struct draining *
 	}
 	if (!calls)
 		return 0;
-	meter_pass_quietly(thread->meter, time_of(draining, record_at(draining, last + 2 * calls)), inside + between);
+	meter_advance(thread->meter, time_of(draining, record_at(draining, last + 2 * calls)), inside + between);
 	struct repetition repetition = { sites[entry_id].site->actions, durations, calls, calls * cost >> 32,
 					 meter_clock_channels(thread->meter) };
 	account_repeat(thread->account, &repetition, meter_reading(thread->meter));

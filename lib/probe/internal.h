@@ -1,7 +1,7 @@
 // Shared by the files of lib/probe.
 #pragma once
 
-#include "probe/meter.h"
+#include "meter/meter.h"
 #include "probe/patch.h"
 #include "probe/probe.h"
 #include "probe/recorder.h"
@@ -137,7 +137,7 @@ struct thread {
 	uint64_t generation_seen; // The image's, when it was last resumed.
 	bool is_new;		  // It has not had its first stop.
 	bool held;		  // Kept stopped until the other threads have been let go.
-	uint64_t resume_at;	  // Not 0: it is running an empty stretch, and then goes on here.
+	uint64_t resume_at;	  // Not 0: it is running an empty interval, and then goes on here.
 
 	struct transfer transfer;
 	struct ring ring;
@@ -236,8 +236,8 @@ void arena_free_slot(struct image *image, uint64_t slot);
 uint64_t arena_owner(const struct image *image, uint64_t pc);
 bool arenas_hold(const struct image *image, uint64_t address);
 // These are 0 while there is no arena.
-uint64_t arena_empty_stretch(const struct image *image);
-uint64_t arena_empty_stretch_trap(const struct image *image);
+uint64_t arena_empty_interval(const struct image *image);
+uint64_t arena_empty_interval_trap(const struct image *image);
 uint64_t arena_scratch(const struct image *image); // Room for a struct trap_action.
 // Where the thread can be made to run a system call, or 0.
 uint64_t arena_syscall_instruction(struct image *image);

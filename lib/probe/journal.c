@@ -52,7 +52,7 @@ static bool take_records(struct thread *thread, size_t count)
 		if (!is_plausible(&translation->ledger, trace, &record) ||
 		    !ledger_take_totals(thread, record.sheet, record.totals))
 			return false;
-		meter_pass_quietly(thread->meter, time += duration, duration);
+		meter_advance(thread->meter, time += duration, duration);
 		cross(thread, trace, &record);
 	}
 	translation->crossings += count;

@@ -18,8 +18,8 @@ struct patch_step {
 	uint64_t address; // Of the original instruction.
 	uint16_t offset;  // In the patch's code.
 	struct stub_request request;
-	struct stub_layout stub;     // Of size 0 if there is none.
-	struct detour before, after; // What the patch retires on the way to its first stub, and on from its last.
+	struct stub_layout stub;	 // Of size 0 if there is none.
+	struct extra_work before, after; // What the patch retires on the way to its first stub, and on from its last.
 	struct relocated moved;
 };
 
@@ -86,9 +86,9 @@ bool stub_leave(struct thread *thread, struct stub_place place);
 bool stubs_leave(struct thread *thread);
 // For a thread that is halfway through a record, when the ring is emptied under it.
 void stub_restart(struct thread *thread);
-// Records account for what whole probes retire. These are the corrections for a stretch that ends or begins in one.
-struct detour stub_work_at_stop(struct thread *thread, const struct stop *stop);
-struct detour stub_work_at_resume(struct thread *thread);
+// Records account for what whole probes retire. These are the corrections for an interval that ends or begins in one.
+struct extra_work stub_work_at_stop(struct thread *thread, const struct stop *stop);
+struct extra_work stub_work_at_resume(struct thread *thread);
 // Whether the signal is a fault of a stub's own, which has now been dealt with.
 bool stubs_own_fault(struct thread *thread, int signal);
 

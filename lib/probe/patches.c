@@ -197,24 +197,24 @@ static const struct breakpoint *recorded_at(struct image *image, uint64_t addres
 }
 
 // The jumps into the patch belong to its first stub, and the way out to its last.
-static void share_out_detours(const struct builder *builder, const struct window *window, struct patch *patch)
+static void share_out_extra_work(const struct builder *builder, const struct window *window, struct patch *patch)
 {
 	const struct insn *last = &window->insns[window->count - 1];
-	struct detour way_in = { 1 + (window->trampoline != 0), 1 + (window->trampoline != 0) };
-	struct detour way_out = arch_detour(last, last->flow == FLOW_JUMP);
+	struct extra_work way_in = { 1 + (window->trampoline != 0), 1 + (window->trampoline != 0) };
+	struct extra_work way_out = arch_extra_work(last, last->flow == FLOW_JUMP);
 	for (size_t i = 0; i < window->count; i++) {
 		patch->steps[i] =
 			(struct patch_step){ .address = window->insns[i].address + builder->bias, .before = way_in };
 		if (recorded_at(builder->thread->image, patch->steps[i].address))
-			way_in = (struct detour){ 0 };
+			way_in = (struct extra_work){ 0 };
 	}
 	for (size_t i = window->count; i--;) {
 		const struct breakpoint *breakpoint = recorded_at(builder->thread->image, patch->steps[i].address);
 		// A return is counted at its crossing, and is then as good as a jump that was added.
 		patch->steps[i].after =
-			breakpoint && site_ends_frame(breakpoint->site) ? (struct detour){ 1, 1 } : way_out;
+			breakpoint && site_ends_frame(breakpoint->site) ? (struct extra_work){ 1, 1 } : way_out;
 		if (breakpoint)
-			way_out = (struct detour){ 0 };
+			way_out = (struct extra_work){ 0 };
 	}
 }
 
@@ -225,7 +225,7 @@ static const char *assemble(const struct builder *builder, const struct window *
 	struct image *image = builder->thread->image;
 	struct recorder *recorder = &image->prober->recorder;
 	size_t size = 0;
-	share_out_detours(builder, window, patch);
+	share_out_extra_work(builder, window, patch);
 	for (size_t i = 0; i < window->count; i++) {
 		struct patch_step *step = &patch->steps[i];
 		struct insn insn;

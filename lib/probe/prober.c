@@ -301,9 +301,10 @@ void prober_handle(struct prober *prober, const struct stop *stop)
 	struct thread *thread = task->data ? task->data : adopt_attached(prober, stop);
 	if (stop->kind != STOP_GONE)
 		task_regs(task); // Waits until the thread is off the CPU.
-	struct detour unrecorded = stop->kind == STOP_GONE ? (struct detour){ 0 } : stub_work_at_stop(thread, stop);
+	struct extra_work unrecorded =
+		stop->kind == STOP_GONE ? (struct extra_work){ 0 } : stub_work_at_stop(thread, stop);
 	drain(thread);
-	meter_expect_detour(thread->meter, unrecorded);
+	meter_expect_extra_work(thread->meter, unrecorded);
 	translation_stopped(thread, stop);
 	if (stop->kind != STOP_SIGNAL)
 		meter_stop(thread->meter, stop->kind == STOP_GONE ? END_UNSEEN : END_AT_OTHER_STOP, stop->time);

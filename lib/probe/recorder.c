@@ -95,7 +95,7 @@ struct stub_request recorder_request(const struct recorder *recorder)
 }
 
 uint32_t recorder_enrol(struct recorder *recorder, const struct breakpoint *breakpoint, struct stub_request request,
-			struct detour before, struct detour after)
+			struct extra_work before, struct extra_work after)
 {
 	struct recorded_site recorded = { .site = breakpoint->site,
 					  .insn = breakpoint->insn,
@@ -104,8 +104,9 @@ uint32_t recorder_enrol(struct recorder *recorder, const struct breakpoint *brea
 	if (recorder->core) {
 		uint8_t code[STUB_MAX_SIZE];
 		struct stub_layout layout = arch_write_stub(request, code);
-		recorded.lead = detour_plus(before, 1, arch_stub_work(request, layout.reads[0]));
-		recorded.whole = detour_plus(detour_plus(before, 1, after), 1, arch_stub_work(request, layout.size));
+		recorded.lead = extra_work_plus(before, 1, arch_stub_work(request, layout.reads[0]));
+		recorded.whole =
+			extra_work_plus(extra_work_plus(before, 1, after), 1, arch_stub_work(request, layout.size));
 	}
 	arrput(recorder->sites, recorded);
 	return (uint32_t)arrlen(recorder->sites) - 1;

@@ -3,7 +3,7 @@
 
 #include "arch/stub.h"
 #include "counter/plan.h"
-#include "probe/meter.h"
+#include "meter/records.h"
 #include "region/site.h"
 
 struct breakpoint;
@@ -14,7 +14,7 @@ struct recorded_site {
 	bool has_return;
 	uint16_t spill; // How far below sp its stub writes.
 	// What the probe retires: up to the reading of the first of the CPU's counters, and in all.
-	struct detour lead, whole;
+	struct extra_work lead, whole;
 };
 
 struct recorder {
@@ -38,7 +38,7 @@ void recorder_release(struct recorder *recorder);
 struct stub_request recorder_request(const struct recorder *recorder);
 // `before` and `after` are what the patch retires around the stub.
 uint32_t recorder_enrol(struct recorder *recorder, const struct breakpoint *breakpoint, struct stub_request request,
-			struct detour before, struct detour after);
+			struct extra_work before, struct extra_work after);
 
 // bench.c: the same stubs, run inside perforate.
 // Whether stubs can read the CPU's counters here, and count right what they retire themselves.

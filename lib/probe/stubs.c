@@ -78,27 +78,28 @@ bool stubs_leave(struct thread *thread)
 }
 
 // Up to a stub's record, what the probe has retired; after it, the negative of what it has yet to retire.
-static struct detour work_unrecorded(struct thread *thread, uint64_t pc)
+static struct extra_work work_unrecorded(struct thread *thread, uint64_t pc)
 {
 	struct stub_place place;
 	const struct patch *hopped = patch_over(thread->image, pc);
 	if (!stub_locate(thread->image, pc, &place))
-		return hopped && hopped->hop == pc ? (struct detour){ 1, 1 } : (struct detour){ 0 };
+		return hopped && hopped->hop == pc ? (struct extra_work){ 1, 1 } : (struct extra_work){ 0 };
 	const struct patch_step *step = place.step;
 	struct regs unused = { 0 };
 	if (place.offset >= step->stub.size)
-		return detour_plus(step->stub.size ? (struct detour){ 0 } : step->before, -1, step->after);
-	struct detour done = arch_stub_work(step->request, place.offset);
+		return extra_work_plus(step->stub.size ? (struct extra_work){ 0 } : step->before, -1, step->after);
+	struct extra_work done = arch_stub_work(step->request, place.offset);
 	if (!arch_leave_stub(&step->stub, place.offset, NULL, task_memory(thread->task), &unused))
-		return detour_plus(step->before, 1, done);
-	return detour_plus(detour_plus(done, -1, arch_stub_work(step->request, step->stub.size)), -1, step->after);
+		return extra_work_plus(step->before, 1, done);
+	return extra_work_plus(extra_work_plus(done, -1, arch_stub_work(step->request, step->stub.size)), -1,
+			       step->after);
 }
 
-struct detour stub_work_at_stop(struct thread *thread, const struct stop *stop)
+struct extra_work stub_work_at_stop(struct thread *thread, const struct stop *stop)
 {
 	struct stub_place place;
 	if (!thread->image->prober->recorder.core)
-		return (struct detour){ 0 };
+		return (struct extra_work){ 0 };
 	const struct regs *regs = task_regs(thread->task);
 	bool at_trap = stop->kind == STOP_SIGNAL && stop->signal == SIGTRAP &&
 		       stub_locate(thread->image, arch_trap_address(regs), &place) && place.step->stub.size &&
@@ -106,11 +107,11 @@ struct detour stub_work_at_stop(struct thread *thread, const struct stop *stop)
 	return work_unrecorded(thread, at_trap ? arch_trap_address(regs) : arch_pc(regs));
 }
 
-struct detour stub_work_at_resume(struct thread *thread)
+struct extra_work stub_work_at_resume(struct thread *thread)
 {
-	struct detour none = { 0 };
+	struct extra_work none = { 0 };
 	return thread->image->prober->recorder.core
-		       ? detour_plus(none, -1, work_unrecorded(thread, arch_pc(task_regs(thread->task))))
+		       ? extra_work_plus(none, -1, work_unrecorded(thread, arch_pc(task_regs(thread->task))))
 		       : none;
 }
 

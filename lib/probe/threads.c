@@ -137,7 +137,7 @@ void thread_resume(struct thread *thread, int signal)
 		task_interrupt(thread->task);
 	thread->generation_seen = thread->image->generation;
 	drain_prepare(thread);
-	meter_expect_detour(thread->meter, stub_work_at_resume(thread));
+	meter_expect_extra_work(thread->meter, stub_work_at_resume(thread));
 	meter_resume(thread->meter, false);
 	task_resume(thread->task, how, signal);
 }

@@ -122,15 +122,15 @@ static void go_on(struct thread *thread, uint64_t pc)
 	struct breakpoint *breakpoint = breakpoint_at(image, arena_owner(image, pc));
 	// After a hook, the shadow of the signal state may be ahead of the thread, and could not undo another trap.
 	bool calibrate = (breakpoint ? !breakpoint->hooks : patch_around(image, pc) != NULL) && !image->releasing &&
-			 meter_wants_empty_stretch(thread->meter);
+			 meter_wants_empty_interval(thread->meter);
 	thread->resume_at = calibrate ? pc : 0;
-	arch_set_pc(task_change_regs(thread->task), calibrate ? arena_empty_stretch(image) : pc);
+	arch_set_pc(task_change_regs(thread->task), calibrate ? arena_empty_interval(image) : pc);
 	if (breakpoint && !calibrate) {
 		bool taken = arch_branch_taken(&breakpoint->insn, task_regs(thread->task));
 		// A return that has been counted already is now as good as a jump that was added.
-		meter_expect_detour(thread->meter, site_ends_frame(breakpoint->site)
-							   ? (struct detour){ 1, 1 }
-							   : arch_detour(&breakpoint->insn, taken));
+		meter_expect_extra_work(thread->meter, site_ends_frame(breakpoint->site)
+							       ? (struct extra_work){ 1, 1 }
+							       : arch_extra_work(&breakpoint->insn, taken));
 	}
 	if (!thread->held)
 		thread_resume(thread, 0);
@@ -222,7 +222,7 @@ bool trap_handle(struct thread *thread, uint64_t time)
 	struct task *task = thread->task;
 	uint64_t address = arch_trap_address(task_regs(task));
 	struct stub_place place = { 0 };
-	bool was_empty = thread->resume_at && address == arena_empty_stretch_trap(thread->image);
+	bool was_empty = thread->resume_at && address == arena_empty_interval_trap(thread->image);
 	bool in_stub = stub_locate(thread->image, address, &place) && place.step->stub.size &&
 		       arch_is_stub_trap(&place.step->stub, place.offset);
 	struct breakpoint *breakpoint = breakpoint_at(thread->image, in_stub ? place.step->address : address);

@@ -77,7 +77,7 @@ static void examine(const struct insn *insn)
 	REQUIRE(!arch_decode(insn->bytes, insn->size - 1U, insn->address, &again));
 	check_copy(arch_relocate(insn, 2 * ORIGIN, &copy), &copy);
 	check_copy(arch_relocate_evenly(insn, ORIGIN + arch.near_range / 2, &copy), &copy);
-	arch_detour(insn, true);
+	arch_extra_work(insn, true);
 	arch_is_landing_pad(insn);
 	arch_can_fall_through(insn);
 	arch_operand_address(insn);

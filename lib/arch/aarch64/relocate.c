@@ -165,22 +165,22 @@ struct error *arch_relocate_evenly(const struct insn *insn, uint64_t to, struct 
 	return arch_relocate(insn, to, out);
 }
 
-struct detour arch_detour(const struct insn *insn, bool taken)
+struct extra_work arch_extra_work(const struct insn *insn, bool taken)
 {
 	uint32_t word = word_at(insn->bytes);
 	(void)taken;
 	switch (insn->flow) {
 	case FLOW_JUMP:
-		return (struct detour){ goes_far(insn), 0 };
+		return (struct extra_work){ goes_far(insn), 0 };
 	case FLOW_CALL:
-		return (struct detour){ 1 + goes_far(insn), 0 };
+		return (struct extra_work){ 1 + goes_far(insn), 0 };
 	case FLOW_INDIRECT_CALL:
-		return (struct detour){ 1 + call_reads(insn, LINK), 0 };
+		return (struct extra_work){ 1 + call_reads(insn, LINK), 0 };
 	case FLOW_RETURN:
 	case FLOW_INDIRECT_JUMP:
-		return (struct detour){ 0, 0 };
+		return (struct extra_work){ 0, 0 };
 	default:
-		return (struct detour){ 1 + (is_literal_load(word) && !loads_no_integer(word)), 1 };
+		return (struct extra_work){ 1 + (is_literal_load(word) && !loads_no_integer(word)), 1 };
 	}
 }
 

@@ -318,10 +318,10 @@ bool arch_is_stub_trap(const struct stub_layout *layout, size_t offset)
 	return false;
 }
 
-struct detour arch_stub_work(struct stub_request request, size_t offset)
+struct extra_work arch_stub_work(struct stub_request request, size_t offset)
 {
 	uint8_t code[STUB_MAX_SIZE];
-	struct detour work = { 0 };
+	struct extra_work work = { 0 };
 	arch_write_stub(request, code);
 	for (size_t at = 0; at < offset; at += WORD) {
 		work.instructions += word_at(code + at) != BRK;

@@ -173,13 +173,13 @@ struct error *arch_relocate_evenly(const struct insn *insn, uint64_t to, struct 
 	return relocate(insn, to, true, out);
 }
 
-struct detour arch_detour(const struct insn *insn, bool taken)
+struct extra_work arch_extra_work(const struct insn *insn, bool taken)
 {
 	if (insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL)
-		return (struct detour){ 1, 0 };
+		return (struct extra_work){ 1, 0 };
 	bool is_loop = insn->flow == FLOW_BRANCH && insn->bytes[insn->opcode_at] >= 0xe0;
 	bool leaves = insn->flow == FLOW_RETURN || insn->flow == FLOW_INDIRECT_JUMP || (taken && !is_loop);
-	return (struct detour){ !leaves, !leaves };
+	return (struct extra_work){ !leaves, !leaves };
 }
 
 void arch_empty_crossing(struct relocated *out)

@@ -223,11 +223,11 @@ static size_t progress_of(const struct stub_layout *layout, size_t offset)
 	return arch_is_stub_trap(layout, offset) ? origins[offset - layout->first_trap] : offset;
 }
 
-struct detour arch_stub_work(struct stub_request request, size_t offset)
+struct extra_work arch_stub_work(struct stub_request request, size_t offset)
 {
 	uint8_t code[STUB_MAX_SIZE];
 	struct stub_layout layout = arch_write_stub(request, code);
-	struct detour work = { 0 };
+	struct extra_work work = { 0 };
 	struct insn insn;
 	for (size_t at = 0; at < progress_of(&layout, offset) && arch_decode(code + at, layout.size - at, at, &insn);
 	     at += insn.size) {

@@ -1,7 +1,7 @@
-// A meter's readings at the records of stubs, between its stops.
-#include "probe/meter_state.h"
+#include "meter/records.h"
 
 #include "base/clock.h"
+#include "meter/meter_state.h"
 
 #include <math.h>
 
@@ -51,22 +51,22 @@ uint64_t meter_idle_time(const struct meter *meter)
 }
 
 // What the probe has added to a count when the stub reads it, and what it adds afterwards.
-static void split_cost(const struct meter *meter, struct core_passage passage, size_t member, size_t channel,
+static void split_cost(const struct meter *meter, struct core_record record, size_t member, size_t channel,
 		       double *before, double *after)
 {
 	enum nature nature = meter->calibration->natures[channel];
-	double whole = passage.costs->means[member];
+	double whole = record.costs->means[member];
 	*before = whole / 2;
 	if (nature == NATURE_INSTRUCTIONS) {
-		whole = passage.whole.instructions;
-		*before = passage.lead.instructions + (int)member * passage.costs->read_instructions +
+		whole = record.whole.instructions;
+		*before = record.lead.instructions + (int)member * record.costs->read_instructions +
 			  meter->calibration->counts_reading;
 	} else if (nature == NATURE_BRANCHES) {
-		whole = passage.whole.branches;
-		*before = passage.lead.branches;
+		whole = record.whole.branches;
+		*before = record.lead.branches;
 	}
 	*after = whole - *before;
-	if (nature == NATURE_KERNEL && !meter->passed) // The way out of the stop.
+	if (nature == NATURE_KERNEL && !meter->has_record) // The way out of the stop.
 		*before += (double)cost_for(meter)->medians[channel] / 2;
 }
 
@@ -81,20 +81,20 @@ static void learn_reading(struct calibration *calibration, double counted, doubl
 	*before = counted;
 }
 
-bool meter_pass_core(struct meter *meter, struct core_passage passage)
+bool meter_take_core_record(struct meter *meter, struct core_record record)
 {
-	for (size_t i = 0; i < arrlenu(passage.group->members); i++) {
-		size_t channel = FIRST_EVENT_CHANNEL + passage.group->members[i];
-		uint64_t count = (passage.counts[i] - meter->raw[channel]) & passage.costs->mask;
+	for (size_t i = 0; i < arrlenu(record.group->members); i++) {
+		size_t channel = FIRST_EVENT_CHANNEL + record.group->members[i];
+		uint64_t count = (record.counts[i] - meter->raw[channel]) & record.costs->mask;
 		double before, after, fraction;
-		if (count > passage.costs->mask / 2)
+		if (count > record.costs->mask / 2)
 			return false;
-		split_cost(meter, passage, i, channel, &before, &after);
-		if (passage.follows_stop && meter->calibration->natures[channel] == NATURE_INSTRUCTIONS)
+		split_cost(meter, record, i, channel, &before, &after);
+		if (record.follows_stop && meter->calibration->natures[channel] == NATURE_INSTRUCTIONS)
 			learn_reading(meter->calibration, (double)count - meter->owed[channel], &before, &after);
 		fraction = modf(fmax(meter->owed[channel] + before, 0), &before);
 		meter->raw[channel] += count;
-		uint64_t net = passage.follows_stop ? 0 : excess(count, (uint64_t)before);
+		uint64_t net = record.follows_stop ? 0 : excess(count, (uint64_t)before);
 		meter->channels[channel] += net;
 		meter->has_counted |= meter->calibration->natures[channel] == NATURE_INSTRUCTIONS && net;
 		meter->owed[channel] = after + fraction;
@@ -102,7 +102,7 @@ bool meter_pass_core(struct meter *meter, struct core_passage passage)
 	return true;
 }
 
-// A stub stops at once after a switch, so the counter has gone little further than the passage.
+// A stub stops at once after a switch, so the counter has gone little further than the record.
 static uint64_t absence_by_counter(const struct meter *meter, uint64_t elapsed)
 {
 	const struct calibration *calibration = meter->calibration;
@@ -114,28 +114,28 @@ static uint64_t absence_by_counter(const struct meter *meter, uint64_t elapsed)
 	return excess(elapsed, excess(calibration->deltas[clock], meter->raw[clock]));
 }
 
-// Counts the switches up to the passage, and returns for how long the thread was off the CPU.
-static uint64_t take_switches(struct meter *meter, const struct passage *passage)
+// Counts the switches up to the record, and returns for how long the thread was off the CPU.
+static uint64_t take_switches(struct meter *meter, const struct stub_record *record)
 {
 	uint64_t end = meter->ring_seen +
-		       (uint32_t)(passage->switch_head - meter->ring_seen * SWITCH_RECORD_SIZE) / SWITCH_RECORD_SIZE;
+		       (uint32_t)(record->switch_head - meter->ring_seen * SWITCH_RECORD_SIZE) / SWITCH_RECORD_SIZE;
 	uint64_t absence = 0, switches = 0;
 	struct switch_record out, in;
 	bool overwritten = false;
 	end = LESSER(end, switch_ring_count(meter->ring));
-	if (!meter->passed && meter->ring_seen < end && switch_ring_record(meter->ring, meter->ring_seen++, &in))
+	if (!meter->has_record && meter->ring_seen < end && switch_ring_record(meter->ring, meter->ring_seen++, &in))
 		meter->resumed_at = in.time;
 	for (; meter->ring_seen + 2 <= end; meter->ring_seen += 2, switches++) {
 		bool known = switch_ring_record(meter->ring, meter->ring_seen, &out) &&
 			     switch_ring_record(meter->ring, meter->ring_seen + 1, &in);
-		if (known && out.time > passage->time)
+		if (known && out.time > record->time)
 			break;
 		absence += known ? excess(in.time, out.time) : 0;
 		overwritten |= !known;
 	}
-	for (size_t i = 0; i < meter->calibration->channel_count && !passage->follows_stop; i++)
+	for (size_t i = 0; i < meter->calibration->channel_count && !record->follows_stop; i++)
 		meter->channels[i] += meter->calibration->natures[i] == NATURE_SWITCHES ? switches : 0;
-	return overwritten ? absence_by_counter(meter, excess(passage->time, meter->resumed_at)) : absence;
+	return overwritten ? absence_by_counter(meter, excess(record->time, meter->resumed_at)) : absence;
 }
 
 static inline void advance(struct meter *meter, uint64_t time, uint64_t duration, uint64_t absence)
@@ -153,19 +153,19 @@ static inline void advance(struct meter *meter, uint64_t time, uint64_t duration
 	uint64_t lost = excess(time, meter->channels[CHANNEL_TIME] += duration);
 	meter->channels[CHANNEL_PROBE_TIME] = GREATER(meter->channels[CHANNEL_PROBE_TIME], lost);
 	meter->resumed_at = time;
-	meter->passed = true;
+	meter->has_record = true;
 }
 
-void meter_pass(struct meter *meter, const struct passage *passage)
+void meter_take_record(struct meter *meter, const struct stub_record *record)
 {
-	bool switched = meter->ring && passage->switch_head != (uint32_t)(meter->ring_seen * SWITCH_RECORD_SIZE);
-	uint64_t cost = meter->passed ? passage->cost : cost_for(meter)->medians[CHANNEL_TIME] / 2;
-	uint64_t absence = switched ? take_switches(meter, passage) : 0;
-	advance(meter, passage->time,
-		passage->follows_stop ? 0 : excess(excess(passage->time, meter->resumed_at), cost), absence);
+	bool switched = meter->ring && record->switch_head != (uint32_t)(meter->ring_seen * SWITCH_RECORD_SIZE);
+	uint64_t cost = meter->has_record ? record->cost : cost_for(meter)->medians[CHANNEL_TIME] / 2;
+	uint64_t absence = switched ? take_switches(meter, record) : 0;
+	advance(meter, record->time, record->follows_stop ? 0 : excess(excess(record->time, meter->resumed_at), cost),
+		absence);
 }
 
-void meter_pass_quietly(struct meter *meter, uint64_t time, uint64_t duration)
+void meter_advance(struct meter *meter, uint64_t time, uint64_t duration)
 {
 	advance(meter, time, duration, 0);
 }

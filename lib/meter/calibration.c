@@ -1,0 +1,96 @@
+#include "meter/calibration.h"
+
+#include "account/crossing.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { FIRST_SAMPLES = 3, SAMPLES = 11, INTERVALS_PER_SAMPLE = 64 };
+
+static enum nature nature_of(const struct event *event)
+{
+	if (event_is_clock(event))
+		return NATURE_CLOCK;
+	if (event->source == SOURCE_SWITCHES)
+		return NATURE_SWITCHES;
+	if (event_is_generic(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS))
+		return NATURE_MIGRATIONS;
+	if (event->attr.type == PERF_TYPE_SOFTWARE || event->attr.type == PERF_TYPE_BREAKPOINT ||
+	    event->attr.type == EVENT_TYPE_REP_STEPS)
+		return NATURE_UNTOUCHED;
+	if (!event->attr.exclude_kernel)
+		return NATURE_KERNEL;
+	bool is_raw = event->source == SOURCE_CORE && event->attr.type >= PERF_TYPE_RAW;
+	if (event_is_generic(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS) ||
+	    (is_raw && event->attr.config == arch.instructions_event))
+		return NATURE_INSTRUCTIONS;
+	return event_is_generic(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS) ? NATURE_BRANCHES
+											      : NATURE_USER;
+}
+
+struct calibration *calibration_create(const struct counter_plan *plan)
+{
+	struct calibration *calibration = NEW(struct calibration);
+	size_t count = FIRST_EVENT_CHANNEL + plan->value_count;
+	*calibration = (struct calibration){ .plan = plan,
+					     .channel_count = count,
+					     .natures = allocate(count, sizeof(enum nature)),
+					     .deltas = allocate(count, sizeof(uint64_t)) };
+	for (size_t i = 0; i < arrlenu(plan->list->events); i++)
+		calibration->natures[FIRST_EVENT_CHANNEL + i] = nature_of(&plan->list->events[i]);
+	for (size_t i = FIRST_EVENT_CHANNEL; i < FIRST_EVENT_CHANNEL + arrlenu(plan->list->events); i++) {
+		enum nature nature = calibration->natures[i];
+		if (plan->list->events[i - FIRST_EVENT_CHANNEL].source == SOURCE_TRANSLATION)
+			calibration->work[nature == NATURE_INSTRUCTIONS ? WORK_INSTRUCTIONS
+					  : nature == NATURE_BRANCHES	? WORK_BRANCHES
+									: WORK_REP_STEPS] = i;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (i == CHANNEL_TIME || calibration->natures[i] == NATURE_CLOCK)
+			arrput(calibration->clocks, i);
+	for (size_t i = 0; i < COUNT_OF(calibration->costs); i++) {
+		calibration->costs[i].samples = allocate(count * SAMPLES, sizeof(uint64_t));
+		calibration->costs[i].medians = allocate(count, sizeof(uint64_t));
+	}
+	return calibration;
+}
+
+void calibration_destroy(struct calibration *calibration)
+{
+	for (size_t i = 0; i < COUNT_OF(calibration->costs); i++) {
+		free(calibration->costs[i].samples);
+		free(calibration->costs[i].medians);
+	}
+	arrfree(calibration->clocks);
+	free(calibration->natures);
+	free(calibration->deltas);
+	free(calibration);
+}
+
+// A running median follows the machine's load and clock speed.
+void calibration_add_sample(const struct calibration *calibration, struct empty_cost *cost, uint64_t duration,
+			    const uint64_t *deltas)
+{
+	size_t count = LESSER(cost->taken + 1, (uint64_t)SAMPLES);
+	for (size_t i = 0; i < calibration->channel_count; i++) {
+		uint64_t *samples = cost->samples + i * SAMPLES, sorted[SAMPLES];
+		samples[cost->taken % SAMPLES] = i == CHANNEL_TIME ? duration : deltas[i];
+		memcpy(sorted, samples, sizeof sorted);
+		qsort(sorted, count, sizeof *sorted, compare_leading_u64);
+		cost->medians[i] = sorted[count / 2];
+	}
+	cost->taken++;
+	cost->intervals_since = 0;
+}
+
+bool calibration_wants_sample(const struct empty_cost *cost)
+{
+	return cost->taken < FIRST_SAMPLES ||
+	       cost->intervals_since >= (cost->taken < SAMPLES ? 2 : INTERVALS_PER_SAMPLE);
+}
+
+double calibration_stop_cost(const struct calibration *calibration)
+{
+	const struct empty_cost *cost = &calibration->costs[calibration->costs[1].taken > 0];
+	return cost->taken ? (double)cost->medians[CHANNEL_TIME] : NAN;
+}

@@ -1,0 +1,45 @@
+// One thread's clock and counts, with the cost of its stops taken out. The thread runs in intervals, from a resume to
+// the next stop; what an interval costs when it is empty is measured, and subtracted from each.
+#pragma once
+
+#include "account/crossing.h"
+#include "counter/counters.h"
+#include "meter/calibration.h"
+
+struct meter;
+// It keeps only time until it is started.
+struct meter *meter_create(struct calibration *calibration);
+void meter_destroy(struct meter *meter);
+// Opens the counters of a stopped thread, or opens them anew. Returns 0, or the errno for which some are missing.
+int meter_start(struct meter *meter, size_t pass, pid_t tid, struct watch_locator locator);
+bool meter_is_started(const struct meter *meter);
+
+enum interval_end {
+	END_AT_TRAP,
+	END_AT_OTHER_STOP,
+	END_OF_EMPTY, // It was run for calibration, and is no part of the program.
+	END_IN_STUB,  // Just after a record, so that none of it is the program's.
+	END_UNSEEN,   // The thread has died without a stop.
+};
+// The thread must be off the CPU, as it is after any ptrace request. `time` is when the stop was collected.
+void meter_stop(struct meter *meter, enum interval_end end, uint64_t time);
+// `waiting`: the thread stays stopped, by job control, and that time is the program's.
+void meter_resume(struct meter *meter, bool waiting);
+// Forgets what the thread has done since its stop, which was perforate's work.
+void meter_discard(struct meter *meter);
+// Adds to what probes retire in the interval, or in what is left of it.
+void meter_expect_extra_work(struct meter *meter, struct extra_work extra);
+// Counts the return instruction at which the thread stands now, and not when it runs.
+void meter_count_return(struct meter *meter);
+// The landing pad that the thread has just run belongs after the crossing: these go around it.
+void meter_uncount_pad(struct meter *meter);
+void meter_count_pad(struct meter *meter);
+// For the events that are counted by translation.
+void meter_add_work(struct meter *meter, const uint64_t work[WORK_COUNT]);
+void meter_lose_work(struct meter *meter);
+bool meter_wants_empty_interval(const struct meter *meter);
+
+// As of the latest stop or record. Borrowed.
+struct reading meter_reading(const struct meter *meter);
+// Adds the thread's events to `channels`, and marks those that it lacks; if it is running, as they stand now.
+void meter_add_events(struct meter *meter, uint64_t *channels, bool *missing);
