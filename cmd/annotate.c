@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "profile/read.h"
 
 static struct error *save(const struct annotation *annotation, const struct annotation_format *format, const char *path,
 			  bool verbose)

@@ -4,6 +4,7 @@
 #include "series.h"
 
 #include "base/text.h"
+#include "profile/read.h"
 
 static const char usage[] =
 	"write: perforate compare OLD.json NEW.json, or: perforate compare -r FUNC -- ./old ARGS ::: ./new ARGS";

@@ -1,6 +1,8 @@
 // perforate report.
 #include "commands.h"
 #include "outputs.h"
+#include "profile/merge.h"
+#include "profile/read.h"
 
 static struct error *load_merged(char *const *paths, size_t count, struct profile **merged)
 {

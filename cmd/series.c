@@ -8,6 +8,7 @@
 #include "terminal.h"
 
 #include "measure/interrupts.h"
+#include "profile/runs.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,5 +1,6 @@
 // How much one figure has changed.
 #include "compare/compare.h"
+#include "profile/median.h"
 
 double *samples_of(const struct region_result *region, size_t event, enum basis basis)
 {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "metric/derived.h"
+#include "profile/median.h"
 
 enum { MOST_RUNS_SUGGESTED = 10000 };
 

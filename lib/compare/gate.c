@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "counter/generic.h"
+#include "profile/median.h"
 
 #include <fnmatch.h>
 

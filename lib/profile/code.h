@@ -54,8 +54,6 @@ double code_function_count(const struct code_function *function, enum code_event
 
 // Costliest first.
 void code_functions_sort(struct code_function *array);
-// Adds copies to the array *into. Blocks that the two cut differently are cut wherever either does.
-void code_functions_merge(struct code_function **into, const struct code_function *from);
 double code_functions_instructions(const struct code_function *array);
 bool code_function_is_nameless(const struct code_function *function);
 

@@ -1,7 +1,8 @@
 #include "profile/code_json.h"
 
 #include "base/text.h"
-#include "profile/schema.h"
+#include "profile/json_input.h"
+#include "profile/json_output.h"
 
 static const char *const end_names[BLOCK_END_COUNT] = {
 	[BLOCK_FALLS_THROUGH] = "next", [BLOCK_JUMPS] = "jump",
@@ -22,22 +23,6 @@ static double cell_of(const struct code_instruction *instruction, enum column co
 	return column == COLUMN_LINES || !instruction->line ? instruction->line : instruction->source;
 }
 
-// Written directly: a tree of objects for half a million instructions would take longer than counting them.
-static void write_number(const char *before, double number, FILE *stream)
-{
-	if (number == rint(number) && fabs(number) < 0x1p63)
-		fprintf(stream, "%s%jd", before, (intmax_t)number);
-	else
-		fprintf(stream, "%s%.17g", before, number);
-}
-
-static void write_text(const char *before, const char *text, FILE *stream)
-{
-	json_auto_t *value = json_from_text(text);
-	fputs(before, stream);
-	json_dumpf(value, stream, JSON_ENCODE_ANY);
-}
-
 static void write_column(const struct code_block *block, enum column column, FILE *stream)
 {
 	bool is_needed = false;
@@ -47,7 +32,7 @@ static void write_column(const struct code_block *block, enum column column, FIL
 		return;
 	fprintf(stream, ",\"%s\":", column_keys[column]);
 	FOR_EACH(instruction, block->instructions)
-		write_number(instruction == block->instructions ? "[" : ",", cell_of(instruction, column), stream);
+		json_print_number(instruction == block->instructions ? "[" : ",", cell_of(instruction, column), stream);
 	fputc(']', stream);
 }
 
@@ -56,10 +41,10 @@ static void write_block(const struct code_block *block, FILE *stream)
 	fprintf(stream, "{\"address\":\"0x%jx\",\"end\":\"%s\"", (uintmax_t)block->address, end_names[block->end]);
 	if (code_block_has_target(block))
 		fprintf(stream, ",\"target\":\"0x%jx\"", (uintmax_t)block->target);
-	write_number(",\"count\":", block->count, stream);
+	json_print_number(",\"count\":", block->count, stream);
 	if (block->end == BLOCK_BRANCHES) {
-		write_number(",\"taken\":", block->taken, stream);
-		write_number(",\"not_taken\":", block->count - block->taken, stream);
+		json_print_number(",\"taken\":", block->taken, stream);
+		json_print_number(",\"not_taken\":", block->count - block->taken, stream);
 	}
 	fputs(",\"code\":\"", stream);
 	FOR_EACH(instruction, block->instructions) {
@@ -76,19 +61,20 @@ static void write_block(const struct code_block *block, FILE *stream)
 	fputc('}', stream);
 }
 
+// Written directly: a tree of objects for half a million instructions would take longer than counting them.
 void code_write_json(const struct code_function *array, FILE *stream)
 {
 	fputc('[', stream);
 	FOR_EACH(function, array) {
-		write_text(function == array ? "\n   {\"name\":" : ",\n   {\"name\":", function->name, stream);
-		write_text(",\"file\":", function->file, stream);
+		json_print_text(function == array ? "\n   {\"name\":" : ",\n   {\"name\":", function->name, stream);
+		json_print_text(",\"file\":", function->file, stream);
 		fprintf(stream, ",\"address\":\"0x%jx\"", (uintmax_t)function->address);
-		write_number(",\"instructions\":", function->instructions, stream);
-		write_number(",\"branches\":", function->branches, stream);
-		write_number(",\"rep_steps\":", function->rep_steps, stream);
+		json_print_number(",\"instructions\":", function->instructions, stream);
+		json_print_number(",\"branches\":", function->branches, stream);
+		json_print_number(",\"rep_steps\":", function->rep_steps, stream);
 		fputs(",\"sources\":[", stream);
 		FOR_EACH(source, function->sources)
-			write_text(source == function->sources ? "" : ",", *source, stream);
+			json_print_text(source == function->sources ? "" : ",", *source, stream);
 		fputs("],\"blocks\":[", stream);
 		FOR_EACH(block, function->blocks) {
 			fputs(block == function->blocks ? "" : ",", stream);
@@ -99,30 +85,25 @@ void code_write_json(const struct code_function *array, FILE *stream)
 	fputc(']', stream);
 }
 
-static bool is_absent(const struct value *value)
+static struct error *read_count(const json_t *object, const char *key, bool optional, double *out)
 {
-	return !value || value->type == VALUE_NULL;
-}
-
-static struct error *read_count(const struct value *object, const char *key, bool optional, double *out)
-{
-	const struct value *value = value_member(object, key);
-	*out = optional && is_absent(value) ? 0 : value_number(value);
+	const json_t *value = json_object_get(object, key);
+	*out = optional && json_is_absent(value) ? 0 : json_to_number(value);
 	return *out >= 0 && *out < 0x1p64 ? NULL : error_new("\"%s\" is not a count", key);
 }
 
-static struct error *read_address(const struct value *object, const char *key, uint64_t *out)
+static struct error *read_address(const json_t *object, const char *key, uint64_t *out)
 {
-	const char *text = value_text(value_member(object, key));
+	const char *text = json_text_at(object, key);
 	if (text && text_starts(text, "0x") && text_to_u64(text, 16, out))
 		return NULL;
 	return error_new("\"%s\" is not an address such as \"0x1130\"", key);
 }
 
-static struct error *read_list(const struct value *object, const char *key, const struct value **out)
+static struct error *read_list(const json_t *object, const char *key, const json_t **out)
 {
-	*out = value_member(object, key);
-	return is_absent(*out) || (*out)->type == VALUE_LIST ? NULL : error_new("\"%s\" is not a list", key);
+	*out = json_object_get(object, key);
+	return json_is_absent(*out) || json_is_array(*out) ? NULL : error_new("\"%s\" is not a list", key);
 }
 
 static uint8_t digit_value(char digit)
@@ -144,16 +125,16 @@ static struct error *read_code(const char *text, struct code_block *block)
 	return code_block_end(block) < block->address ? error_new("its code passes the last address") : NULL;
 }
 
-static struct error *read_column(const struct value *object, enum column column, struct code_block *block)
+static struct error *read_column(const json_t *object, enum column column, struct code_block *block)
 {
-	const struct value *list;
+	const json_t *list;
 	TRY(read_list(object, column_keys[column], &list));
-	if (is_absent(list))
+	if (json_is_absent(list))
 		return NULL;
-	bool fits = list->span == arrlenu(block->instructions) + 1;
+	bool fits = json_array_size(list) == arrlenu(block->instructions);
 	for (size_t i = 0; fits && i < arrlenu(block->instructions); i++) {
 		struct code_instruction *instruction = &block->instructions[i];
-		double number = value_number(list + 1 + i);
+		double number = json_to_number(json_array_get(list, i));
 		fits = number >= 0 && number < (column == COLUMN_REP_STEPS ? 0x1p64 : 0x1p32);
 		if (column == COLUMN_REP_STEPS)
 			instruction->rep_steps = number;
@@ -163,9 +144,9 @@ static struct error *read_column(const struct value *object, enum column column,
 	return fits ? NULL : error_new("\"%s\" does not have one number for each instruction", column_keys[column]);
 }
 
-static struct error *read_block(const struct value *object, size_t source_count, struct code_block *block)
+static struct error *read_block(const json_t *object, size_t source_count, struct code_block *block)
 {
-	const char *end = value_text(value_member(object, "end"));
+	const char *end = json_text_at(object, "end");
 	TRY(read_address(object, "address", &block->address));
 	for (block->end = 0; !end || !text_equal(end, end_names[block->end]); block->end++)
 		if (block->end + 1 == BLOCK_END_COUNT)
@@ -177,7 +158,7 @@ static struct error *read_block(const struct value *object, size_t source_count,
 		TRY(read_count(object, "taken", false, &block->taken));
 	if (block->taken > block->count)
 		return error_new("its branch was taken more often than it ran");
-	TRY(read_code(value_text(value_member(object, "code")), block));
+	TRY(read_code(json_text_at(object, "code"), block));
 	for (enum column column = 0; column < COLUMN_COUNT; column++)
 		TRY(read_column(object, column, block));
 	FOR_EACH(instruction, block->instructions)
@@ -186,10 +167,10 @@ static struct error *read_block(const struct value *object, size_t source_count,
 	return NULL;
 }
 
-static struct error *read_blocks(const struct value *list, struct code_function *function)
+static struct error *read_blocks(const json_t *list, struct code_function *function)
 {
 	bool in_order = true;
-	FOR_MEMBERS(object, list) {
+	FOR_JSON_ITEMS(object, list) {
 		arrput(function->blocks, (struct code_block){ 0 });
 		struct code_block *block = &arrlast(function->blocks);
 		struct error *err = read_block(object, arrlenu(function->sources), block);
@@ -202,34 +183,34 @@ static struct error *read_blocks(const struct value *list, struct code_function 
 	return NULL;
 }
 
-static struct error *read_function(const struct value *object, struct code_function *function)
+static struct error *read_function(const json_t *object, struct code_function *function)
 {
-	const struct value *file = value_member(object, "file"), *sources, *blocks;
-	function->name = text_copy(value_text(value_member(object, "name")));
-	function->file = text_copy(value_text(file));
+	const json_t *file = json_object_get(object, "file"), *sources, *blocks;
+	function->name = text_copy(json_text_at(object, "name"));
+	function->file = text_copy(json_string_value(file));
 	if (!function->name)
 		return error_new("it has no \"name\"");
-	if (!function->file && !is_absent(file))
+	if (!function->file && !json_is_absent(file))
 		return error_new("\"file\" is not text");
 	TRY(read_address(object, "address", &function->address));
 	TRY(read_count(object, "instructions", false, &function->instructions));
 	TRY(read_count(object, "branches", true, &function->branches));
 	TRY(read_count(object, "rep_steps", true, &function->rep_steps));
 	TRY(read_list(object, "sources", &sources));
-	FOR_MEMBERS(source, sources) {
-		if (!value_text(source))
+	FOR_JSON_ITEMS(source, sources) {
+		if (!json_string_value(source))
 			return error_new("\"sources\" is not a list of text");
-		arrput(function->sources, text_copy(source->text));
+		arrput(function->sources, text_copy(json_string_value(source)));
 	}
 	TRY(read_list(object, "blocks", &blocks));
 	return read_blocks(blocks, function);
 }
 
-struct error *code_read_json(const struct value *list, struct code_function **out)
+struct error *code_read_json(const json_t *list, struct code_function **out)
 {
-	if (!is_absent(list) && list->type != VALUE_LIST)
+	if (!json_is_absent(list) && !json_is_array(list))
 		return error_new("\"functions\" is not a list");
-	FOR_MEMBERS(object, list) {
+	FOR_JSON_ITEMS(object, list) {
 		arrput(*out, (struct code_function){ 0 });
 		struct error *err = read_function(object, &arrlast(*out));
 		if (err)

@@ -1,6 +1,6 @@
 // Sums of counted code. Where a block ends depends on the jumps that a run happened to take, so blocks are taken apart,
 // summed instruction by instruction, and put together again.
-#include "profile/code.h"
+#include "profile/code_merge.h"
 
 #include "base/text.h"
 

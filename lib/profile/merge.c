@@ -1,6 +1,8 @@
-#include "profile/profile.h"
+#include "profile/merge.h"
 
 #include "base/text.h"
+#include "profile/code_merge.h"
+#include "profile/tree_merge.h"
 
 static double sum_of_known(double a, double b)
 {
@@ -102,6 +104,42 @@ static void merge_header(struct profile *into, const struct profile *from)
 	profile_add_files(into, from);
 }
 
+// `from` may be NULL.
+static void merge_samples(struct profile *profile, const struct samples *from)
+{
+	if (!from)
+		return;
+	if (!profile->samples) {
+		profile->samples = NEW(struct samples);
+		*profile->samples = (struct samples){ .method = text_copy(from->method),
+						      .frequency = from->frequency,
+						      .in_kernel = from->in_kernel,
+						      .regions = strings_copy(from->regions) };
+	}
+	struct samples *into = profile->samples;
+	bool is_alike = into->frequency == from->frequency && into->in_kernel == from->in_kernel &&
+			arrlen(into->regions) == arrlen(from->regions);
+	FOR_EACH(region, from->regions)
+		is_alike &= strings_contain(into->regions, *region);
+	if (!is_alike)
+		strings_add_once(
+			&profile->notes,
+			"these profiles were sampled with different options, so the shares weigh them unequally");
+	uint32_t first = (uint32_t)arrlen(into->functions);
+	FOR_EACH(function, from->functions)
+		arrput(into->functions, ((struct sampled_function){ .name = text_copy(function->name),
+								    .file = text_copy(function->file),
+								    .is_no_spec = function->is_no_spec }));
+	FOR_EACH(stack, from->stacks) {
+		arrput(into->stacks, ((struct sampled_stack){ COPY_OF(stack->frames), stack->count }));
+		FOR_EACH(frame, arrlast(into->stacks).frames)
+			*frame += first;
+	}
+	into->lost += from->lost;
+	into->cut_short += from->cut_short;
+	samples_settle(into);
+}
+
 void profile_name_rank(struct profile *profile, const char *name)
 {
 	FOR_EACH(region, profile->regions) {
@@ -133,7 +171,7 @@ void profile_merge(struct profile *into, const struct profile *from)
 	SCOPED(free) ptrdiff_t *sources = allocate(arrlenu(into->events), sizeof *sources);
 	FOR_EACH(event, into->events)
 		sources[event - into->events] = profile_find_event(from, event->canonical);
-	samples_merge(into, from->samples);
+	merge_samples(into, from->samples);
 	tree_merge(into, from, sources);
 	FOR_EACH(region, into->regions) {
 		const struct region_result *other = region_lookup_find(waiting, region->name);

@@ -191,3 +191,21 @@ bool event_name_is_work(const char *canonical)
 	return colon && *canonical >= 'a' && *canonical <= 'z' && !strchr(canonical, '.') &&
 	       colon[1 + strspn(colon + 1, "ukh")] && (text_starts(canonical, "mem:") || !strchr(canonical, '/'));
 }
+
+struct region_lookup *region_lookup_create(const struct profile *profile)
+{
+	struct region_lookup *lookup = NULL;
+	FOR_EACH(region, profile->regions)
+		shput(lookup, region->name, region);
+	return lookup;
+}
+
+void region_lookup_free(struct region_lookup *lookup)
+{
+	shfree(lookup);
+}
+
+struct region_result *region_lookup_find(struct region_lookup *lookup, const char *name)
+{
+	return lookup ? shget(lookup, (char *)name) : NULL;
+}

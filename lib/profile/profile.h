@@ -130,24 +130,3 @@ struct region_lookup *region_lookup_create(const struct profile *profile);
 struct region_result *region_lookup_find(struct region_lookup *lookup, const char *name); // Or NULL.
 void region_lookup_free(struct region_lookup *lookup);
 DEFINE_SCOPED(region_lookup_free, struct region_lookup *)
-
-// These leave NaN out. The caller frees the array.
-double *sorted_known(const double *array);
-double median_of(const double *array);
-double median_of_sorted(const double *sorted);
-
-// Turns the last of an array of runs, which all have the same events, into the medians of all.
-void profile_combine_runs(struct profile *const *runs);
-// Moves the figures of the array `events` out of another run of the same plan.
-void profile_add_pass(struct profile *into, struct profile *from, const size_t *events);
-// Adds the calls of `from` to those of `into`, as if one run had made them all.
-void profile_merge(struct profile *into, const struct profile *from);
-// Before it is merged: gives it a name, by which the sum tells where each region was slowest.
-void profile_name_rank(struct profile *profile, const char *name);
-
-// Adds what is derived from the figures to the JSON object of a region.
-struct json_t;
-typedef void (*region_extender)(const struct profile *profile, const struct region_result *region,
-				struct json_t *object);
-void profile_write_json(const struct profile *profile, region_extender extend, FILE *stream); // `extend` may be NULL.
-MUST_CHECK struct error *profile_load(const char *path, struct profile **out);

@@ -1,58 +1,19 @@
 // Unknown keys are ignored and missing ones are unmeasured, so that profiles of earlier and later releases open.
-#include "profile/schema.h"
+#include "profile/read.h"
 
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/code_json.h"
+#include "profile/fields.h"
+#include "profile/json_input.h"
+#include "profile/samples_json.h"
+#include "profile/schema.h"
+#include "profile/tree_json.h"
 
 #include <errno.h>
 
 // Every region, thread and node of the tree has room for every event, so a small file could ask for much memory.
 enum { MOST_GIGABYTES = 1, MOST_EVENTS = 1000, MOST_FIGURES = 10 * 1000 * 1000 };
-
-static struct error *wrong_type(const char *key, const char *expected)
-{
-	return error_new("\"%s\" is not %s", key, expected);
-}
-
-static struct error *read_list(const struct field *field, const struct value *list, void *into)
-{
-	if (!value_is(list, VALUE_LIST))
-		return wrong_type(field->key, "a list");
-	FOR_MEMBERS(item, list) {
-		if (field->type == FIELD_NUMBERS && (item->type == VALUE_NULL || value_number(item) >= 0))
-			arrput(*(double **)into, value_number(item));
-		else if (field->type == FIELD_TEXTS && item->type == VALUE_TEXT)
-			arrput(*(char ***)into, text_copy(item->text));
-		else
-			return wrong_type(field->key, field->type == FIELD_TEXTS ? "a list of text"
-										 : "a list of numbers from 0 up");
-	}
-	return NULL;
-}
-
-struct error *fields_read(const struct value *object, const struct field *fields, void *record)
-{
-	for (const struct field *field = fields; field->type; field++) {
-		const struct value *value = value_member(object, field->key);
-		void *into = (char *)record + field->offset;
-		if (!value || value->type == VALUE_NULL)
-			continue;
-		if (field->type == FIELD_NUMBER && !(value_number(value) >= 0))
-			return wrong_type(field->key, "a number from 0 up");
-		if (field->type == FIELD_TEXT && value->type != VALUE_TEXT)
-			return wrong_type(field->key, "text");
-		if (field->type == FIELD_NUMBER)
-			*(double *)into = value->number;
-		else if (field->type == FIELD_TEXT)
-			*(char **)into = text_copy(value->text);
-		else if (field->type == FIELD_FLAG)
-			*(bool *)into = value->type == VALUE_TRUE;
-		else
-			TRY(read_list(field, value, into));
-	}
-	return NULL;
-}
 
 static size_t event_with_key(struct profile *profile, const char *key, const char *canonical)
 {
@@ -65,74 +26,79 @@ static size_t event_with_key(struct profile *profile, const char *key, const cha
 								  .unit = clock ? "ns" : "count" });
 }
 
-static bool is_count(const struct value *value)
+static bool is_count(double number)
 {
-	return value_number(value) >= 0 && value->number < 0x1p64;
+	return number >= 0 && number < 0x1p64;
 }
 
-static struct error *read_figure(const struct value *object, struct figure *figure)
+static struct error *read_figure(const json_t *object, struct figure *figure)
 {
-	const struct value *marks = value_member(object, "marks"), *buckets = value_member(object, "histogram");
-	if (object->type != VALUE_OBJECT)
-		return wrong_type("events", "a set of figures");
+	const json_t *marks = json_object_get(object, "marks"), *buckets = json_object_get(object, "histogram");
+	if (!json_is_object(object))
+		return field_type_error("events", "a set of figures");
 	TRY(fields_read(object, figure_fields, figure));
-	FOR_MEMBERS(mark, marks) {
+	if (!json_is_absent(buckets) && !json_is_array(buckets))
+		return field_type_error("histogram", "a list of [value, count] pairs");
+	FOR_JSON_ITEMS(mark, marks) {
 		unsigned bit = 0;
-		while (bit < MARK_COUNT && !(mark->type == VALUE_TEXT && text_equal(mark->text, mark_names[bit])))
+		while (bit < MARK_COUNT &&
+		       !(json_is_string(mark) && text_equal(json_string_value(mark), mark_names[bit])))
 			bit++;
 		figure->marks |= bit < MARK_COUNT ? 1U << bit : MARK_APPROXIMATE; // An unknown doubt is still a doubt.
 	}
-	FOR_MEMBERS(pair, buckets) {
-		if (pair->span < 3 || !is_count(pair + 1) || !is_count(pair + 2))
-			return wrong_type("histogram", "a list of [value, count] pairs");
-		histogram_add(&figure->histogram, (uint64_t)pair[1].number, (uint64_t)pair[2].number);
+	FOR_JSON_ITEMS(pair, buckets) {
+		double lowest = json_to_number(json_array_get(pair, 0)),
+		       count = json_to_number(json_array_get(pair, 1));
+		if (!is_count(lowest) || !is_count(count))
+			return field_type_error("histogram", "a list of [value, count] pairs");
+		histogram_add(&figure->histogram, (uint64_t)lowest, (uint64_t)count);
 	}
 	return NULL;
 }
 
-static struct error *read_threads(const struct profile *profile, const struct value *list, struct region_result *region)
+static struct error *read_threads(const struct profile *profile, const json_t *list, struct region_result *region)
 {
-	FOR_MEMBERS(object, list) {
+	FOR_JSON_ITEMS(object, list) {
 		struct thread_result *thread = region_add_thread(region);
 		TRY(fields_read(object, thread_fields, thread));
 		for (size_t i = 0; i < arrlenu(profile->events); i++) {
-			const struct value *figure =
-				value_member(value_member(object, "events"), profile->events[i].key);
-			thread->totals[i] = value_number(value_member(figure, "total"));
-			thread->selves[i] = value_number(value_member(figure, "self"));
+			const json_t *figure =
+				json_object_get(json_object_get(object, "events"), profile->events[i].key);
+			thread->totals[i] = json_number_at(figure, "total");
+			thread->selves[i] = json_number_at(figure, "self");
 		}
 	}
 	return NULL;
 }
 
-static struct error *read_region(struct profile *profile, const struct value *object)
+static struct error *read_region(struct profile *profile, const json_t *object)
 {
-	const char *name = value_text(value_member(object, "name")),
-		   *status = value_text(value_member(object, "status"));
-	const struct value *events = value_member(object, "events");
+	const char *name = json_text_at(object, "name"), *status = json_text_at(object, "status");
+	json_t *events = json_object_get(object, "events"), *figure;
+	const char *key;
 	if (!name)
 		return error_new("it has no \"name\"");
 	struct region_result *region = profile_add_region(profile, name);
 	for (region->status = 0; !status || !text_equal(status, status_names[region->status]); region->status++)
 		if (region->status + 1 == STATUS_COUNT)
-			return wrong_type("status", "one that perforate writes");
+			return field_type_error("status", "one that perforate writes");
 	TRY(fields_read(object, region_fields, region));
-	if (!value_is(events, VALUE_OBJECT))
-		return wrong_type("events", "a set of figures");
-	FOR_MEMBERS(figure, events) {
-		size_t event = event_with_key(profile, figure->key, value_text(value_member(figure, "canonical")));
+	if (!json_is_object(events))
+		return field_type_error("events", "a set of figures");
+	json_object_foreach(events, key, figure) {
+		size_t event = event_with_key(profile, key, json_text_at(figure, "canonical"));
 		TRY(read_figure(figure, &region->figures[event]));
 	}
-	TRY(code_read_json(value_member(object, "functions"), &region->functions));
-	return read_threads(profile, value_member(object, "threads"), region);
+	TRY(code_read_json(json_object_get(object, "functions"), &region->functions));
+	return read_threads(profile, json_object_get(object, "threads"), region);
 }
 
-static void replace_text(char **text, const struct value *value)
+static void replace_text(char **text, const json_t *value)
 {
-	if (!value_text(value))
+	if (!json_string_value(value))
 		return;
 	free(*text);
-	*text = text_copy(value->text);
+	*text = text_copy(json_string_value(value));
 }
 
 static struct error *check_event_count(const struct profile *profile)
@@ -142,26 +108,18 @@ static struct error *check_event_count(const struct profile *profile)
 		       : NULL;
 }
 
-static size_t member_count(const struct value *holder)
-{
-	size_t count = 0;
-	FOR_MEMBERS(member, holder)
-		count++;
-	return count;
-}
-
 // Before any figure is made. It adds the events that only regions name.
-static struct error *check_size(struct profile *profile, const struct value *root)
+static struct error *check_size(struct profile *profile, const json_t *root)
 {
-	const struct value *regions = value_member(root, "regions");
-	size_t rows = member_count(value_member(root, "tree"));
+	const json_t *regions = json_object_get(root, "regions");
+	size_t rows = json_array_size(json_object_get(root, "tree"));
 	TRY(check_event_count(profile));
-	FOR_MEMBERS(region, regions) {
-		const struct value *events = value_member(region, "events");
-		rows += 1 + member_count(value_member(region, "threads"));
-		FOR_MEMBERS(figure, events) {
-			if (figure->key)
-				event_with_key(profile, figure->key, value_text(value_member(figure, "canonical")));
+	FOR_JSON_ITEMS(region, regions) {
+		json_t *events = json_object_get(region, "events"), *figure;
+		const char *key;
+		rows += 1 + json_array_size(json_object_get(region, "threads"));
+		json_object_foreach(events, key, figure) {
+			event_with_key(profile, key, json_text_at(figure, "canonical"));
 			TRY(check_event_count(profile));
 		}
 	}
@@ -172,56 +130,56 @@ static struct error *check_size(struct profile *profile, const struct value *roo
 	return NULL;
 }
 
-static struct error *read_events(struct profile *profile, const struct value *list)
+static struct error *read_events(struct profile *profile, const json_t *list)
 {
 	event_with_key(profile, "time", NULL);
-	FOR_MEMBERS(object, list) {
-		const char *key = value_text(value_member(object, "name"));
+	FOR_JSON_ITEMS(object, list) {
+		const char *key = json_text_at(object, "name");
 		if (!key)
 			return error_new("an event has no \"name\"");
-		size_t at = event_with_key(profile, key, value_text(value_member(object, "canonical")));
+		size_t at = event_with_key(profile, key, json_text_at(object, "canonical"));
 		struct profile_event *event = &profile->events[at];
-		const char *unit = value_text(value_member(object, "unit"));
+		const char *unit = json_text_at(object, "unit");
 		if (unit && !text_equal(unit, "ns") && !text_equal(unit, "count"))
-			return wrong_type("unit", "\"ns\" or \"count\"");
-		replace_text(&event->unit, value_member(object, "unit"));
-		replace_text(&event->method, value_member(object, "method"));
-		event->hidden = value_is(value_member(object, "hidden"), VALUE_TRUE);
+			return field_type_error("unit", "\"ns\" or \"count\"");
+		replace_text(&event->unit, json_object_get(object, "unit"));
+		replace_text(&event->method, json_object_get(object, "method"));
+		event->hidden = json_is_true(json_object_get(object, "hidden"));
 		if (arrlen(profile->events) > MOST_EVENTS) // check_size refuses it.
 			break;
 	}
 	return NULL;
 }
 
-static struct error *read_profile(struct profile *profile, const struct value *root)
+static struct error *read_profile(struct profile *profile, const json_t *root)
 {
-	const struct value *files = value_member(root, "files"), *metrics = value_member(root, "metrics"),
-			   *regions = value_member(root, "regions");
+	const json_t *files = json_object_get(root, "files"), *metrics = json_object_get(root, "metrics"),
+		     *regions = json_object_get(root, "regions");
 	TRY(fields_read(root, run_fields, profile));
-	TRY(fields_read(value_member(root, "machine"), machine_fields, profile));
-	FOR_MEMBERS(object, files) {
+	TRY(fields_read(json_object_get(root, "machine"), machine_fields, profile));
+	FOR_JSON_ITEMS(object, files) {
 		arrput(profile->files, (struct profile_file){ 0 });
 		TRY(fields_read(object, file_fields, &arrlast(profile->files)));
 		if (!arrlast(profile->files).path)
 			return error_new("a file has no \"path\"");
 	}
-	FOR_MEMBERS(object, metrics) {
+	FOR_JSON_ITEMS(object, metrics) {
 		arrput(profile->metrics, (struct profile_metric){ 0 });
 		TRY(fields_read(object, metric_fields, &arrlast(profile->metrics)));
 		if (!arrlast(profile->metrics).name || !arrlast(profile->metrics).formula)
 			return error_new("a metric lacks its \"name\" or \"formula\"");
 	}
-	if (!value_is(regions, VALUE_LIST))
-		return wrong_type("regions", "a list");
-	FOR_MEMBERS(object, regions) {
+	if (!json_is_array(regions))
+		return field_type_error("regions", "a list");
+	FOR_JSON_ITEMS(object, regions) {
 		size_t number = arrlenu(profile->regions) + 1;
 		struct error *err = read_region(profile, object);
 		if (err)
 			return error_context(err, "region %zu", number);
 		profile->run_count = fmax(profile->run_count, (double)arrlen(arrlast(profile->regions).figures->runs));
 	}
-	TRY(samples_read(profile, value_member(root, "samples")));
-	return tree_read(profile, value_member(root, "tree"));
+	TRY(samples_read(profile, json_object_get(root, "samples")));
+	return tree_read(profile, json_object_get(root, "tree"));
 }
 
 struct error *profile_load(const char *path, struct profile **out)
@@ -229,7 +187,7 @@ struct error *profile_load(const char *path, struct profile **out)
 	static const char make_one[] = "save a profile with -o FILE.json; other formats cannot be read back";
 	static const char measure_less[] = "measure again, with fewer regions or events";
 	SCOPED(free) char *text = NULL;
-	SCOPED(array_free) struct value *root = NULL;
+	json_auto_t *root = NULL;
 	size_t size;
 	struct error *err = file_read_up_to(text_equal(path, "-") ? "/dev/stdin" : path, (size_t)MOST_GIGABYTES << 30,
 					    &text, &size);
@@ -237,11 +195,12 @@ struct error *profile_load(const char *path, struct profile **out)
 		return error_hint(err, "a profile may have up to %d GB; %s", MOST_GIGABYTES, measure_less);
 	if (err)
 		return error_hint(err, "name a profile that was saved with -o FILE.json");
-	err = document_parse(&text, size, &root);
+	err = json_parse(text, size, &root);
+	free(TAKE(text));
 	if (err)
 		return error_hint(error_context(err, "cannot read %s", path), make_one);
-	const char *format = value_text(value_member(root, "format"));
-	double version = value_number(value_member(root, "version"));
+	const char *format = json_text_at(root, "format");
+	double version = json_number_at(root, "version");
 	if (format && text_equal(format, COMPARISON_FORMAT))
 		return error_hint(error_new("%s is a comparison, and not a profile", path),
 				  "give the profiles that were compared");
@@ -252,7 +211,7 @@ struct error *profile_load(const char *path, struct profile **out)
 					    path, version, PROFILE_VERSION),
 				  "upgrade perforate");
 	SCOPED(profile_destroy) struct profile *profile = profile_create();
-	err = read_events(profile, value_member(root, "events"));
+	err = read_events(profile, json_object_get(root, "events"));
 	struct error *too_large = err ? NULL : check_size(profile, root);
 	if (too_large)
 		return error_hint(error_context(too_large, "cannot read %s", path), measure_less);

@@ -1,56 +1,8 @@
-// Several runs of one program, as one profile.
-#include "profile/profile.h"
+#include "profile/runs.h"
 
 #include "base/text.h"
-
-static int compare_doubles(const void *left, const void *right)
-{
-	return ORDER(*(const double *)left, *(const double *)right);
-}
-
-double *sorted_known(const double *array)
-{
-	double *sorted = NULL;
-	bool in_order = true;
-	FOR_EACH(value, array)
-		if (!isnan(*value))
-			arrput(sorted, *value);
-	for (size_t i = 1; i < arrlenu(sorted); i++)
-		in_order &= sorted[i - 1] <= sorted[i];
-	if (!in_order)
-		SORT(sorted, compare_doubles);
-	return sorted;
-}
-
-double median_of_sorted(const double *sorted)
-{
-	size_t count = arrlenu(sorted);
-	return count ? (sorted[(count - 1) / 2] + sorted[count / 2]) / 2 : NAN;
-}
-
-double median_of(const double *array)
-{
-	SCOPED(array_free) double *sorted = sorted_known(array);
-	return median_of_sorted(sorted);
-}
-
-struct region_lookup *region_lookup_create(const struct profile *profile)
-{
-	struct region_lookup *lookup = NULL;
-	FOR_EACH(region, profile->regions)
-		shput(lookup, region->name, region);
-	return lookup;
-}
-
-void region_lookup_free(struct region_lookup *lookup)
-{
-	shfree(lookup);
-}
-
-struct region_result *region_lookup_find(struct region_lookup *lookup, const char *name)
-{
-	return lookup ? shget(lookup, (char *)name) : NULL;
-}
+#include "profile/median.h"
+#include "profile/tree_merge.h"
 
 // One number from each record. A record that is NULL had no calls.
 static double *gather(const void *const *records, size_t offset, double absent)

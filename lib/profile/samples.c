@@ -1,6 +1,8 @@
-#include "profile/schema.h"
+#include "profile/samples.h"
 
 #include "base/text.h"
+
+#include <math.h>
 
 static void release_lists(struct samples *samples)
 {
@@ -124,39 +126,4 @@ double samples_error(const struct samples *samples, double count)
 	// Agresti and Coull's interval, which does not shrink to nothing at a share of 0 or 1.
 	double z = 1.96, trials = samples->count + z * z, share = (count + z * z / 2) / trials;
 	return z * sqrt(share * (1 - share) / trials);
-}
-
-void samples_merge(struct profile *profile, const struct samples *from)
-{
-	if (!from)
-		return;
-	if (!profile->samples) {
-		profile->samples = NEW(struct samples);
-		*profile->samples = (struct samples){ .method = text_copy(from->method),
-						      .frequency = from->frequency,
-						      .in_kernel = from->in_kernel,
-						      .regions = strings_copy(from->regions) };
-	}
-	struct samples *into = profile->samples;
-	bool is_alike = into->frequency == from->frequency && into->in_kernel == from->in_kernel &&
-			arrlen(into->regions) == arrlen(from->regions);
-	FOR_EACH(region, from->regions)
-		is_alike &= strings_contain(into->regions, *region);
-	if (!is_alike)
-		strings_add_once(
-			&profile->notes,
-			"these profiles were sampled with different options, so the shares weigh them unequally");
-	uint32_t first = (uint32_t)arrlen(into->functions);
-	FOR_EACH(function, from->functions)
-		arrput(into->functions, ((struct sampled_function){ .name = text_copy(function->name),
-								    .file = text_copy(function->file),
-								    .is_no_spec = function->is_no_spec }));
-	FOR_EACH(stack, from->stacks) {
-		arrput(into->stacks, ((struct sampled_stack){ COPY_OF(stack->frames), stack->count }));
-		FOR_EACH(frame, arrlast(into->stacks).frames)
-			*frame += first;
-	}
-	into->lost += from->lost;
-	into->cut_short += from->cut_short;
-	samples_settle(into);
 }

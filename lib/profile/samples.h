@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/containers.h"
-#include "profile/document.h"
 
 struct sampled_function {
 	char *name;	    // As -r takes it.
@@ -28,15 +27,8 @@ struct samples {
 	struct sampled_stack *stacks;	    // array
 };
 
-struct profile;
-struct json_t;
-
 void samples_destroy(struct samples *samples); // Accepts NULL.
 // Makes one of functions that have the same name and file, and of equal stacks; then sums and ranks them.
 void samples_settle(struct samples *samples);
 // Half the width of the 95% interval of the share that `count` samples have, as a fraction.
 double samples_error(const struct samples *samples, double count);
-void samples_merge(struct profile *profile, const struct samples *from); // `from` may be NULL.
-
-struct json_t *samples_to_json(const struct samples *samples);
-MUST_CHECK struct error *samples_read(struct profile *profile, const struct value *object); // `object` may be NULL.

@@ -1,6 +1,9 @@
-#include "profile/schema.h"
+#include "profile/samples_json.h"
 
 #include "base/text.h"
+#include "profile/fields.h"
+#include "profile/json_input.h"
+#include "profile/json_output.h"
 
 static const struct field sample_fields[] = {
 	{ "method", offsetof(struct samples, method), FIELD_TEXT, false },
@@ -40,16 +43,16 @@ json_t *samples_to_json(const struct samples *samples)
 	return object;
 }
 
-static struct error *read_stack(struct samples *samples, const struct value *object)
+static struct error *read_stack(struct samples *samples, const json_t *object)
 {
-	const struct value *frames = value_member(object, "frames");
-	double count = value_number(value_member(object, "count"));
+	const json_t *frames = json_object_get(object, "frames");
+	double count = json_number_at(object, "count");
 	size_t number = arrlenu(samples->stacks) + 1;
-	if (!value_is(frames, VALUE_LIST) || frames->span < 2 || !(count > 0 && count < 0x1p64))
+	if (!json_array_size(frames) || !(count > 0 && count < 0x1p64))
 		return error_new("stack %zu lacks its \"frames\" or a \"count\" above 0", number);
 	arrput(samples->stacks, ((struct sampled_stack){ .count = count }));
-	FOR_MEMBERS(frame, frames) {
-		double index = value_number(frame);
+	FOR_JSON_ITEMS(frame, frames) {
+		double index = json_to_number(frame);
 		if (!(index >= 0 && index < (double)arrlen(samples->functions)) || index != floor(index))
 			return error_new("stack %zu has a frame that is not the index of a function", number);
 		arrput(arrlast(samples->stacks).frames, (uint32_t)index);
@@ -57,27 +60,27 @@ static struct error *read_stack(struct samples *samples, const struct value *obj
 	return NULL;
 }
 
-static struct error *read_samples(struct samples *samples, const struct value *object)
+static struct error *read_samples(struct samples *samples, const json_t *object)
 {
-	const struct value *functions = value_member(object, "functions"), *stacks = value_member(object, "stacks");
+	const json_t *functions = json_object_get(object, "functions"), *stacks = json_object_get(object, "stacks");
 	TRY(fields_read(object, sample_fields, samples));
-	if (!samples->method || !value_is(functions, VALUE_LIST) || !value_is(stacks, VALUE_LIST))
+	if (!samples->method || !json_is_array(functions) || !json_is_array(stacks))
 		return error_new("\"method\", or the list of \"functions\" or \"stacks\", is missing");
-	FOR_MEMBERS(function, functions) {
+	FOR_JSON_ITEMS(function, functions) {
 		arrput(samples->functions, (struct sampled_function){ 0 });
 		TRY(fields_read(function, function_fields, &arrlast(samples->functions)));
 		if (!arrlast(samples->functions).name)
 			return error_new("function %zu has no \"name\"", arrlenu(samples->functions));
 	}
-	FOR_MEMBERS(stack, stacks)
+	FOR_JSON_ITEMS(stack, stacks)
 		TRY(read_stack(samples, stack));
 	samples_settle(samples);
 	return NULL;
 }
 
-struct error *samples_read(struct profile *profile, const struct value *object)
+struct error *samples_read(struct profile *profile, const json_t *object)
 {
-	if (!object || object->type == VALUE_NULL)
+	if (json_is_absent(object))
 		return NULL;
 	profile->samples = NEW(struct samples);
 	profile->samples->frequency = NAN;

@@ -1,5 +1,7 @@
 #include "profile/schema.h"
 
+#include "profile/profile.h"
+
 #define ALWAYS(record, key, member, type)                                                                              \
 	{                                                                                                              \
 		key, offsetof(struct record, member), FIELD_##type, false                                              \

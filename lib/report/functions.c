@@ -1,5 +1,6 @@
 #include "report/functions.h"
 
+#include "profile/json_output.h"
 #include "profile/schema.h"
 #include "report/internal.h"
 
@@ -61,7 +62,8 @@ void write_functions_json(const struct catalog_entry *entries, FILE *stream)
 			"line", json_from_number(entry->line ? (double)entry->line : NAN), "address",
 			json_from_number(entry->address ? (double)entry->address : NAN), "size",
 			(json_int_t)entry->size, "inlined_copies", (json_int_t)entry->inlined_copies);
-		json_write_region(object, NULL, entry == entries, stream);
+		json_begin_region(object, entry == entries, stream);
+		json_end_region(stream);
 	}
 	fputs("\n]\n", stream);
 }

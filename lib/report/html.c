@@ -1,6 +1,7 @@
 // One HTML file that needs nothing else: a fixed page, and the data that its script draws.
 #include "report/html.h"
 
+#include "profile/json_output.h"
 #include "report/hot.h"
 
 // A listing takes tens of kilobytes.

@@ -1,6 +1,7 @@
 // What the HTML page knows of one region.
 #include "report/html.h"
 
+#include "profile/json_output.h"
 #include "report/annotation.h"
 #include "report/spread.h"
 

@@ -1,7 +1,9 @@
 // A profile with what is derived from it, and a comparison.
 #include "report/internal.h"
 
+#include "profile/json_output.h"
 #include "profile/schema.h"
+#include "profile/write.h"
 
 static json_t *json_from_breakdown(const struct breakdown *breakdown)
 {
@@ -48,62 +50,34 @@ static json_t *with_change(json_t *object, const struct change *change)
 	return object;
 }
 
-static void write_value(json_t *value, FILE *stream)
-{
-	json_dumpf(value, stream, JSON_ENCODE_ANY);
-	json_decref(value);
-}
-
-static void write_text(const char *key, const char *text, FILE *stream)
-{
-	bool is_plain = text;
-	for (const char *at = text; is_plain && *at; at++)
-		is_plain = *at >= ' ' && *at <= '~' && *at != '"' && *at != '\\';
-	if (is_plain) {
-		fprintf(stream, "\"%s\": \"%s\", ", key, text);
-		return;
-	}
-	fprintf(stream, "\"%s\": ", key);
-	write_value(json_from_text(text), stream);
-	fputs(", ", stream);
-}
-
-static void write_number(const char *key, double value, FILE *stream)
-{
-	if (!isfinite(value))
-		fprintf(stream, "\"%s\": null, ", key);
-	else if (value == rint(value) && fabs(value) < 0x1p63)
-		fprintf(stream, "\"%s\": %jd, ", key, (intmax_t)value);
-	else
-		fprintf(stream, "\"%s\": %.15g, ", key, value);
-}
-
 // Written directly: building an object for each of 100,000 rows would take longer than comparing them.
 static void write_row(const struct change_row *row, FILE *stream)
 {
 	const double values[] = CHANGE_VALUES(&row->change);
-	write_text("event", row->event, stream);
-	write_text("unit", row->unit, stream);
-	write_text("basis", basis_names[row->basis], stream);
-	write_text("verdict", verdict_names[row->verdict], stream);
-	for (size_t i = 0; i < COUNT_OF(values); i++)
-		write_number(change_keys[i], values[i], stream);
-	write_number("runs_needed", row->runs_needed, stream);
-	fprintf(stream, "\"face_value\": %s, \"marks\": %s", row->change.at_face_value ? "true" : "false",
+	json_print_text("\"event\": ", row->event, stream);
+	json_print_text(", \"unit\": ", row->unit, stream);
+	json_print_text(", \"basis\": ", basis_names[row->basis], stream);
+	json_print_text(", \"verdict\": ", verdict_names[row->verdict], stream);
+	for (size_t i = 0; i < COUNT_OF(values); i++) {
+		fprintf(stream, ", \"%s\": ", change_keys[i]);
+		json_print_number("", values[i], stream);
+	}
+	json_print_number(", \"runs_needed\": ", row->runs_needed, stream);
+	fprintf(stream, ", \"face_value\": %s, \"marks\": %s", row->change.at_face_value ? "true" : "false",
 		row->marks ? "" : "[]");
 	if (row->marks)
-		write_value(json_from_marks(row->marks), stream);
+		json_print_value("", json_from_marks(row->marks), stream);
 }
 
 static void write_function(const struct function_change *function, FILE *stream)
 {
 	static const char *const keys[CODE_EVENT_COUNT] = { "instructions", "branches", "rep_steps" };
-	write_text("name", function->name, stream);
-	write_text("old_name", function->before ? function->before->name : NULL, stream);
-	write_text("file", (function->after ? function->after : function->before)->file, stream);
-	write_text("status", function_status(function), stream);
+	json_print_text("\"name\": ", function->name, stream);
+	json_print_text(", \"old_name\": ", function->before ? function->before->name : NULL, stream);
+	json_print_text(", \"file\": ", (function->after ? function->after : function->before)->file, stream);
+	json_print_text(", \"status\": ", function_status(function), stream);
 	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
-		fprintf(stream, "%s\"%s\": {\"old\": %s, \"new\": %s}", work ? ", " : "", keys[work],
+		fprintf(stream, ", \"%s\": {\"old\": %s, \"new\": %s}", keys[work],
 			show_plain(function->counts[work][0]).text, show_plain(function->counts[work][1]).text);
 }
 
@@ -132,10 +106,10 @@ static void write_functions(const struct region_pair *pair, FILE *stream)
 static void write_pair(const struct region_pair *pair, bool is_first, FILE *stream)
 {
 	fputs(is_first ? "\n  {" : ",\n  {", stream);
-	write_text("name", pair->name, stream);
-	write_text("old_name", pair->before ? pair->before->name : NULL, stream);
-	write_text("status", pair->rows ? "paired" : pair_absence(pair), stream);
-	fputs("\"rows\": [", stream);
+	json_print_text("\"name\": ", pair->name, stream);
+	json_print_text(", \"old_name\": ", pair->before ? pair->before->name : NULL, stream);
+	json_print_text(", \"status\": ", pair->rows ? "paired" : pair_absence(pair), stream);
+	fputs(", \"rows\": [", stream);
 	FOR_EACH(row, pair->rows) {
 		fputs(row == pair->rows ? "{" : ", {", stream);
 		write_row(row, stream);

@@ -1,4 +1,5 @@
 // What tables say in words, in every format for people.
+#include "profile/median.h"
 #include "report/internal.h"
 
 static PRINTF_LIKE(2, 3) void add(char ***list, const char *format, ...)

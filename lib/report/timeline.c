@@ -1,6 +1,7 @@
 #include "report/timeline.h"
 
 #include "base/clock.h"
+#include "profile/json_output.h"
 #include "profile/schema.h"
 #include "report/internal.h"
 

@@ -1,6 +1,8 @@
 // The input of tools that keep a history of benchmarks. They have no way to say "not measured", so that is left out.
 #include "report/internal.h"
 
+#include "profile/json_output.h"
+#include "profile/median.h"
 #include "profile/schema.h"
 
 // Fields end at white space, and benchstat takes a final "-N" for a number of CPUs.

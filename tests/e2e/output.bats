@@ -103,7 +103,7 @@ load helpers
 	perforate report "$sample" >expected
 	{ printf '\357\273\277' && sed 's/$/\r/' "$sample"; } >bom.json
 	iconv -t UTF-16 "$sample" >utf16.json
-	iconv -t UTF-16BE "$sample" >utf16be.json
+	iconv -f UTF-8 -t UTF-16BE bom.json >utf16be.json
 	jq -S --tab '.later = {a: [1]} | .regions[0].later = null' "$sample" >sorted.json
 	sed -E 's/"calls": ([0-9]+)/"calls": \1.0e0/' "$sample" >exponent.json
 	for variant in *.json; do

@@ -3,6 +3,7 @@
 
 #include "counter/event.h"
 #include "metric/formula.h"
+#include "profile/read.h"
 #include "region/spec.h"
 #include "report/report.h"
 

@@ -2,6 +2,9 @@
 #include "fuzz.h"
 
 #include "base/file.h"
+#include "profile/merge.h"
+#include "profile/read.h"
+#include "profile/write.h"
 #include "report/annotation.h"
 
 #include <jansson.h>

@@ -1,5 +1,6 @@
 // Random programs are run twice at once: as crossings into the accounting, and by plain recursion in a naive model.
 #include "account/account.h"
+#include "profile/median.h"
 #include "unit.h"
 
 enum {

@@ -1,6 +1,7 @@
 // Loops in graphs that are drawn by hand, and the functions that several runs leave.
 #include "profile/flow.h"
 #include "profile/profile.h"
+#include "profile/runs.h"
 #include "unit.h"
 
 // Each block is one instruction of one byte, so that its address is its index.

@@ -7,6 +7,7 @@
 #include "counter/event.h"
 #include "metric/formula.h"
 #include "profile/profile.h"
+#include "profile/read.h"
 #include "region/regions.h"
 
 #include <errno.h>

@@ -4,7 +4,7 @@
 #include "counter/vendor.h"
 #include "metric/formula.h"
 #include "metric/topdown.h"
-#include "profile/document.h"
+#include "profile/json_input.h"
 #include "unit.h"
 
 #include <elf.h>
@@ -74,37 +74,37 @@ TEST(bad_formulas_say_where)
 // Vectors leave out the event of a branch that their formula does not take.
 static double count_in_vector(void *counts, const char *event)
 {
-	return value_number(value_member(counts, event));
+	return json_number_at(counts, event);
 }
 
-static void check_vector(const struct value *vector, const char *variant)
+static void check_vector(const json_t *vector, const char *variant)
 {
-	const struct value *expected = value_member(vector, "expect");
-	SCOPED(free) char *name = text_format("%s/%s", value_text(value_member(vector, "family")), variant);
+	json_t *expected = json_object_get(vector, "expect"), *node;
+	const char *key;
+	SCOPED(free) char *name = text_format("%s/%s", json_text_at(vector, "family"), variant);
 	const struct topdown_model *model = topdown_model_named(name);
-	double shares[NODE_COUNT], tolerance = value_number(value_member(vector, "tolerance"));
+	double shares[NODE_COUNT], tolerance = json_number_at(vector, "tolerance");
 	assert_non_null(model);
-	topdown_evaluate(model, 2, (struct count_source){ count_in_vector, (void *)value_member(vector, "counts") },
-			 shares);
-	FOR_MEMBERS(node, expected) {
+	topdown_evaluate(model, 2, (struct count_source){ count_in_vector, json_object_get(vector, "counts") }, shares);
+	json_object_foreach(expected, key, node) {
 		size_t index = 0;
-		while (index < NODE_COUNT && !text_equal(topdown_nodes[index].key, node->key))
+		while (index < NODE_COUNT && !text_equal(topdown_nodes[index].key, key))
 			index++;
-		if (index == NODE_COUNT || !(fabs(100 * shares[index] - node->number) <= tolerance))
-			fail_msg("%s: %s should be %g%%", name, node->key, node->number);
+		if (index == NODE_COUNT || !(fabs(100 * shares[index] - json_to_number(node)) <= tolerance))
+			fail_msg("%s: %s should be %g%%", name, key, json_to_number(node));
 	}
 }
 
 TEST(every_vector_is_reproduced)
 {
 	SCOPED(free) char *text = NULL;
-	SCOPED(array_free) struct value *vectors = NULL;
+	json_auto_t *vectors = NULL;
 	size_t size, checked = 0;
 	assert_ok(file_read("testdata/topdown-vectors.json", &text, &size));
-	assert_ok(document_parse(&text, size, &vectors));
-	FOR_MEMBERS(vector, vectors) {
-		check_vector(vector, value_text(value_member(vector, "variant")));
-		if (value_member(value_member(vector, "counts"), "slots"))
+	assert_ok(json_parse(text, size, &vectors));
+	FOR_JSON_ITEMS(vector, vectors) {
+		check_vector(vector, json_text_at(vector, "variant"));
+		if (json_object_get(json_object_get(vector, "counts"), "slots"))
 			check_vector(vector, "programmable");
 		checked++;
 	}

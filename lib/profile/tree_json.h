@@ -1,0 +1,10 @@
+// A profile's "tree" in JSON.
+#pragma once
+
+#include "profile/profile.h"
+
+#include <jansson.h>
+
+json_t *tree_to_json(const struct profile *profile);
+// After the profile's events. `list` may be NULL.
+MUST_CHECK struct error *tree_read(struct profile *profile, const json_t *list);
