@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the Debian or Ubuntu packages that are missing for some of: build, package, test, test-arm64, bench, lint.
+# Installs the Debian or Ubuntu packages that are missing for some of: build, package, test, test-fresh, test-arm64,
+# bench, lint.
 set -eu
 
 perf_package() {
@@ -22,6 +23,7 @@ packages_for() {
 		# Ubuntu has Chromium only as a snap, so there the tests of the HTML page skip.
 		grep -qi '^ID=ubuntu' /etc/os-release || echo chromium:chromium
 		;;
+	test-fresh) echo debootstrap debian-archive-keyring git ;;
 	test-arm64)
 		echo bats jq cpio qemu-system-aarch64:qemu-system-arm aarch64-linux-gnu-g++:g++-aarch64-linux-gnu
 		;;
@@ -38,7 +40,7 @@ packages_for() {
 		esac
 		;;
 	*)
-		echo "deps.sh: unknown group '$1'; the groups are build, package, test, test-arm64, bench and lint" >&2
+		echo "deps.sh: unknown group '$1'; the groups are build, package, test, test-fresh, test-arm64, bench and lint" >&2
 		exit 2
 		;;
 	esac

@@ -4,10 +4,10 @@ VERSION := $(shell sed -n 's/.*define PERFORATE_VERSION "\(.*\)"/\1/p' lib/*/*.h
 BASH_COMPLETIONS ?= $(PREFIX)/share/bash-completion/completions
 ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
 FISH_COMPLETIONS ?= $(PREFIX)/share/fish/vendor_completions.d
-PACKAGE_DEPS := $(if $(filter deb static test-install,$(MAKECMDGOALS)),package)
+PACKAGE_DEPS := $(if $(filter deb static test-install,$(MAKECMDGOALS)),package) $(filter test-fresh,$(MAKECMDGOALS))
 SCRIPTS += scripts/completions/perforate.bash $(wildcard tests/install/*.bats)
 
-.PHONY: install uninstall dist deb static test-install
+.PHONY: install uninstall dist deb static test-install test-fresh
 
 install: $(BUILD)/perforate
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/perforate"
@@ -57,3 +57,7 @@ static: $(BUILD)/static/LICENSES.txt
 test-install: | $(AFTER_DEPS)
 	@mkdir -p $(BUILD)
 	@tests/run $(BUILD) tests/install/install.bats
+
+# The README's two commands. It downloads a system, so CI leaves it out.
+test-fresh: | $(AFTER_DEPS)
+	@scripts/fresh_root.sh '$(RELEASE)' 'make deps demo && make deps test'
