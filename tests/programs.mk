@@ -16,3 +16,5 @@ $(BUILD)/step_counter: $(BUILD)/tests/support/step_counter.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcapstone
 
 test-programs: $(BUILD)/perforate $(BUILD)/perforate-simulated $(TEST_PROGRAMS_$(ARCH)) $(UNIT_TESTS)
+
+$(BUILD)/tests/unit/x86_64/tables_test: LIBRARIES += -lZydis

@@ -86,18 +86,44 @@ enum flags_use arch_flags_use(const struct insn *insn)
 bool arch_is_repeated(const struct insn *insn)
 {
 	uint8_t opcode = *opcode_of(insn);
-	return opcode >= 0xa4 && opcode <= 0xaf && (opcode & 0xfe) != 0xa8 &&
-	       (has_prefix(insn, 0xf2) || has_prefix(insn, 0xf3));
+	bool is_string = (opcode >= 0xa4 && opcode <= 0xaf && (opcode & 0xfe) != 0xa8) || (opcode & 0xfc) == 0x6c;
+	return is_string && (has_prefix(insn, 0xf2) || has_prefix(insn, 0xf3));
+}
+
+// For an instruction that has no address in a ModRM byte.
+static bool stores_implicitly(const struct insn *insn)
+{
+	// The group of clzero, push %fs, VIA's PadLock, push %gs and maskmov
+	static const uint8_t two_byte_writers[] = { 0x01, 0xa0, 0xa6, 0xa7, 0xa8, 0xf7 };
+	const uint8_t *opcode = opcode_of(insn);
+	switch (*opcode) {
+	case 0x50 ... 0x57: // push
+	case 0x68:
+	case 0x6a:
+	case 0x9c:
+	case 0x6c: // ins
+	case 0x6d:
+	case 0xa2 ... 0xab: // mov to a fixed address, movs and stos
+	case 0xc8:	    // enter
+		return true;
+	case 0xff:
+		return extension_of(insn) == 6; // push
+	case 0xc4:
+	case 0xc5:
+		return insn->operand_at && insn->bytes[insn->operand_at - 1] == 0xf7; // vmaskmovdqu
+	case 0x0f:
+		return memchr(two_byte_writers, opcode[1], sizeof two_byte_writers);
+	default:
+		return false;
+	}
 }
 
 bool arch_may_store(const struct insn *insn)
 {
 	static const uint8_t other_readers[] = { 0x63, 0x84, 0x85, 0x8a, 0x8b, 0x8d }; // movslq, test, mov and lea
 	const uint8_t *opcode = opcode_of(insn);
-	if (!insn->operand_at)
-		return *opcode >= 0xa2 && *opcode <= 0xab;
-	if (insn->bytes[insn->operand_at] >> 6 == 3)
-		return false;
+	if (!insn->operand_at || insn->bytes[insn->operand_at] >> 6 == 3)
+		return stores_implicitly(insn);
 	if (*opcode == 0x0f)
 		return opcode[1] != 0x1f && (opcode[1] & 0xf6) != 0xb6;
 	bool compares = *opcode >= 0x38 && *opcode <= 0x3b, loads = *opcode < 0x40 && *opcode & 2;

@@ -8,7 +8,8 @@
 //   .  nothing follows      m  ModRM               b  imm8           B  ModRM, imm8
 //   z  imm16 or imm32       Z  ModRM, imm16/32     w  imm16          e  imm16, imm8
 //   q  imm16, 32 or 64      o  absolute address    d  rel32          t  ModRM, and an immediate for TEST
-//   p  prefix               x  invalid, or an escape that is handled apart
+//   p  prefix               r  ModRM that names registers, whatever its mode
+//   x  invalid, or an escape that is handled apart
 static const char one_byte_forms[] = "mmmmbzxxmmmmbzxx"
 				     "mmmmbzxxmmmmbzxx"
 				     "mmmmbzpxmmmmbzpx"
@@ -28,7 +29,7 @@ static const char one_byte_forms[] = "mmmmbzxxmmmmbzxx"
 
 static const char two_byte_forms[] = "mmmmx.....x.xm.B"
 				     "mmmmmmmmmmmmmmmm"
-				     "mmmmxxxxmmmmmmmm"
+				     "rrrrxxxxmmmmmmmm"
 				     "......x.xxxxxxxx"
 				     "mmmmmmmmmmmmmmmm"
 				     "mmmmmmmmmmmmmmmm"
@@ -49,7 +50,7 @@ struct decoder {
 	uint8_t bytes[2 *
 		      INSN_MAX_SIZE]; // Zero-filled, so that decoding may run past the end and be judged afterwards.
 	size_t at;
-	bool operand16, address32, wide, vector, repne, rex_b;
+	bool operand16, address32, wide, vector, rep, repne, rex_b;
 	unsigned map;
 	uint8_t opcode, modrm;
 };
@@ -63,6 +64,7 @@ static void read_prefixes(struct decoder *d)
 		d->rex_b = rex && (prefix & 1);
 		d->operand16 |= prefix == 0x66;
 		d->address32 |= prefix == 0x67;
+		d->rep |= prefix == 0xf3;
 		d->repne |= prefix == 0xf2;
 	}
 }
@@ -99,12 +101,12 @@ static char read_opcode(struct decoder *d)
 	return d->map == MAP_0F38 ? 'm' : 'B';
 }
 
-static void read_modrm(struct decoder *d, struct insn *out)
+static void read_modrm(struct decoder *d, char form, struct insn *out)
 {
 	out->operand_at = (uint8_t)d->at;
 	d->modrm = d->bytes[d->at++];
 	unsigned mode = d->modrm >> 6, base = d->modrm & 7;
-	if (mode == 3)
+	if (mode == 3 || form == 'r')
 		return;
 	if (mode == 0 && base == 5)
 		out->relative_at = (uint8_t)d->at;
@@ -184,14 +186,23 @@ static enum insn_flow flow_of(const struct decoder *d)
 		return FLOW_BRANCH;
 	if (d->opcode == 0x05)
 		return FLOW_SYSCALL;
+	if (d->opcode == 0x01 && d->modrm == 0xec && d->rep)
+		return FLOW_INDIRECT_JUMP; // uiret
 	return d->opcode == 0x0b || d->opcode == 0xb9 || d->opcode == 0xff ? FLOW_HALT : FLOW_NEXT;
 }
 
 static bool is_padding(const struct decoder *d)
 {
 	if (d->map == MAP_ONE_BYTE)
-		return (d->opcode == 0x90 && !d->rex_b) || d->opcode == 0xcc;
+		return (d->opcode == 0x90 && !d->rex_b && !d->rep) || d->opcode == 0xcc; // With rep, it is pause.
 	return d->map == MAP_0F && d->opcode == 0x1f;
+}
+
+static int64_t distance_at(const uint8_t *bytes, size_t size)
+{
+	int32_t field;
+	memcpy(&field, bytes, sizeof field);
+	return size == 1 ? (int8_t)field : size == 2 ? (int16_t)field : field;
 }
 
 bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct insn *out)
@@ -205,8 +216,8 @@ bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct insn
 	char form = read_opcode(&d);
 	if (form == 'x' || form == 'p')
 		return false;
-	if (form == 'm' || form == 'B' || form == 'Z' || form == 't')
-		read_modrm(&d, out);
+	if (form == 'm' || form == 'B' || form == 'Z' || form == 't' || form == 'r')
+		read_modrm(&d, form, out);
 	size_t immediate = immediate_size(&d, form);
 	if (d.at + immediate > size)
 		return false;
@@ -214,11 +225,7 @@ bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct insn
 	memcpy(out->bytes, d.bytes, out->size);
 	out->flow = flow_of(&d);
 	out->padding = !d.vector && is_padding(&d);
-	if (out->flow == FLOW_JUMP || out->flow == FLOW_BRANCH || out->flow == FLOW_CALL) {
-		int32_t distance = d.bytes[d.at] - (d.bytes[d.at] & 0x80 ? 256 : 0);
-		if (immediate == 4)
-			memcpy(&distance, d.bytes + d.at, 4);
-		out->target = address + out->size + (uint64_t)(int64_t)distance;
-	}
+	if (out->flow == FLOW_JUMP || out->flow == FLOW_BRANCH || out->flow == FLOW_CALL)
+		out->target = address + out->size + (uint64_t)distance_at(d.bytes + d.at, immediate);
 	return true;
 }
