@@ -19,7 +19,7 @@ LIB_SOURCES := $(wildcard lib/*/*.c lib/report/*/*.c lib/arch/$(ARCH)/*.c)
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/$(ARCH)/*_test.c)
 # In the order in which they run.
-PAGE_SCRIPTS := $(patsubst %,lib/report/page/%.js,data parts table charts flame detail rankings main)
+PAGE_SCRIPTS := $(patsubst %,lib/report/html/page/%.js,data parts table charts flame detail rankings main)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/page.o
 CMD_OBJECTS := $(CMD_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
@@ -45,7 +45,7 @@ $(BUILD)/%.o: %.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/page.c: scripts/embed_page.sh lib/report/page/page.html lib/report/page/page.css $(PAGE_SCRIPTS) Makefile
+$(BUILD)/page.c: scripts/embed_page.sh lib/report/html/page/page.html lib/report/html/page/page.css $(PAGE_SCRIPTS) Makefile
 	@mkdir -p $(@D)
 	$(filter-out Makefile,$^) >$@.part
 	@mv $@.part $@

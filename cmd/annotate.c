@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/read.h"
+#include "report/annotation/annotation_formats.h"
 
 static struct error *save(const struct annotation *annotation, const struct annotation_format *format, const char *path,
 			  bool verbose)

@@ -5,6 +5,8 @@
 #include "counter/inventory.h"
 #include "measure/program.h"
 #include "region/catalog.h"
+#include "report/annotation/annotation_formats.h"
+#include "report/formats.h"
 
 #include <unistd.h>
 

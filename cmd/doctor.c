@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "measure/checkup.h"
-#include "report/grid.h"
+#include "report/common/grid.h"
 
 struct error *command_doctor(struct options *options, int *status)
 {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "counter/inventory.h"
 #include "counter/refusal.h"
-#include "report/grid.h"
+#include "report/common/grid.h"
 
 #include <fnmatch.h>
 

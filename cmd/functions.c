@@ -7,7 +7,8 @@
 #include "binary/symbols.h"
 #include "measure/program.h"
 #include "region/catalog.h"
-#include "report/functions.h"
+#include "report/catalog/functions.h"
+#include "report/formats.h"
 
 #include <unistd.h>
 

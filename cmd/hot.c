@@ -5,6 +5,7 @@
 #include "terminal.h"
 
 #include "base/text.h"
+#include "report/formats.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

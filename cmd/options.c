@@ -1,6 +1,8 @@
 #include "options.h"
 
 #include "base/text.h"
+#include "report/annotation/annotation_formats.h"
+#include "report/formats.h"
 
 #include <getopt.h>
 

@@ -4,7 +4,7 @@
 #include "compare/gate.h"
 #include "measure/counting.h"
 #include "measure/measure.h"
-#include "report/annotation.h"
+#include "report/annotation/annotation.h"
 
 enum command {
 	COMMAND_RUN = 1,

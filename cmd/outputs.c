@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "commands.h"
 #include "measure/interrupts.h"
+#include "report/common/order.h"
+#include "report/common/remarks.h"
+#include "report/formats.h"
 #include "terminal.h"
 
 #include <errno.h>

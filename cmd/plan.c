@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "binary/lines.h"
 #include "region/window.h"
-#include "report/grid.h"
+#include "report/common/grid.h"
 #include "terminal.h"
 
 #include <inttypes.h>

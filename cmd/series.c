@@ -9,6 +9,8 @@
 
 #include "measure/interrupts.h"
 #include "profile/runs.h"
+#include "report/calls/each.h"
+#include "report/common/order.h"
 
 #include <errno.h>
 #include <signal.h>

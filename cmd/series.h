@@ -3,7 +3,7 @@
 
 #include "options.h"
 
-#include "report/timeline.h"
+#include "report/calls/timeline.h"
 
 struct side {
 	struct measurer *measurer;

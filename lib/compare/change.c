@@ -1,8 +1,9 @@
 // How much one figure has changed.
-#include "compare/compare.h"
+#include "compare/change.h"
+
 #include "profile/median.h"
 
-double *samples_of(const struct region_result *region, size_t event, enum basis basis)
+double *run_values_of(const struct region_result *region, size_t event, enum basis basis)
 {
 	const struct figure *figure = &region->figures[event];
 	const double *runs = basis == BASIS_CALLS ? region->call_runs : figure->runs;

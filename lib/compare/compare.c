@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "metric/derived.h"
+#include "metric/models.h"
+#include "metric/topdown.h"
 #include "profile/median.h"
 
 enum { MOST_RUNS_SUGGESTED = 10000 };
@@ -195,7 +197,7 @@ static void add_rows(struct builder *builder, struct region_pair *pair)
 	bool same_calls = before->calls == after->calls && after->calls > 0 && !varies(before->call_runs) &&
 			  !varies(after->call_runs);
 	add_row(builder, pair, (struct change_row){ .event = "calls", .unit = "count" }, true,
-		samples_of(before, 0, BASIS_CALLS), samples_of(after, 0, BASIS_CALLS));
+		run_values_of(before, 0, BASIS_CALLS), run_values_of(after, 0, BASIS_CALLS));
 	for (size_t event = 0; event < arrlenu(comparison->after->events); event++) {
 		const struct profile_event *facts = &comparison->after->events[event];
 		if (builder->old_events[event] < 0 || facts->hidden)
@@ -205,12 +207,12 @@ static void add_rows(struct builder *builder, struct region_pair *pair)
 			       figure_is_work(comparison->after, after, event);
 		struct change_row row = { .event = facts->key, .unit = facts->unit, .basis = BASIS_PER_CALL };
 		row.marks = before->figures[old].marks | after->figures[event].marks;
-		add_row(builder, pair, row, is_work, samples_of(before, old, row.basis),
-			samples_of(after, event, row.basis));
+		add_row(builder, pair, row, is_work, run_values_of(before, old, row.basis),
+			run_values_of(after, event, row.basis));
 		row.basis = BASIS_TOTAL;
 		row.repeats_other = same_calls;
-		add_row(builder, pair, row, is_work, samples_of(before, old, row.basis),
-			samples_of(after, event, row.basis));
+		add_row(builder, pair, row, is_work, run_values_of(before, old, row.basis),
+			run_values_of(after, event, row.basis));
 	}
 	add_shares(builder, pair);
 }
@@ -272,7 +274,7 @@ struct error *comparison_create(const struct profile *before, const struct profi
 	FOR_EACH(pair, comparison->pairs) {
 		SORT(pair->rows, compare_rows);
 		if (pair->before && pair->after)
-			pair->functions = pair_functions(comparison, pair);
+			pair->functions = pair_functions(comparison->before, comparison->after, pair);
 	}
 	SORT(comparison->pairs, compare_pairs);
 	*out = TAKE(comparison);

@@ -1,5 +1,5 @@
 // Which functions explain a region's change. They are paired in rounds, each by a weaker likeness than the last.
-#include "compare/compare.h"
+#include "compare/functions.h"
 
 #include "base/text.h"
 
@@ -141,14 +141,15 @@ static void add_entries(struct entry **entries, const struct profile *profile, c
 	}
 }
 
-struct function_change *pair_functions(const struct comparison *comparison, const struct region_pair *pair)
+struct function_change *pair_functions(const struct profile *before, const struct profile *after,
+				       const struct region_pair *pair)
 {
 	SCOPED(array_free) struct entry *entries = NULL;
 	struct function_change *changes = NULL;
 	if (!pair->before->functions || !pair->after->functions)
 		return NULL;
-	add_entries(&entries, comparison->before, pair->before, 0);
-	add_entries(&entries, comparison->after, pair->after, 1);
+	add_entries(&entries, before, pair->before, 0);
+	add_entries(&entries, after, pair->after, 1);
 	for (enum likeness likeness = 0; likeness <= LONE_ADDRESS; likeness++)
 		pair_round(entries, likeness, &changes);
 	return changes;

@@ -126,8 +126,8 @@ static const char *take_samples(const struct gating *gating, const struct limit 
 		return "the old side did not count the event";
 	unsigned marks = pair->after->figures[new].marks | (limit->relative ? pair->before->figures[old].marks : 0);
 	trial->is_distorted = event >= 0 && marks & MARK_DISTORTED;
-	trial->after = samples_of(pair->after, new, basis);
-	trial->before = limit->relative ? samples_of(pair->before, (size_t)old, basis) : NULL;
+	trial->after = run_values_of(pair->after, new, basis);
+	trial->before = limit->relative ? run_values_of(pair->before, (size_t)old, basis) : NULL;
 	trial->is_work =
 		event == EVENT_CALLS || (figure_is_work(gating->profile, pair->after, new) && !(marks & MARK_SCALED));
 	return !trial->after || (limit->relative && !trial->before) ? "the event was unavailable" : NULL;

@@ -2,17 +2,7 @@
 #pragma once
 
 #include "compare/compare.h"
-
-// [REGION:]EVENT[/call]>N[%]
-struct limit {
-	char *text;
-	char *subject; // REGION:EVENT. Both may hold colons, so only a profile can tell them apart.
-	bool per_call, relative;
-	double value; // A fraction, if it is relative.
-};
-
-MUST_CHECK struct error *limit_parse(const char *text, struct limit *out);
-void limits_free(struct limit *array);
+#include "compare/limit.h"
 
 enum gate_outcome { GATE_PASSED, GATE_EXCEEDED, GATE_UNMEASURED, GATE_SKIPPED };
 extern const char *const gate_outcome_names[];

@@ -1,6 +1,9 @@
-#include "compare/gate.h"
+#include "compare/limit.h"
 
+#include "base/containers.h"
 #include "base/text.h"
+
+#include <math.h>
 
 static const struct {
 	const char *suffix;

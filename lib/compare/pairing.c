@@ -1,5 +1,5 @@
 // Regions pair by name; failing that, by what is left of the name without the parts that a rebuild changes.
-#include "compare/compare.h"
+#include "compare/pairing.h"
 
 #include "base/text.h"
 #include "binary/name.h"

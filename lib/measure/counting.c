@@ -3,6 +3,7 @@
 #include "arch/translate.h"
 #include "base/text.h"
 #include "counter/refusal.h"
+#include "metric/cpus.h"
 #include "metric/formula.h"
 
 enum { FIRST_METRIC_BUNDLE = 100 }; // Above those of top-down.

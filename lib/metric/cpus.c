@@ -1,8 +1,9 @@
 // Which CPUs each top-down model is for. Raw event codes open on any CPU and count something, so none is guessed.
-#include "metric/topdown.h"
+#include "metric/cpus.h"
 
 #include "base/file.h"
 #include "base/text.h"
+#include "metric/topdown.h"
 
 enum { ARM_LTD = 0x41, MICROSOFT = 0x6d, NEOVERSE_N2 = 0xd49, N2_ERRATUM_FIXED = 0x03 };
 

@@ -1,6 +1,6 @@
 // Events and formulas from Intel's perfmon tables, Linux's pmu-events for AMD, and Arm's telemetry specifications.
 // Intel's slot metrics register is not used: a tracer's read does not reset it, so its differences would be wrong.
-#include "metric/topdown.h"
+#include "metric/models.h"
 
 // Profiles name their model, so a model's name and the names of its events must stay as they are.
 // clang-format off

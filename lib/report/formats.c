@@ -1,5 +1,14 @@
-#include "report/hot.h"
-#include "report/internal.h"
+#include "report/formats.h"
+
+#include "base/text.h"
+#include "report/export/csv.h"
+#include "report/export/json.h"
+#include "report/export/junit.h"
+#include "report/export/markdown.h"
+#include "report/export/trackers.h"
+#include "report/html/html.h"
+#include "report/samples/folded.h"
+#include "report/table/table.h"
 
 const struct format formats[] = {
 	{ "table", " txt ", write_table },

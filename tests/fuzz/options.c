@@ -5,6 +5,7 @@
 #include "metric/formula.h"
 #include "profile/read.h"
 #include "region/spec.h"
+#include "report/common/remarks.h"
 #include "report/report.h"
 
 static void match_name(const char *raw, enum dialect dialect, const struct spec *spec)

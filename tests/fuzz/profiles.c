@@ -5,7 +5,10 @@
 #include "profile/merge.h"
 #include "profile/read.h"
 #include "profile/write.h"
-#include "report/annotation.h"
+#include "report/annotation/annotation.h"
+#include "report/annotation/annotation_formats.h"
+#include "report/common/order.h"
+#include "report/formats.h"
 
 #include <jansson.h>
 #include <sys/mman.h>

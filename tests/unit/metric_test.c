@@ -2,6 +2,7 @@
 #include "arch/arch.h"
 #include "base/file.h"
 #include "counter/vendor.h"
+#include "metric/cpus.h"
 #include "metric/formula.h"
 #include "metric/topdown.h"
 #include "profile/json_input.h"

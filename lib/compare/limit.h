@@ -1,0 +1,15 @@
+// The text of a --fail-if limit.
+#pragma once
+
+#include "base/error.h"
+
+// [REGION:]EVENT[/call]>N[%]
+struct limit {
+	char *text;
+	char *subject; // REGION:EVENT. Both may hold colons, so only a profile can tell them apart.
+	bool per_call, relative;
+	double value; // A fraction, if it is relative.
+};
+
+MUST_CHECK struct error *limit_parse(const char *text, struct limit *out);
+void limits_free(struct limit *array);

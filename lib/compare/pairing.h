@@ -1,0 +1,20 @@
+// Which region of the old profile is which of the new.
+#pragma once
+
+#include "profile/profile.h"
+
+struct change_row;
+struct function_change;
+
+struct region_pair {
+	const char *name;
+	const struct region_result *before, *after; // One is NULL for a region that is new or has vanished.
+	struct change_row *rows;		    // array, ranked
+	struct function_change *functions;	    // array, if both sides were counted in software
+};
+
+// In the order of the new profile, and then those that have vanished. The caller frees the array.
+struct region_pair *pair_regions(const struct profile *before, const struct profile *after);
+// What a rebuild leaves of a name, and of a library's path. The caller frees them.
+char *name_stem(const char *name);
+char *library_stem(const char *path);

@@ -1,0 +1,120 @@
+#include "report/common/numbers.h"
+
+#include "base/text.h"
+
+static PRINTF_LIKE(1, 2) struct short_text words(const char *format, ...)
+{
+	struct short_text result;
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(result.text, sizeof result.text, format, arguments);
+	va_end(arguments);
+	return result;
+}
+
+// To three figures, in the largest unit that leaves at least 1.
+static struct short_text in_units(double value, const char *const *units, size_t count)
+{
+	size_t unit = 0;
+	for (; unit + 1 < count && fabs(value) >= 999.5; unit++)
+		value /= 1000;
+	int decimals = fabs(value) >= 99.95 || !unit ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+	return words("%.*f %s", decimals, value, units[unit]);
+}
+
+struct short_text show_count(double count)
+{
+	if (!isfinite(count) || fabs(count) >= 1e18)
+		return isnan(count) ? words("-") : words("%g", count);
+	struct short_text digits = words("%.0f", trunc(fabs(count))), result = { "-" };
+	size_t length = strlen(digits.text), at = count < 0;
+	for (size_t i = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			result.text[at++] = ',';
+		result.text[at++] = digits.text[i];
+	}
+	return count == trunc(count) ? result : words("%.32s.%d", result.text, (int)(fmod(fabs(count), 1) * 10));
+}
+
+struct short_text show_value(double value, const char *unit)
+{
+	static const char *const times[] = { "ns", "us", "ms", "s" }, *const counts[] = { "", "k", "M", "G", "T", "P" };
+	if (!isfinite(value) || fabs(value) >= 1e18)
+		return show_count(value);
+	if (text_equal(unit, "share"))
+		return words("%.1f%%", 100 * value);
+	if (text_equal(unit, "ns"))
+		return in_units(value, times, COUNT_OF(times));
+	if (fabs(value) >= 999999.5)
+		return in_units(value, counts, COUNT_OF(counts));
+	return value == rint(value) || fabs(value) >= 100 ? show_count(rint(value)) : words("%.3g", value);
+}
+
+struct short_text show_marked(double value, const char *unit, unsigned marks)
+{
+	const char *sign = marks & MARK_PARTIAL					       ? ">"
+			   : marks & (MARK_SCALED | MARK_APPROXIMATE | MARK_DISTORTED) ? "~"
+										       : "";
+	return words("%s%.64s", isnan(value) ? "" : sign, show_value(value, unit).text);
+}
+
+struct short_text show_derived(const struct derived *derived)
+{
+	unsigned marks = derived->marks & MARK_PARTIAL ? MARK_APPROXIMATE : derived->marks;
+	if (!derived->is_share && !derived->is_users && derived->value < 1000)
+		return words("%s%.2f", marks ? "~" : "", derived->value);
+	return show_marked(derived->value, derived->is_share ? "share" : "count", marks);
+}
+
+struct short_text show_change(double change, enum basis basis)
+{
+	if (!isfinite(change))
+		return words("%s", isnan(change) ? "-" : change > 0 ? "+inf%" : "-inf%");
+	int decimals = fabs(change) >= 10 ? 0 : change != 0 && fabs(change) < 0.001 ? 3 : 1;
+	return words("%s%.*f%s", change > 0 ? "+" : "", decimals, 100 * fmin(change, 1e30),
+		     basis == BASIS_SHARE ? "pt" : "%");
+}
+
+struct short_text show_interval(const struct change *change, enum basis basis)
+{
+	if (isnan(change->low) || change->low == change->high)
+		return words("%s", "");
+	return words("[%.40s, %.40s]", show_change(change->low, basis).text, show_change(change->high, basis).text);
+}
+
+struct short_text show_plain(double value)
+{
+	if (!isfinite(value) || fabs(value) >= 1e60)
+		return words("%s", "");
+	if (value == rint(value) && fabs(value) < 0x1p63)
+		return words("%jd", (intmax_t)value);
+	struct short_text result = words("%.9f", value);
+	size_t length = strlen(result.text);
+	while (result.text[length - 1] == '0')
+		length--;
+	result.text[length - (result.text[length - 1] == '.')] = '\0';
+	return result;
+}
+
+struct short_text show_marks(unsigned marks)
+{
+	struct short_text result = { "" };
+	for (unsigned bit = 0; bit < MARK_COUNT; bit++)
+		if (marks & 1U << bit)
+			result = words("%.64s%s%s", result.text, *result.text ? " " : "", mark_names[bit]);
+	return result;
+}
+
+struct short_text show_verdict(const struct change_row *row)
+{
+	if (row->verdict == VERDICT_NONE)
+		return words("none: distorted");
+	if (row->verdict == VERDICT_INCONCLUSIVE)
+		return words("inconclusive (%.0f runs)", row->runs_needed);
+	return words("%s%s", verdict_names[row->verdict], row->change.at_face_value ? "*" : "");
+}
+
+double figure_mean(const struct region_result *region, const struct figure *figure)
+{
+	return region->outermost > 0 ? figure->total / region->outermost : NAN;
+}

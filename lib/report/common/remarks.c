@@ -1,0 +1,174 @@
+#include "report/common/remarks.h"
+
+#include "base/text.h"
+#include "metric/derived.h"
+#include "profile/median.h"
+#include "report/common/by_function.h"
+#include "report/common/numbers.h"
+
+static PRINTF_LIKE(2, 3) void add(char ***list, const char *format, ...)
+{
+	char *text = TEXT_FROM_ARGUMENTS(format);
+	arrput(*list, text);
+}
+
+bool event_is_shown(const struct profile *profile, size_t event)
+{
+	return !profile->events[event].hidden;
+}
+
+const char *status_words(enum region_status status)
+{
+	static const char *const texts[] = { "measured", "never called", "its library never loaded", "not found" };
+	return texts[status];
+}
+
+static void add_imbalance(char ***facts, const struct profile *profile, const struct region_result *region)
+{
+	const struct figure *time = region->figures;
+	double mean = time->total / profile->ranks;
+	if (profile->ranks > 1 && mean > 0)
+		add(facts, "imbalance over %s ranks: %s to %s, slowest %.2f times the mean (%s)",
+		    show_count(profile->ranks).text, show_value(time->rank_min, "ns").text,
+		    show_value(time->rank_max, "ns").text, time->rank_max / mean,
+		    region->slowest_rank ? region->slowest_rank : "unnamed");
+}
+
+char **region_facts(const struct profile *profile, const struct region_result *region, bool with_metrics)
+{
+	char **facts = NULL;
+	const struct figure *time = region->figures;
+	SCOPED(array_free) struct derived *all = derived_of(profile, region);
+	SCOPED(array_free) double *runs = sorted_known(time->runs);
+	FOR_EACH(derived, all)
+		if (derived->is_users ? with_metrics : !isnan(derived->value))
+			add(&facts, "%s %s", derived->title, show_derived(derived).text);
+	if (time->marks & MARK_DISTORTED) // The rest is about time.
+		return facts;
+	double off = time_off_cpu(profile, region);
+	if (off >= 0 && time->total > 0)
+		add(&facts, "off CPU %s (%.0f%%)", show_value(off, "ns").text, 100 * off / time->total);
+	if (region->outermost > 1 && region->slowest_call > 0 && profile->run_count == 1 && profile->ranks == 1)
+		add(&facts, "slowest was call %s, on thread %.0f", show_count(region->slowest_call).text,
+		    region->slowest_tid);
+	if (arrlen(runs) > 1)
+		add(&facts, "runs took %s to %s", show_value(*runs, "ns").text, show_value(arrlast(runs), "ns").text);
+	add_imbalance(&facts, profile, region);
+	return facts;
+}
+
+static void add_scaling(char ***remarks, const struct profile *profile, const struct region_result *region)
+{
+	double least = NAN, most = NAN;
+	SCOPED(free) char *names = NULL;
+	for (size_t i = 0; i < arrlenu(region->figures); i++) {
+		if (!(region->figures[i].marks & MARK_SCALED) || !event_is_shown(profile, i))
+			continue;
+		text_append(&names, "%s%s", names ? ", " : "", profile->events[i].key);
+		least = fmin(least, floor(100 * region->figures[i].counted));
+		most = fmax(most, floor(100 * region->figures[i].counted));
+	}
+	SCOPED(free) char *share = least < most ? text_format("%.0f to %.0f", least, most) : text_format("%.0f", least);
+	if (names)
+		add(remarks, "scaled, as they were counted %s%% of the time (--passes is exact): %s", share, names);
+}
+
+char **region_remarks(const struct profile *profile, const struct region_result *region)
+{
+	char **remarks = NULL;
+	SCOPED(free) char *aliases = strings_join(region->aliases, ", ");
+	if (*aliases)
+		add(&remarks, "shares its code with %s, whose calls count too", aliases);
+	add_scaling(&remarks, profile, region);
+	if (region->migrated > 0)
+		add(&remarks, "of the calls that ended on another thread, only the time is kept");
+	FOR_EACH(note, region->notes)
+		add(&remarks, "%s%s", text_equal(*note, PROBE_COST_NOTE) ? "warning: " : "", *note);
+	return remarks;
+}
+
+char *row_title(const struct change_row *row)
+{
+	return text_format("%s%s", row->event, row->basis == BASIS_PER_CALL ? "/call" : "");
+}
+
+const char *pair_absence(const struct region_pair *pair)
+{
+	return pair->rows ? NULL : !pair->after ? "vanished" : !pair->before ? "new" : "missing";
+}
+
+char **comparison_remarks(const struct comparison *comparison)
+{
+	char **remarks = NULL;
+	bool at_face_value = false, inconclusive = false, bounded = false;
+	FOR_EACH(pair, comparison->pairs) {
+		FOR_EACH(row, pair->rows) {
+			at_face_value |= row->change.at_face_value;
+			inconclusive |= row->verdict == VERDICT_INCONCLUSIVE;
+			bounded |= !row->change.at_face_value && row->change.low < row->change.high;
+		}
+	}
+	if (bounded)
+		add(&remarks,
+		    "Medians; the intervals hold together with %.0f%% confidence, corrected for %zu noisy rows.",
+		    100 * FAMILY_CONFIDENCE, comparison->family);
+	if (at_face_value)
+		add(&remarks, "* A count of work, taken at face value: there are too few runs to see its noise.");
+	if (inconclusive)
+		add(&remarks, "An inconclusive row shows about how many runs a side (-n) would settle it.");
+	char *counting =
+		counting_remark(profile_is_translated(comparison->after) ? comparison->after : comparison->before);
+	if (counting)
+		arrput(remarks, counting);
+	FOR_EACH(warning, comparison->warnings)
+		add(&remarks, "warning: %s", *warning);
+	return remarks;
+}
+
+char *gate_describe(const struct gate_result *result)
+{
+	const struct change *change = &result->change;
+	char *text = text_format("'%s' %s%s%s: ", result->limit->text,
+				 gate_failed(result) ? "failed" : gate_outcome_names[result->outcome],
+				 result->region ? " for " : "", result->region ? result->region : "");
+	if (result->reason) {
+		text_append(&text, "%s", result->reason);
+		return text;
+	}
+	text_append(&text, "%s%s ", result->event, result->limit->per_call ? "/call" : "");
+	if (result->limit->relative)
+		text_append(&text, "went from %s to %s, %s", show_value(change->before, result->unit).text,
+			    show_value(change->after, result->unit).text,
+			    show_change(change->estimate, BASIS_TOTAL).text);
+	else
+		text_append(&text, "is %s", show_value(change->after, result->unit).text);
+	if (change->low < change->high && result->limit->relative)
+		text_append(&text, " %s", show_interval(change, BASIS_TOTAL).text);
+	else if (change->low < change->high)
+		text_append(&text, " [%s, %s]", show_value(change->low, result->unit).text,
+			    show_value(change->high, result->unit).text);
+	text_append(&text, "%s", change->at_face_value ? ", at face value" : "");
+	SCOPED(free) char *blame = gate_blame(result);
+	if (blame)
+		text_append(&text, "; %s", blame);
+	return text;
+}
+
+char *gates_summary(const struct gate_result *gates)
+{
+	size_t counts[GATE_SKIPPED + 1] = { 0 };
+	size_t doubtful = 0;
+	FOR_EACH(gate, gates) {
+		counts[gate->outcome]++;
+		doubtful += gate->outcome == GATE_PASSED && gate->change.estimate > gate->limit->value &&
+			    gate->change.low < gate->change.high;
+	}
+	char *text = text_format("Gates: %zu passed, %zu failed", counts[GATE_PASSED],
+				 counts[GATE_EXCEEDED] + counts[GATE_UNMEASURED]);
+	if (doubtful)
+		text_append(&text, " (%zu passed only for being too noisy to tell; try more runs)", doubtful);
+	if (counts[GATE_SKIPPED])
+		text_append(&text, ", %zu skipped (a glob's matches that are new or never called)",
+			    counts[GATE_SKIPPED]);
+	return text;
+}

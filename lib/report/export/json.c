@@ -1,0 +1,173 @@
+#include "report/export/json.h"
+
+#include "metric/derived.h"
+#include "metric/models.h"
+#include "metric/topdown.h"
+#include "profile/fields.h"
+#include "profile/json_output.h"
+#include "profile/schema.h"
+#include "profile/write.h"
+#include "report/common/by_function.h"
+#include "report/common/numbers.h"
+#include "report/common/remarks.h"
+
+static json_t *json_from_breakdown(const struct breakdown *breakdown)
+{
+	json_t *shares = json_object();
+	for (size_t node = 0; node < NODE_COUNT; node++)
+		if (!isnan(breakdown->shares[node]))
+			json_set_named(shares, topdown_nodes[node].key, json_from_number(breakdown->shares[node]));
+	return json_pack(
+		"{sososbso}", "shares", shares, "bottleneck",
+		json_from_text(breakdown->bottleneck < NODE_COUNT ? topdown_nodes[breakdown->bottleneck].key : NULL),
+		"too_short", breakdown->too_short, "marks", json_from_marks(breakdown->marks));
+}
+
+static void add_derived(const struct profile *profile, const struct region_result *region, json_t *object)
+{
+	struct breakdown breakdown;
+	json_t *metrics = json_object();
+	SCOPED(array_free) struct derived *all = derived_of(profile, region);
+	FOR_EACH(derived, all)
+		json_set_named(metrics, derived->key,
+			       json_pack("{soso}", "value", json_from_number(derived->value), "marks",
+					 json_from_marks(derived->marks)));
+	json_set_named(object, "metrics", metrics);
+	json_set_named(object, "off_cpu", json_from_number(time_off_cpu(profile, region)));
+	if (profile->ranks > 1)
+		json_set_named(object, "imbalance",
+			       json_from_number(region->figures->rank_max * profile->ranks / region->figures->total));
+	if (breakdown_of(profile, region, -1, &breakdown))
+		json_set_named(object, "topdown", json_from_breakdown(&breakdown));
+}
+
+static const char *const change_keys[] = { "old", "new", "change", "low", "high", "p" };
+#define CHANGE_VALUES(change)                                                                                          \
+	{                                                                                                              \
+		(change)->before, (change)->after, (change)->estimate, (change)->low, (change)->high, (change)->p      \
+	}
+
+static json_t *with_change(json_t *object, const struct change *change)
+{
+	const double values[] = CHANGE_VALUES(change);
+	for (size_t i = 0; i < COUNT_OF(values); i++)
+		json_object_set_new_nocheck(object, change_keys[i], json_from_number(values[i]));
+	json_object_set_new_nocheck(object, "face_value", json_boolean(change->at_face_value));
+	return object;
+}
+
+// Written directly: building an object for each of 100,000 rows would take longer than comparing them.
+static void write_row(const struct change_row *row, FILE *stream)
+{
+	const double values[] = CHANGE_VALUES(&row->change);
+	json_print_text("\"event\": ", row->event, stream);
+	json_print_text(", \"unit\": ", row->unit, stream);
+	json_print_text(", \"basis\": ", basis_names[row->basis], stream);
+	json_print_text(", \"verdict\": ", verdict_names[row->verdict], stream);
+	for (size_t i = 0; i < COUNT_OF(values); i++) {
+		fprintf(stream, ", \"%s\": ", change_keys[i]);
+		json_print_number("", values[i], stream);
+	}
+	json_print_number(", \"runs_needed\": ", row->runs_needed, stream);
+	fprintf(stream, ", \"face_value\": %s, \"marks\": %s", row->change.at_face_value ? "true" : "false",
+		row->marks ? "" : "[]");
+	if (row->marks)
+		json_print_value("", json_from_marks(row->marks), stream);
+}
+
+static void write_function(const struct function_change *function, FILE *stream)
+{
+	static const char *const keys[CODE_EVENT_COUNT] = { "instructions", "branches", "rep_steps" };
+	json_print_text("\"name\": ", function->name, stream);
+	json_print_text(", \"old_name\": ", function->before ? function->before->name : NULL, stream);
+	json_print_text(", \"file\": ", (function->after ? function->after : function->before)->file, stream);
+	json_print_text(", \"status\": ", function_status(function), stream);
+	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
+		fprintf(stream, ", \"%s\": {\"old\": %s, \"new\": %s}", keys[work],
+			show_plain(function->counts[work][0]).text, show_plain(function->counts[work][1]).text);
+}
+
+// Each that changed in any count, once: by its change in instructions, and then those with none.
+static void write_functions(const struct region_pair *pair, FILE *stream)
+{
+	size_t written = 0;
+	fputs(", \"functions\": [", stream);
+	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++) {
+		SCOPED(array_free) struct growth *growths = growth_of(pair, work, false);
+		FOR_EACH(growth, growths) {
+			bool is_written = false;
+			for (enum code_event earlier = 0; earlier < work; earlier++)
+				is_written |=
+					growth->function->counts[earlier][0] != growth->function->counts[earlier][1];
+			if (is_written)
+				continue;
+			fputs(written++ ? ",\n   {" : "\n   {", stream);
+			write_function(growth->function, stream);
+			fputc('}', stream);
+		}
+	}
+	fputc(']', stream);
+}
+
+static void write_pair(const struct region_pair *pair, bool is_first, FILE *stream)
+{
+	fputs(is_first ? "\n  {" : ",\n  {", stream);
+	json_print_text("\"name\": ", pair->name, stream);
+	json_print_text(", \"old_name\": ", pair->before ? pair->before->name : NULL, stream);
+	json_print_text(", \"status\": ", pair->rows ? "paired" : pair_absence(pair), stream);
+	fputs(", \"rows\": [", stream);
+	FOR_EACH(row, pair->rows) {
+		fputs(row == pair->rows ? "{" : ", {", stream);
+		write_row(row, stream);
+		fputc('}', stream);
+	}
+	fputc(']', stream);
+	if (pair->functions)
+		write_functions(pair, stream);
+	fputc('}', stream);
+}
+
+static json_t *json_from_gates(const struct gate_result *gates)
+{
+	json_t *list = json_array();
+	FOR_EACH(gate, gates) {
+		SCOPED(free) char *message = gate_describe(gate);
+		json_t *object = json_pack("{sosososs sb so}", "limit", json_from_text(gate->limit->text), "region",
+					   json_from_text(gate->region), "event", json_from_text(gate->event),
+					   "outcome", gate_outcome_names[gate->outcome], "failed", gate_failed(gate),
+					   "message", json_from_text(message));
+		json_array_append_new(list, with_change(object, &gate->change));
+	}
+	return list;
+}
+
+static json_t *json_from_side(const struct profile *profile)
+{
+	json_t *side = json_from_fields(json_object(), run_fields, profile);
+	json_object_set_new(side, "machine", json_from_fields(json_object(), machine_fields, profile));
+	return side;
+}
+
+static void write_comparison(const struct report *report, FILE *stream)
+{
+	const struct comparison *comparison = report->comparison;
+	json_t *warnings = json_array();
+	FOR_EACH(warning, comparison->warnings)
+		json_array_append_new(warnings, json_from_text(*warning));
+	json_auto_t *head = json_pack("{sssi soso sfsI soso}", "format", COMPARISON_FORMAT, "version", 1, "old",
+				      json_from_side(comparison->before), "new", json_from_side(comparison->after),
+				      "confidence", FAMILY_CONFIDENCE, "tests", (json_int_t)comparison->family,
+				      "warnings", warnings, "gates", json_from_gates(report->gates));
+	json_write_head(head, stream);
+	FOR_EACH(pair, comparison->pairs)
+		write_pair(pair, pair == comparison->pairs, stream);
+	json_write_end(stream);
+}
+
+void write_json(const struct report *report, FILE *stream)
+{
+	if (report->comparison)
+		write_comparison(report, stream);
+	else
+		profile_write_json(report->profile, add_derived, stream);
+}

@@ -1,0 +1,144 @@
+#include "report/html/html.h"
+
+#include "base/text.h"
+#include "profile/json_output.h"
+#include "report/common/by_function.h"
+#include "report/common/order.h"
+#include "report/common/remarks.h"
+#include "report/html/region.h"
+#include "report/html/values.h"
+#include "report/samples/hot.h"
+
+// A listing takes tens of kilobytes.
+enum { MOST_LISTINGS = 50 };
+
+// Takes over `value`. Inside a script element only "<" means anything to HTML, and JSON has it only in strings.
+static void write_value(const char *prefix, json_t *value, FILE *stream)
+{
+	SCOPED(free) char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+	json_decref(value);
+	fputs(prefix, stream);
+	for (const char *rest = text ? text : "null"; *rest;) {
+		size_t length = strcspn(rest, "<");
+		fwrite(rest, 1, length, stream);
+		fputs(rest[length] ? "\\u003c" : "", stream);
+		rest += length + (rest[length] != '\0');
+	}
+}
+
+static json_t *json_from_run(const struct profile *profile)
+{
+	SCOPED(free) char *command = strings_join(profile->command, " ");
+	return json_pack("{sososo sososo sososo soso}", "command", page_text(command), "started",
+			 page_text(profile->started), "cpu", page_text(profile->cpu), "kernel",
+			 page_text(profile->kernel), "engine", page_text(profile->engine), "producer",
+			 page_text(profile->producer), "elapsed", json_from_number(profile->elapsed), "runs",
+			 json_from_number(profile->run_count), "ranks", json_from_number(profile->ranks), "exitStatus",
+			 json_from_number(profile->exit_status), "notes", page_texts(profile->notes));
+}
+
+static json_t *json_from_events(const struct profile *profile)
+{
+	json_t *list = json_array();
+	FOR_EACH(event, profile->events)
+		json_array_append_new(list, json_pack("{sososb}", "name", page_text(event->key), "unit",
+						      page_text(event->unit ? event->unit : "count"), "hidden",
+						      event->hidden));
+	return list;
+}
+
+static json_t *json_from_gates(const struct gate_result *gates)
+{
+	if (!gates)
+		return json_null();
+	json_t *list = json_array();
+	FOR_EACH(gate, gates) {
+		SCOPED(free) char *message = gate_describe(gate);
+		json_array_append_new(list,
+				      json_pack("{sosb}", "message", page_text(message), "failed", gate_failed(gate)));
+	}
+	SCOPED(free) char *summary = gates_summary(gates);
+	return json_pack("{soso}", "summary", page_text(summary), "results", list);
+}
+
+static json_t *json_from_tree(const struct profile *profile)
+{
+	json_t *list = json_array();
+	FOR_EACH(node, profile->tree)
+		json_array_append_new(list,
+				      json_pack("{sososososo}", "name", page_text(node->region), "parent",
+						json_from_number(node->parent), "calls", json_from_number(node->calls),
+						"totals", page_numbers(node->totals, arrlenu(node->totals)), "selves",
+						page_numbers(node->selves, arrlenu(node->selves))));
+	return list;
+}
+
+static json_t *json_from_samples(const struct samples *samples)
+{
+	if (!samples)
+		return json_null();
+	json_t *functions = json_array(), *stacks = json_array();
+	FOR_EACH(function, samples->functions)
+		json_array_append_new(functions, json_pack("{sosbsososo}", "name", page_text(function->name), "isSpec",
+							   !function->is_no_spec, "file",
+							   page_text(function->file ? path_base(function->file) : ""),
+							   "self", json_from_number(function->self), "total",
+							   json_from_number(function->total)));
+	FOR_EACH(stack, samples->stacks) {
+		json_t *frames = json_array();
+		FOR_EACH(frame, stack->frames)
+			json_array_append_new(frames, json_integer(*frame));
+		json_array_append_new(stacks, json_pack("[oo]", json_from_number(stack->count), frames));
+	}
+	SCOPED(strings_free) char **doubts = sampling_warnings(samples);
+	return json_pack("{soso sososososo}", "doubts", page_texts(doubts), "regions", page_texts(samples->regions),
+			 "method", page_text(samples->method), "frequency", json_from_number(samples->frequency),
+			 "count", json_from_number(samples->count), "functions", functions, "stacks", stacks);
+}
+
+static json_t *json_from_remarks(const struct report *report)
+{
+	SCOPED(strings_free) char **remarks = report->comparison ? comparison_remarks(report->comparison) : NULL;
+	char *counting = report->comparison ? NULL : counting_remark(report->profile);
+	if (counting)
+		arrput(remarks, counting);
+	return page_texts(remarks);
+}
+
+// One by one, so that memory stays small.
+static void write_regions(const struct report *report, FILE *stream)
+{
+	const struct region_pair *pairs = report->comparison ? report->comparison->pairs : NULL;
+	SCOPED(array_free) const struct region_result **regions = pairs ? NULL : regions_in_order(report);
+	size_t listings = 0;
+	fputs(",\n\"regions\":[", stream);
+	for (size_t i = 0; i < (pairs ? arrlenu(pairs) : arrlenu(regions)); i++) {
+		const struct region_result *region = pairs ? pairs[i].after : regions[i];
+		json_t *object = region ? page_region(report, region, pairs ? &pairs[i] : NULL) : json_null();
+		if (region && region->functions && ++listings <= MOST_LISTINGS)
+			json_object_set_new(object, "listing", page_listing(report->profile, region));
+		write_value(i ? ",\n" : "\n", object, stream);
+	}
+	fputs("],\n\"pairs\":[", stream);
+	FOR_EACH(pair, pairs)
+		write_value(pair == pairs ? "\n" : ",\n", page_pair(pair), stream);
+	fputc(']', stream);
+}
+
+void write_html(const struct report *report, FILE *stream)
+{
+	const struct profile *profile = report->profile;
+	fputs((const char *)page_start, stream);
+	write_value("{\"run\":", json_from_run(profile), stream);
+	write_value(",\n\"oldRun\":", report->comparison ? json_from_run(report->comparison->before) : json_null(),
+		    stream);
+	write_value(",\n\"events\":", json_from_events(profile), stream);
+	write_value(",\n\"leading\":", json_integer((json_int_t)leading_event(profile)), stream);
+	write_value(",\n\"remarks\":", json_from_remarks(report), stream);
+	write_value(",\n\"gates\":", json_from_gates(report->gates), stream);
+	write_value(",\n\"tree\":", json_from_tree(profile), stream);
+	write_value(",\n\"samples\":", json_from_samples(profile->samples), stream);
+	write_regions(report, stream);
+	fputs("}\n", stream);
+	fputs((const char *)page_end, stream);
+}

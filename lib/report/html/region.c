@@ -1,0 +1,172 @@
+#include "report/html/region.h"
+
+#include "base/text.h"
+#include "metric/derived.h"
+#include "metric/models.h"
+#include "metric/topdown.h"
+#include "profile/json_output.h"
+#include "report/annotation/annotation.h"
+#include "report/annotation/listing.h"
+#include "report/annotation/selection.h"
+#include "report/common/by_function.h"
+#include "report/common/grid.h"
+#include "report/common/numbers.h"
+#include "report/common/remarks.h"
+#include "report/common/spread.h"
+#include "report/html/values.h"
+
+#include <float.h>
+
+// Empties the grid.
+static json_t *json_from_grid(struct grid grid)
+{
+	json_t *rows = json_array();
+	FOR_EACH(row, grid.rows) {
+		json_array_append_new(rows, json_pack("{siso}", "tone", row->tone, "cells", page_texts(row->cells)));
+		strings_free(row->cells);
+	}
+	arrfree(grid.rows);
+	return rows;
+}
+
+// Most regions have few of their lists, and thousands of empty ones add up.
+static void set_unless_empty(json_t *object, const char *key, json_t *list)
+{
+	if (json_array_size(list))
+		json_object_set_new_nocheck(object, key, list);
+	else
+		json_decref(list);
+}
+
+static json_t *json_from_figure(const struct figure *figure, const struct figure *old)
+{
+	const double values[] = { figure->total, figure->self, figure->min,  figure->p50,
+				  figure->p99,	 figure->max,  figure->marks };
+	json_t *list = page_numbers(values, COUNT_OF(values));
+	struct spread spread = spread_of(figure, old, SPREAD_MOST_BINS);
+	if (spread.bins)
+		json_array_append_new(list,
+				      json_pack("[oobo o]", json_from_number(spread.low), json_from_number(spread.high),
+						spread.logarithmic, page_numbers(spread.counts[0], spread.bins),
+						page_numbers(spread.counts[1], old ? spread.bins : 0)));
+	return list;
+}
+
+static json_t *json_from_breakdown(const struct breakdown *breakdown)
+{
+	json_t *nodes = json_array();
+	for (enum topdown_node node = 0; node < NODE_COUNT; node++)
+		if (!isnan(breakdown->shares[node]))
+			json_array_append_new(nodes, json_pack("{sssisosb}", "title", topdown_nodes[node].title,
+							       "level", topdown_nodes[node].level, "share",
+							       json_from_number(breakdown->shares[node]), "bottleneck",
+							       node == breakdown->bottleneck));
+	return json_pack(
+		"{sososisb}", "nodes", nodes, "advice",
+		page_text(breakdown->bottleneck < NODE_COUNT ? topdown_nodes[breakdown->bottleneck].advice : NULL),
+		"marks", breakdown->marks, "tooShort", breakdown->too_short);
+}
+
+static json_t *json_from_threads(const struct region_result *region)
+{
+	json_t *list = json_array();
+	FOR_EACH(thread, region->threads) {
+		SCOPED(free) char *name = text_format("%.0f %s", thread->tid, thread->name ? thread->name : "");
+		json_array_append_new(list, json_pack("{sososo}", "name", page_text(name), "calls",
+						      json_from_number(thread->calls), "totals",
+						      page_numbers(thread->totals, arrlenu(thread->totals))));
+	}
+	return list;
+}
+
+static void add_words(json_t *object, const struct profile *profile, const struct region_result *region)
+{
+	SCOPED(strings_free)
+	char **facts = region->status == STATUS_MEASURED ? region_facts(profile, region, true) : NULL;
+	SCOPED(strings_free) char **remarks = region_remarks(profile, region);
+	const double counts[] = { region->unwound, region->unfinished, region->migrated, region->skipped };
+	static const char *const words[] = { "unwound", "unfinished", "migrated", "skipped" };
+	for (size_t i = 0; i < COUNT_OF(counts); i++)
+		if (counts[i] > 0)
+			arrput(remarks, text_format("%s %s", show_count(counts[i]).text, words[i]));
+	set_unless_empty(object, "facts", page_texts(facts));
+	set_unless_empty(object, "remarks", page_texts(remarks));
+	if (region->status != STATUS_MEASURED)
+		json_object_set_new(object, "absence",
+				    page_text(region->skipped > 0 ? "no calls left" : status_words(region->status)));
+}
+
+json_t *page_region(const struct report *report, const struct region_result *region, const struct region_pair *pair)
+{
+	const struct profile *profile = report->profile;
+	struct breakdown breakdown;
+	json_t *figures = json_array();
+	for (size_t i = 0; i < arrlenu(profile->events); i++) {
+		ptrdiff_t old = pair && pair->before ? comparison_old_event(report->comparison, i) : -1;
+		json_array_append_new(figures, event_is_shown(profile, i)
+						       ? json_from_figure(&region->figures[i],
+									  old < 0 ? NULL : &pair->before->figures[old])
+						       : json_null());
+	}
+	const char *place = region->location		 ? region->location
+			    : arrlen(region->files) == 1 ? path_base(*region->files)
+							 : NULL;
+	json_t *object = json_pack("{sososososo}", "name", page_text(region->name), "place", page_text(place), "calls",
+				   json_from_number(region->calls), "outermost", json_from_number(region->outermost),
+				   "figures", figures);
+	add_words(object, profile, region);
+	set_unless_empty(object, "threads", json_from_threads(region));
+	set_unless_empty(object, "functions", json_from_grid(function_grid(region, report->lists_all_functions)));
+	if (breakdown_of(profile, region, -1, &breakdown))
+		json_object_set_new(object, "topdown", json_from_breakdown(&breakdown));
+	return object;
+}
+
+static json_t *json_from_row(const struct change_row *row)
+{
+	const struct change *change = &row->change;
+	double values[] = { change->before, change->after, change->estimate, change->low, change->high };
+	for (size_t i = 0; i < COUNT_OF(values);
+	     i++) // JSON has no infinity, and null would draw an open interval shut.
+		values[i] = isinf(values[i]) ? copysign(FLT_MAX, values[i]) : values[i];
+	SCOPED(free) char *title = row_title(row);
+	return json_pack("[ooi sss o]", page_text(title), page_text(row->unit), row->marks, show_verdict(row).text,
+			 show_change(change->estimate, row->basis).text, show_interval(change, row->basis).text,
+			 page_numbers(values, COUNT_OF(values)));
+}
+
+json_t *page_pair(const struct region_pair *pair)
+{
+	json_t *rows = json_array(), *growths = json_array();
+	FOR_EACH(row, pair->rows)
+		if (!row->repeats_other)
+			json_array_append_new(rows, json_from_row(row));
+	for (enum code_event work = 0; pair->functions && work < CODE_EVENT_COUNT; work++)
+		json_array_append_new(growths, json_from_grid(growth_grid(pair, work, false)));
+	json_t *object = json_pack("{sososo}", "name", page_text(pair->name), "absence", page_text(pair_absence(pair)),
+				   "rows", rows);
+	set_unless_empty(object, "growths", growths);
+	set_unless_empty(object, "oldNotes", page_texts(pair->before ? pair->before->notes : NULL));
+	return object;
+}
+
+json_t *page_listing(const struct profile *profile, const struct region_result *region)
+{
+	SCOPED(annotation_destroy) struct annotation *annotation = NULL;
+	SCOPED(error_free)
+	struct error *err =
+		annotation_create(profile, (struct annotation_request){ .region = region->name }, &annotation);
+	if (err)
+		return page_text(err->message);
+	SCOPED(free) char *text = NULL;
+	size_t size = 0;
+	struct style style = { .color = true };
+	FILE *memory = open_memstream(&text, &size);
+	if (!memory)
+		return json_null();
+	FOR_EACH(warning, annotation->warnings)
+		write_paragraph(*warning, 0, TONE_WARNING, style, memory);
+	write_listing(annotation, style, memory);
+	fclose(memory);
+	return json_from_text(text);
+}

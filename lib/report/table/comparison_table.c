@@ -1,0 +1,96 @@
+#include "report/table/comparison_table.h"
+
+#include "base/text.h"
+#include "report/common/by_function.h"
+#include "report/common/grid.h"
+#include "report/common/numbers.h"
+#include "report/common/remarks.h"
+
+enum { MOST_UNCLEAR_REGIONS = 20 };
+
+static void write_rows(const struct report *report, const struct region_pair *pair, FILE *stream)
+{
+	static const enum tone tones[] = { TONE_BAD, TONE_GOOD, TONE_PLAIN, TONE_DIM, TONE_DIM };
+	static const char *const titles[] = { "", "old", "new", "change", "verdict", "interval" };
+	struct grid grid = { .indent = 2, .left = 1 << 4 | 1 << 5 };
+	bool bounded = false;
+	FOR_EACH(row, pair->rows)
+		bounded |= row->change.low < row->change.high;
+	fputc('\n', stream);
+	write_paragraph(pair->name, 0, TONE_BOLD, report->style, stream);
+	grid_row(&grid, TONE_DIM);
+	for (size_t i = 0; i < COUNT_OF(titles) - !bounded; i++)
+		grid_cell(&grid, titles[i]);
+	FOR_EACH(row, pair->rows) {
+		if (row->repeats_other && !report->style.verbose)
+			continue;
+		SCOPED(free) char *title = row_title(row);
+		grid_row(&grid, tones[row->verdict]);
+		grid_cell(&grid, title);
+		grid_cell(&grid, show_marked(row->change.before, row->unit, row->marks).text);
+		grid_cell(&grid, show_marked(row->change.after, row->unit, row->marks).text);
+		grid_cell(&grid, show_change(row->change.estimate, row->basis).text);
+		grid_cell(&grid, show_verdict(row).text);
+		if (bounded)
+			grid_cell(&grid, show_interval(&row->change, row->basis).text);
+	}
+	// Where a row is too wide, the intervals get lines of their own, and nothing is cut.
+	if (report->style.width && grid_width(&grid) > report->style.width && bounded)
+		grid_fold_last_column(&grid);
+	grid_write(&grid, report->style, stream);
+	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++) {
+		if (work == CODE_BRANCHES && !report->style.verbose) // They change where instructions do.
+			continue;
+		grid = growth_grid(pair, work, report->style.verbose);
+		fputs(grid.rows ? "\n" : "", stream);
+		grid_write(&grid, report->style, stream);
+	}
+}
+
+static void write_absent(const struct report *report, const char *absence, const char *title, FILE *stream)
+{
+	SCOPED(array_free) char **names = NULL;
+	FOR_EACH(pair, report->comparison->pairs)
+		if (!pair->rows && text_equal(pair_absence(pair), absence))
+			arrput(names, (char *)pair->name);
+	SCOPED(free) char *list = strings_join(names, ", ");
+	SCOPED(free) char *line = text_format("%s: %s", title, list);
+	if (names)
+		write_paragraph(line, 0, TONE_WARNING, report->style, stream);
+}
+
+static void write_side(const char *side, const struct profile *profile, struct style style, FILE *stream)
+{
+	SCOPED(free) char *command = strings_join(profile->command, " ");
+	SCOPED(free)
+	char *line = text_format("%s: %.200s%s%s run%s", side, command, *command ? ", " : "",
+				 show_count(profile->run_count).text, profile->run_count == 1 ? "" : "s");
+	write_paragraph(line, 0, TONE_DIM, style, stream);
+}
+
+void write_comparison_table(const struct report *report, FILE *stream)
+{
+	const struct comparison *comparison = report->comparison;
+	size_t unclear = 0;
+	write_side("old", comparison->before, report->style, stream);
+	write_side("new", comparison->after, report->style, stream);
+	FOR_EACH(pair, comparison->pairs) {
+		unclear += pair->rows && pair->rows->verdict > VERDICT_BETTER;
+		if (pair->rows && (unclear <= MOST_UNCLEAR_REGIONS || report->style.verbose))
+			write_rows(report, pair, stream);
+	}
+	fputc('\n', stream);
+	if (unclear > MOST_UNCLEAR_REGIONS && !report->style.verbose) {
+		SCOPED(free)
+		char *line = text_format("%s more regions show no clear change; -V lists them.",
+					 show_count((double)(unclear - MOST_UNCLEAR_REGIONS)).text);
+		write_paragraph(line, 0, TONE_PLAIN, report->style, stream);
+	}
+	write_absent(report, "new", "New", stream);
+	write_absent(report, "vanished", "Vanished", stream);
+	write_absent(report, "missing", "Found on neither side", stream);
+	SCOPED(strings_free) char **remarks = comparison_remarks(comparison);
+	FOR_EACH(remark, remarks)
+		write_paragraph(*remark, 0, text_starts(*remark, "warning") ? TONE_WARNING : TONE_DIM, report->style,
+				stream);
+}
