@@ -63,8 +63,6 @@ static struct error *explain(const json_error_t *error, const char *text, size_t
 	const char *problem = error->text;
 	if (json_error_code(error) == json_error_stack_overflow)
 		return too_deep();
-	if (json_error_code(error) == json_error_out_of_memory || !*problem) // Not every failed allocation is reported.
-		return error_new("there is not enough memory for it");
 	if (json_error_code(error) == json_error_null_character)
 		problem = "text holds \\u0000, which perforate never writes";
 	else if (json_error_code(error) == json_error_end_of_input_expected)
@@ -100,8 +98,11 @@ static struct error *parse_utf8(const char *text, size_t size, json_t **out)
 		return error_new("it is not valid JSON: it has a NUL byte, as binary files do, and UTF-16 that lacks "
 				 "its byte-order mark");
 	json_error_t error;
+	errno = 0;
 	// Counts go up to 2^64, and jansson refuses an integer from 2^63.
 	json_auto_t *root = json_loadb(text, size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
+	if (!root && errno == ENOMEM) // jansson gives no error for that, or one of syntax.
+		return error_new("there is not enough memory for it");
 	if (!root)
 		return explain(&error, text, size);
 	if (depth_of(root) > MAX_DEPTH)

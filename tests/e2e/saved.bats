@@ -7,6 +7,7 @@ SAVED=$DATA/profiles/v1
 @test "every value of a saved profile is there when it is written again" {
 	for name in plain repeated counted sampled merged huge-counts; do
 		perforate report "$SAVED/$name.json" -o - >again.json
+		# shellcheck disable=SC2016 # The variables are jq's.
 		run -0 jq -c --slurpfile again again.json \
 			'. as $old | [paths(type != "object" and type != "array") as $path |
 				$path | select(($old | getpath($path)) != ($again[0] | getpath($path)))]' "$SAVED/$name.json"
