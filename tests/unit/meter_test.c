@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { TASK_CLOCK, FAULTS, SWITCHES, INSTRUCTIONS, CYCLES, EVENTS };
@@ -123,7 +124,7 @@ static void switch_record(bool out)
 		struct perf_event_header header;
 		uint64_t thread, time, cpu;
 	} record = { { PERF_RECORD_SWITCH, out ? PERF_RECORD_MISC_SWITCH_OUT : 0, sizeof record }, 1, world.now, 0 };
-	memcpy((char *)world.ring + getpagesize() + world.ring->data_head % (uint64_t)getpagesize(), &record,
+	memcpy((char *)world.ring + getpagesize() + (size_t)world.ring->data_head % (unsigned)getpagesize(), &record,
 	       sizeof record);
 	world.ring->data_head += sizeof record;
 }
