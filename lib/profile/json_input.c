@@ -23,20 +23,20 @@ static const struct encoding encodings[] = {
 	{ "UTF-16", "\xfe\xff", 2 },
 };
 
-// iconv takes the order of the bytes from the mark, and drops the mark. The caller frees *out, even after an error.
-static struct error *convert_to_utf8(const char *encoding, const char *text, size_t size, char **out, size_t *out_size)
+// iconv takes the order of the bytes from the mark, and drops the mark. *length goes from the room in `out` to what
+// was written.
+static struct error *convert_to_utf8(const char *encoding, const char *text, size_t size, char *out, size_t *length)
 {
 	if (IS_STATIC_BUILD) // glibc loads its converters as libraries.
 		return error_new("it is in %s, which a static perforate cannot convert; save it as UTF-8", encoding);
 	iconv_t converter = iconv_open("UTF-8", encoding);
 	if (converter == (iconv_t)-1)
 		return error_new("it is in %s, which this C library cannot convert; save it as UTF-8", encoding);
-	size_t room = 2 * size;
-	*out = allocate(room + 1, 1);
-	char *from = (char *)text, *to = *out;
+	size_t room = *length;
+	char *from = (char *)text, *to = out;
 	int errnum = iconv(converter, &from, &size, &to, &room) == (size_t)-1 ? errno : 0;
 	iconv_close(converter);
-	*out_size = (size_t)(to - *out);
+	*length = (size_t)(to - out);
 	if (errnum == EINVAL)
 		return error_new("it is not valid %s: %s", encoding, cut_short);
 	return errnum ? error_new("it is not valid %s at byte %td", encoding, from - text) : NULL;
@@ -102,7 +102,7 @@ static struct error *parse_utf8(const char *text, size_t size, json_t **out)
 	// Counts go up to 2^64, and jansson refuses an integer from 2^63.
 	json_auto_t *root = json_loadb(text, size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
 	if (!root && errno == ENOMEM) // jansson gives no error for that, or one of syntax.
-		return error_new("there is not enough memory for it");
+		return error_from_errno(ENOMEM, "its JSON does not fit in memory");
 	if (!root)
 		return explain(&error, text, size);
 	if (depth_of(root) > MAX_DEPTH)
@@ -117,9 +117,10 @@ struct error *json_parse(const char *text, size_t size, json_t **out)
 	for (const struct encoding *encoding = encodings; encoding < encodings + COUNT_OF(encodings); encoding++) {
 		if (size < encoding->mark_size || memcmp(text, encoding->byte_order_mark, encoding->mark_size) != 0)
 			continue;
-		SCOPED(free) char *converted = NULL;
-		TRY(convert_to_utf8(encoding->name, text, size, &converted, &size));
-		return parse_utf8(converted, size, out);
+		size_t length = 2 * size;
+		SCOPED(free) char *converted = allocate(length + 1, 1);
+		TRY(convert_to_utf8(encoding->name, text, size, converted, &length));
+		return parse_utf8(converted, length, out);
 	}
 	size_t skipped = text_starts(text, utf8_mark) ? strlen(utf8_mark) : 0;
 	return parse_utf8(text + skipped, size - skipped, out);

@@ -198,7 +198,8 @@ struct error *profile_load(const char *path, struct profile **out)
 	err = json_parse(text, size, &root);
 	free(TAKE(text));
 	if (err)
-		return error_hint(error_context(err, "cannot read %s", path), make_one);
+		return error_hint(error_context(err, "cannot read %s", path), "%s",
+				  err->errnum == ENOMEM ? measure_less : make_one);
 	const char *format = json_text_at(root, "format");
 	double version = json_number_at(root, "version");
 	if (format && text_equal(format, COMPARISON_FORMAT))

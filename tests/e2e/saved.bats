@@ -43,7 +43,7 @@ SAVED=$DATA/profiles/v1
 	jq -c '.later = [range(1000000) | {}]' "$SAVED/plain.json" >wide.json
 	ulimit -v 100000
 	run -125 perforate report wide.json
-	says wide.json 'not enough memory'
+	says wide.json 'does not fit in memory' 'fewer regions'
 }
 
 @test "names in wide and combining characters keep a table's columns in line" {

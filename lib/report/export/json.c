@@ -78,9 +78,10 @@ static void write_row(const struct change_row *row, FILE *stream)
 static void write_function(const struct function_change *function, FILE *stream)
 {
 	static const char *const keys[CODE_EVENT_COUNT] = { "instructions", "branches", "rep_steps" };
+	const char *file = (function->after ? function->after : function->before)->file;
 	json_print_text("\"name\": ", function->name, stream);
 	json_print_text(", \"old_name\": ", function->before ? function->before->name : NULL, stream);
-	json_print_text(", \"file\": ", (function->after ? function->after : function->before)->file, stream);
+	json_print_text(", \"file\": ", file, stream);
 	json_print_text(", \"status\": ", function_status(function), stream);
 	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
 		fprintf(stream, ", \"%s\": {\"old\": %s, \"new\": %s}", keys[work],
