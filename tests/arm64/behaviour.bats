@@ -11,7 +11,7 @@ load guest
 }
 
 @test "a tail-called function belongs to the call that jumped to it" {
-	aarch64-linux-gnu-objdump -d --disassemble=jumper "$PROGRAMS/flow" | grep -qP '\tb\t.*<callee>'
+	aarch64-linux-gnu-objdump -d --disassemble=jumper "$PROGRAMS/flow" | grep -P '\tb\t.*<callee>'
 	measure -r jumper -r callee -r even flow tail-calls
 	counted jumper 3 15 3
 	counted callee 6 24 24
@@ -46,7 +46,7 @@ load guest
 @test "pthread_exit and cancellation leave calls unfinished" {
 	for program in flow flow-static; do
 		measure -r quitter -r waiter $program thread-exits
-		holds '.regions[] | .calls == 1 and .unfinished == 1 and .events["page-faults"].total < 200'
+		holds '.regions[] | .calls == 1 and .unfinished == 1 and (.events["page-faults"].total | below(200))'
 	done
 }
 
@@ -60,6 +60,7 @@ load guest
 @test "backtraces are as they were" {
 	guest flow backtrace >alone
 	measure -r tracer -r backtrace flow backtrace >traced
+	[ -s alone ]
 	cmp alone traced
 	counted tracer 1
 }

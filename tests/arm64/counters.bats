@@ -114,6 +114,7 @@ HARDWARE='[r("count_down").events | del(.time)[]]'
 		read -r verb file <<<"$command"
 		guest perforate "$verb" "/testdata/$file" >there
 		LC_ALL=C "$PERFORATE" "$verb" "$DATA/$file" >here 2>&1
+		[ -s here ]
 		diff <(echo "$(<here)") <(echo "$(<there)")
 	done
 	grep -q 'decl.*%ecx' there

@@ -4,7 +4,7 @@ load guest
 
 # hot MILLISECONDS ARGUMENT...
 hot() {
-	guest env MILLISECONDS="$1" perforate hot -q -F 4000 -o out.json "${@:2}"
+	guest env MILLISECONDS="$1" perforate hot -q -F 4000 -o out.json "${@:2}" || return
 	fetch_profile
 }
 

@@ -16,7 +16,7 @@ load guest
 }
 
 @test "tail calls, longjmp and backtraces with signed return addresses" {
-	aarch64-linux-gnu-objdump -d --disassemble=catcher "$PROGRAMS/flow-protected" | grep -q paciasp
+	aarch64-linux-gnu-objdump -d --disassemble=catcher "$PROGRAMS/flow-protected" | grep paciasp
 	measure -r jumper -r callee -r even flow-protected tail-calls
 	counted jumper 3 15 3
 	counted even 501
@@ -24,6 +24,7 @@ load guest
 	counted leaper 3 9
 	counted catcher 3 69 60
 	guest flow-protected backtrace >alone
+	[ -s alone ]
 	measure -r tracer -r backtrace flow-protected backtrace | cmp alone -
 }
 

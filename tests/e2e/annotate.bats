@@ -20,7 +20,7 @@ edit() {
 has_lines() {
 	local text
 	for text; do
-		tr -s ' ' <<<"$output" | sed 's/^ //' | grep -qxF -- "$text" || fail "no such line: $text" "$output" || return
+		tr -s ' ' <<<"$output" | sed 's/^ //' | grep -xF -- "$text" >/dev/null || fail "no such line: $text" "$output" || return
 	done
 }
 
@@ -204,7 +204,7 @@ has_lines() {
 
 @test "distorted time is marked in every format, has no verdict, and cannot be gated" {
 	for format in table json csv markdown html junit benchstat bencher github; do
-		perforate report old.json --format "$format" | grep -qi distorted || fail "not marked in $format"
+		perforate report old.json --format "$format" | grep -i distorted >/dev/null || fail "not marked in $format"
 	done
 	edit new.json '.regions[0].events.time.total *= 9'
 	run -0 perforate compare old.json new.json
@@ -215,6 +215,7 @@ has_lines() {
 	run -125 perforate compare old.json new.json --fail-if 'time>2%'
 	says "'time>2%' cannot be judged: --count distorts time" 'gate on instructions'
 	run -125 perforate report old.json --fail-if 'time>1s'
+	says '--count distorts time'
 }
 
 @test "counts from hardware and from software are compared with a warning" {

@@ -34,6 +34,7 @@ row() {
 	[ "$(wc -l <log)" = 3 ]
 	holds '.run_count == 2 and .exit_status == 3'
 	run -125 perforate --prepare false "$(program basic)"
+	says --prepare
 	omits 'done'
 }
 
@@ -47,7 +48,8 @@ row() {
 	cpu=$(taskset -cp $$ | grep -oE '[0-9]+$')
 	perforate -q --cpu "$cpu" grep Cpus_allowed_list /proc/self/status | grep -E "\s$cpu\$"
 	setarch -R true || skip_for_machine 'address randomisation cannot be turned off'
-	[ "$(perforate -q -n 3 --no-aslr -r work "$(program processes)" address | uniq | wc -l)" = 1 ]
+	perforate -q -n 3 --no-aslr -r work "$(program processes)" address >addresses
+	[ "$(uniq -c addresses | awk '{ print $1 }')" = 3 ]
 }
 
 @test "counts of work compare from one run a side, with calls and cost per call apart" {
@@ -101,7 +103,7 @@ row() {
 	# All 36 pairs are in order, which 2 of the 924 ways to deal 12 ranks are.
 	holds "$(row time total) | .verdict == \"worse\" and (.p * 924 | between(1.999; 2.001)) and .low > 0.02"
 	perforate compare old.json unclear.json --fail-if 'time>2%' -o out.json
-	holds "$(row time total) | .change > 0.02 and .low < 0.02"
+	holds "$(row time total) | .change > 0.02 and (.low | below(0.02))"
 	perforate compare worse.json old.json --fail-if 'time>2%' -o out.json
 	holds "$(row time total) | .verdict == \"better\""
 	timed 1000 1001 1002 1003 1004 1005 >steady.json
@@ -116,6 +118,7 @@ row() {
 	run -125 perforate compare three.json three.json --fail-if 'time>2%'
 	says 'at least 4 runs'
 	run -125 perforate compare -r work -n 3 --fail-if 'time>2%' -- "$(program basic)" ::: "$(program basic)"
+	says 'at least 4 runs'
 	omits 'done'
 	run -125 perforate -r work --fail-if 'time>1s' "$(program basic)"
 	says 'at least 6 runs'

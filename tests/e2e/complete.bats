@@ -19,12 +19,12 @@ offers() {
 }
 
 kind_after() {
-	perforate __complete "perforate $1" '' | head -n 1 | cut -f1
+	perforate __complete "perforate $1" '' | sed -n 1p | cut -f1
 }
 
 @test "every command is offered, with just the options of its help" {
 	offers 'hot report compare annotate functions events doctor' ''
-	for command in '' $(offered ''); do
+	for command in '' hot report compare annotate functions events doctor; do
 		offers "$(perforate ${command:+"$command"} --help=all | sed -n 's/^  \(-.\|  \) \(--[a-z-]*\).*/\2/p' | paste -sd' ')" \
 			"$command --"
 	done
@@ -41,8 +41,12 @@ kind_after() {
 	done
 	offers 'hardware software cache trace pmu vendor' '-l '
 	for word in $(offered '-l '); do perforate -l "$word" >/dev/null 2>&1; done
-	for word in $(offered 'functions --format '); do perforate functions --format "$word" "$(program demo)" >/dev/null; done
-	for word in $(offered '--sort-key '); do perforate report --sort-key "$word" "$DATA/profile-v1.json" >/dev/null; done
+	words=$(offered 'functions --format ')
+	[ -n "$words" ]
+	for word in $words; do perforate functions --format "$word" "$(program demo)" >/dev/null; done
+	words=$(offered '--sort-key ')
+	[ -n "$words" ]
+	for word in $words; do perforate report --sort-key "$word" "$DATA/profile-v1.json" >/dev/null; done
 }
 
 @test "events are offered after commas, and sets after @" {
@@ -67,17 +71,18 @@ kind_after() {
 }
 
 @test "functions come from the process of -p" {
-	[[ $(offered '-r execute_comman' " -p $$") == execute_command* ]] # This shell exports it.
+	words=$(offered '-r execute_comman' " -p $$")
+	[[ $words == execute_command* ]] # This shell exports it.
 }
 
 @test "the program's own arguments are files, and never perforate's options" {
 	offers '' 'true --for'
 	offers '' '-- --for'
-	[ "$(kind_after 'true ')" = files ]
-	[ "$(kind_after '-o ')" = files ]
-	[ "$(kind_after '-r main ')" = programs ]
-	[ "$(kind_after 'compare -- true x ::: ')" = programs ]
-	[ "$(kind_after '-n ')" = words ]
+	prints files kind_after 'true '
+	prints files kind_after '-o '
+	prints programs kind_after '-r main '
+	prints programs kind_after 'compare -- true x ::: '
+	prints words kind_after '-n '
 }
 
 @test "unfinished quoting is taken calmly" {
@@ -88,7 +93,7 @@ kind_after() {
 }
 
 shows() {
-	tmux -S tmux.socket capture-pane -p | grep -qF -- "$1"
+	tmux -S tmux.socket capture-pane -p | grep -F -- "$1" >/dev/null
 }
 
 # tab_gives WORDS BEFORE [AFTER]: presses Tab, then has the shell itself split the line.

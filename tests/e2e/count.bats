@@ -10,6 +10,7 @@ setup() {
 # Counts into out.json, and checks that each region's functions add up to its totals.
 count() {
 	local status=0
+	rm -f out.json
 	perforate -q --count -o out.json "$@" || status=$?
 	holds '.regions[] | .status != "measured" or .events.instructions.marks != [] or
 		[([.functions[]?.instructions] | add // 0), ([.functions[]?.branches] | add // 0)] ==
@@ -84,6 +85,7 @@ agrees_with_stepping() {
 		mazes='[.regions[0].functions[] | select(.name | startswith("maze")) | [.name, .instructions, .branches, .rep_steps]]'
 		count -r maze ./maze 3000 >counted
 		./maze 3000 | cmp - counted
+		holds "$mazes | length > 1 and all(.[1] > 0)"
 		expected=$(jq -c "$mazes" out.json)
 		for regions in '' '-r maze' '-r maze -r maze3 -r maze7'; do
 			# shellcheck disable=SC2086
@@ -128,12 +130,15 @@ agrees_with_stepping() {
 		processes:{team,short-threads,children,exec-from-thread} stubs:{skipping,computed-gotos,killed}; do
 		echo "$run"
 		set -- "$(program "${run%:*}")" "${run#*:}"
+		rm -f trapped.json
 		run perforate -q --engine=trap -e time -r "*@${run%:*}" -o trapped.json "$@"
+		holds ".exit_status == $status and any(.regions[]; .calls > 0)" trapped.json
 		expected="$status $output"
 		run count -r "*@${run%:*}" "$@"
 		[ "$status $output" = "$expected" ]
-		calls='[.regions[] | [.name, .calls, .unwound, .unfinished]]'
-		[ "$(jq -c "$calls" out.json)" = "$(jq -c "$calls" trapped.json)" ] || diff <(jq -c "${calls}[]" out.json) <(jq -c "${calls}[]" trapped.json)
+		calls='.regions[] | [.name, .calls, .unwound, .unfinished]'
+		jq -c "$calls" trapped.json >trapped.calls
+		jq -c "$calls" out.json | diff trapped.calls -
 		run count "$@"
 		[ "$status $output" = "$expected" ]
 		holds '.regions[0].events.instructions | .total > 0 and .marks == []'
@@ -147,7 +152,7 @@ agrees_with_stepping() {
 @test "threads, children and a library that comes and goes are all counted alike" {
 	compile libplugin.so plugin.c -shared -fPIC "-Wl,--version-script=$DATA/plugin.map"
 	count -r plugin_work@libplugin.so "$(program loader)" ./libplugin.so
-	holds '.regions[0] | .calls == 9 and .events.instructions.min == .events.instructions.max'
+	holds '.regions[0] | .calls == 9 and (.events.instructions | .min > 0 and .min == .max)'
 	each=$(jq '.regions[0].events.instructions.min' out.json)
 	count "$(program loader)" ./libplugin.so
 	holds ".regions[0].functions[] | select(.name == \"plugin_work\") | .instructions == 9 * $each"
@@ -167,8 +172,9 @@ agrees_with_stepping() {
 	gcc -o restartable restartable.s
 	run -0 perforate --count -r main ./restartable
 	says rseq '1 call' unavailable
+	need_strict_seccomp
 	count -r work "$(program stubs)" strict
-	holds 'r("work") | .calls > 0 and (.events.instructions | .total == null or .min == .max)'
+	holds 'r("work") | .calls == 1000 and (.events.instructions | .total == null and .marks == ["unavailable"])'
 }
 
 @test "it needs neither perf_event_open nor root" {
@@ -204,8 +210,10 @@ agrees_with_stepping() {
 @test "large programs run whole, and say the same" {
 	need clang
 	for command in '/usr/bin/python3 -c print(2**99)' 'clang --version' 'gdb --batch -ex print(6*7)'; do
-		# shellcheck disable=SC2086
-		[ "$(perforate -q --count $command)" = "$($command)" ]
+		read -ra words <<<"$command"
+		"${words[@]}" >alone
+		count "${words[@]}" | cmp alone -
+		holds '.engine == "count" and (.regions[0].events.instructions | .total > 1e6 and .marks == [])'
 	done
 }
 

@@ -13,8 +13,8 @@ load helpers
 	need_counters
 	perforate -q --engine=trap -e @software -r all_steps -r one_step -o out.json "$(program workload)" 3000 0 0
 	# 6,000 stops are inside all_steps. What is left is real preemption, and the noise of the stops' cost.
-	holds 'r("all_steps") | .events["context-switches"].total < 1500 and .events.time.total < .probe_time'
-	holds 'r("all_steps").events | .["task-clock"].total <= .time.total'
+	holds 'r("all_steps") | (.events["context-switches"].total | below(1500)) and .events.time.total >= 0 and .events.time.total < .probe_time'
+	holds 'r("all_steps").events | .["task-clock"].total >= 0 and .["task-clock"].total <= .time.total'
 }
 
 @test "context switches are counted for an ordinary user too" {
@@ -22,7 +22,7 @@ load helpers
 	as_ordinary_user -q -r nanosleep -o - -- sleep 0.05 >out.json
 	holds 'r("nanosleep") | .calls == 1 and .events["context-switches"].total >= 1 and .off_cpu > 40e6'
 	perforate -q -e cs -r one_step -o out.json "$(program workload)" 20 0 0 2000
-	holds 'r("one_step").events.cs | .total >= 20 and .p50 <= 2 and .canonical == "context-switches"'
+	holds 'r("one_step").events.cs | .total >= 20 and (.p50 | between(1; 2)) and .canonical == "context-switches"'
 }
 
 @test "spelling, sets, additions, groups and duplicates" {
@@ -115,7 +115,8 @@ load helpers
 
 @test "every event that is listed can be counted" {
 	need_counters
-	mapfile -t names < <(perforate events -l software | awk '/^  / { print $1 }')
+	perforate events -l software | awk '/^  / { print $1 }' >listed
+	mapfile -t names <listed
 	[ "${#names[@]}" -ge 6 ]
 	for name in "${names[@]}"; do
 		perforate -q -e "$name" -o out.json true

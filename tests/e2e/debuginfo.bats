@@ -17,6 +17,7 @@ split_off_debug() {
 	strip inlined
 	ID=$(readelf -n inlined | awk '/Build ID/ { print $3 }')
 	run -125 perforate -r spend ./inlined
+	says "no function 'spend'"
 }
 
 @test "DWARF 2 to 5, compressed and split, from gcc and clang" {
@@ -38,6 +39,7 @@ split_off_debug() {
 	is_understood
 	compile symbols.debug inlined.c -O0
 	run -125 perforate -r spend ./inlined
+	says "no function 'spend'"
 }
 
 @test "a folder of build ids" {
@@ -51,7 +53,7 @@ split_off_debug() {
 	compile inlined inlined.c
 	compile other inlined.c
 	dwz -m "$PWD/common.debug" inlined other
-	readelf -S -W inlined | grep -q gnu_debugaltlink
+	readelf -S -W inlined | grep gnu_debugaltlink
 	is_understood
 }
 

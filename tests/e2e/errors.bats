@@ -96,7 +96,8 @@ refused() {
 	need man
 	run -0 env MANWIDTH=200 LC_ALL=C man --warnings -l "$ROOT/docs/perforate.1"
 	omits 'warning:'
-	mapfile -t names < <(perforate --help=all | grep -oE '^ +(-. )?--[a-z-]+' | grep -oE -- '--[a-z-]+')
+	perforate --help=all | grep -oE '^ +(-. )?--[a-z-]+' | grep -oE -- '--[a-z-]+' >listed
+	mapfile -t names <listed
 	[ "${#names[@]}" -gt 30 ]
 	says "${names[@]}"
 }

@@ -3,7 +3,7 @@
 load helpers
 
 @test "a tail-called function belongs to the call that jumped to it" {
-	objdump -d --disassemble=jumper "$(program flow)" | grep -qP '\t(jmp|b)\s.*<callee>'
+	objdump -d --disassemble=jumper "$(program flow)" | grep -P '\t(jmp|b)\s.*<callee>'
 	measure -r jumper -r callee -r even "$(program flow)" tail-calls
 	counted jumper 3 15 3
 	counted callee 6 24 24
@@ -25,7 +25,7 @@ load helpers
 	for flag in -fno-exceptions -fexceptions; do
 		compile flow flow.c "$flag"
 		measure -r quitter -r waiter ./flow thread-exits
-		holds '.regions[] | .calls == 1 and .unfinished == 1 and .events["page-faults"].total < 200'
+		holds '.regions[] | .calls == 1 and .unfinished == 1 and (.events["page-faults"].total | below(200))'
 	done
 }
 
@@ -48,6 +48,7 @@ load helpers
 @test "backtraces are as they were" {
 	"$(program flow)" backtrace >alone
 	measure -r tracer -r backtrace "$(program flow)" backtrace >traced
+	[ -s alone ]
 	cmp alone traced
 	counted tracer 1
 }
@@ -101,7 +102,6 @@ load helpers
 }
 
 @test "an ignored signal does not cut a blocking write short" {
-	set -o pipefail
 	perforate -q "$(program signals)" long-writes | { sleep 0.2 && head -c 2100000 && sleep 0.5 && cat; } | wc -c >size
 	[ "$(cat size)" = 3145728 ]
 }

@@ -61,7 +61,8 @@ assert "+50.0%" in failures[0].get("message") and suite[0].get("name").startswit
 lines = [line.split() for line in text.splitlines()]
 assert [line[1:] for line in lines] == [["2", time, "ns/op", "5", "page-faults/op"] for time in ("1000000", "1500000", "2500000")]
 assert unquote(lines[0][0]) == "BenchmarkRegion/" + name'
-	[ "$(perforate compare old.json new.json --format benchstat | cut -d/ -f1 | uniq | xargs)" = 'side: old BenchmarkRegion side: new BenchmarkRegion' ]
+	perforate compare old.json new.json --format benchstat >compared
+	[ "$(cut -d/ -f1 compared | uniq | xargs)" = 'side: old BenchmarkRegion side: new BenchmarkRegion' ]
 }
 
 @test "Bencher's and github-action-benchmark's JSON" {

@@ -1,5 +1,8 @@
 # Shared by the end-to-end tests. BUILD is the folder of the perforate to test.
 bats_require_minimum_version 1.5.0
+# No status is lost in a pipe or in $(...). So no pipe may end in `grep -q`, whose early exit can kill the writer.
+set -o pipefail
+shopt -s inherit_errexit
 
 ROOT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 DATA=$ROOT/testdata
@@ -62,6 +65,13 @@ need_stubs() {
 	need_machine stubs
 }
 
+# It cannot be turned on under a filter, such as a container's.
+need_strict_seccomp() {
+	local status=0
+	"$(program stubs)" strict || status=$?
+	[ $status != 77 ] || skip_for_machine 'strict seccomp cannot be turned on'
+}
+
 is_x86() {
 	[ "$(uname -m)" = x86_64 ]
 }
@@ -89,6 +99,7 @@ program() {
 # Measures page faults, into out.json, with $ENGINE or else with jumps from the first call.
 measure() {
 	need_counters
+	rm -f out.json
 	perforate -q --engine="${ENGINE:-patch}" -e page-faults -o out.json "$@"
 }
 
@@ -100,10 +111,14 @@ used_engine() {
 }
 
 # holds FILTER [FILE]: a jq condition, in which r(NAME) is a region and faults(NAME) its page faults.
+# To jq, null is less than any number, so upper bounds are written with below(LIMIT) or between(LOW; HIGH).
 holds() {
-	local prelude='def r(n): .regions[] | select(.name == n); def faults(n): r(n).events["page-faults"];
-		def between(low; high): . >= low and . <= high;'
-	jq -e "$prelude [$1] | length > 0 and all" "${2:-out.json}" >/dev/null && return
+	# shellcheck disable=SC2016 # These are jq's variables.
+	local prelude='def r(n): n as $n | (.regions[] | select(.name == $n)) // error("no region \($n)");
+		def faults(n): r(n).events["page-faults"];
+		def between(low; high): . >= low and . <= high; def below($limit): type == "number" and . < $limit;'
+	# With -n and input, an empty file is an error in jq 1.6 too.
+	jq -en "$prelude input | [$1] | length > 0 and all" "${2:-out.json}" >/dev/null && return
 	fail "does not hold: $1" "$(jq -c 'del(.. | .histogram?) | .regions? // .' "${2:-out.json}" | head -c 4000)"
 }
 
@@ -119,9 +134,14 @@ sampled() {
 
 # counted NAME CALLS [TOTAL_FAULTS [SELF_FAULTS]]
 counted() {
-	holds "r(\"$1\").calls == $2"
-	[ -z "${3:-}" ] || holds "faults(\"$1\").total == $3"
-	[ -z "${4:-}" ] || holds "faults(\"$1\").self == $4"
+	holds "r(\"$1\").calls == $2${3:+ and faults(\"$1\").total == $3}${4:+ and faults(\"$1\").self == $4}"
+}
+
+# prints TEXT COMMAND...: it succeeds, with this on stdout. `[ "$(COMMAND)" = TEXT ]` would lose the status.
+prints() {
+	local printed
+	printed=$("${@:2}") || fail "failed with status $?: ${*:2}" || return
+	[ "$printed" = "$1" ] || fail "expected: $1" "printed: $printed"
 }
 
 # After `run`: each text is in the output.

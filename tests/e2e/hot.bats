@@ -85,7 +85,7 @@ has_true_shares() {
 	for sampler in "${SAMPLERS[@]}"; do
 		run -7 perforate hot --sampler "$sampler" -o out.json sh -c 'sleep 0.2; exit 7'
 		says 'Only time on a CPU'
-		sampled '.samples.count < 30'
+		sampled '.samples.count | below(30)'
 	done
 }
 
@@ -177,7 +177,7 @@ agrees_with_perf() {
 	hot -F 4000 "$@" >/dev/null
 	name=$(jq -r '.samples.functions[0].name' out.json)
 	sampled ".samples.functions[0].file == \"$file\""
-	[ "$name" = "$start@${file##*/}" ] || nm -D "$file" | grep -qE "^0*${start#0x} T $name(@|\$)" ||
+	[ "$name" = "$start@${file##*/}" ] || nm -D "$file" | grep -E "^0*${start#0x} T $name(@|\$)" ||
 		fail "perf's is at $start, and ours is $name"
 	perforate -q -r "$name" -o out.json "$@" >/dev/null
 	holds '.regions[0].calls > 0'

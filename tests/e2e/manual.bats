@@ -51,13 +51,16 @@ examples_of() {
 
 @test "every link between pages leads somewhere" {
 	cd "$ROOT"
+	links=0
 	for page in README.md docs/*.md; do
 		while IFS='#' read -r file anchor; do
 			target=$(dirname "$page")/${file:-$(basename "$page")}
 			[ -e "$target" ] || fail "$page: no $file"
-			[ -z "$anchor" ] || grep '^#' "$target" | tr 'A-Z ' 'a-z-' | grep -qx -- "#*-$anchor" || fail "$page: no $file#$anchor"
+			[ -z "$anchor" ] || grep '^#' "$target" | tr 'A-Z ' 'a-z-' | grep -x -- "#*-$anchor" || fail "$page: no $file#$anchor"
+			links=$((links + 1))
 		done < <(grep -o '](\([^):]*\))' "$page" | tr -d '])(')
 	done
+	[ $links -ge 10 ]
 }
 
 @test "folders include only downward, and the check of that can fail" {

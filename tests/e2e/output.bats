@@ -32,6 +32,7 @@ load helpers
 		COLUMNS=$columns perforate -e +page-faults -r "$long=work" -r '*@basic' "$(program basic)" 2>&1 | grep -v ^perforate: >rows
 		COLUMNS=$columns perforate --per-thread -r "$long=work" "$(program basic)" 2>&1 | grep -v ^perforate: >blocks
 		grep -q ^outer rows
+		grep -q '3 calls' blocks
 		[ "$columns" != 80 ] || [ "$(wc -L <rows)" -le 80 ]
 		[ "$(wc -L <blocks)" -le $columns ]
 	done
@@ -63,21 +64,23 @@ load helpers
 		perforate -e page-faults -r descend -r work -r outer "$@" "$(program basic)" 2>&1 | awk '/ calls?(,|$)/ { print $1 }' | xargs
 	}
 	need_counters
-	[ "$(order --no-sort)" = 'descend work outer' ]
-	[ "$(order --sort-key page-faults)" = 'outer work descend' ]
-	[ "$(order -s --sort-key calls --reverse-sort)" = 'outer work descend' ]
-	[ "$(order --sort-key name)" = 'descend outer work' ]
+	prints 'descend work outer' order --no-sort
+	prints 'outer work descend' order --sort-key page-faults
+	prints 'outer work descend' order -s --sort-key calls --reverse-sort
+	prints 'descend outer work' order --sort-key name
 }
 
 @test "report shows a saved profile as the run did" {
 	perforate -e time --per-thread -r work -r idle -o out.json "$(program basic)" 2>live
+	grep -q '3 calls' live
 	perforate report out.json | diff live -
 	perforate report out.json --format json | diff out.json -
 }
 
 @test "a profile of format version 1 opens whole" {
 	perforate report "$DATA/profile-v1.json" -o - >again.json
-	jq -e --slurpfile again again.json '. as $old | [paths(scalars)] | all(. as $path | ($old | getpath($path)) == ($again[0] | getpath($path)))' \
+	# paths(scalars) would leave out what is false or null.
+	jq -e --slurpfile again again.json '. as $old | [paths(scalars | true)] | all(. as $path | ($old | getpath($path)) == ($again[0] | getpath($path)))' \
 		"$DATA/profile-v1.json"
 }
 
@@ -101,6 +104,7 @@ load helpers
 @test "a profile reads the same after an editor, jq or Windows" {
 	sample=$DATA/profile-v1.json
 	perforate report "$sample" >expected
+	grep -q calls expected
 	{ printf '\357\273\277' && sed 's/$/\r/' "$sample"; } >bom.json
 	iconv -t UTF-16 "$sample" >utf16.json
 	iconv -f UTF-8 -t UTF-16BE bom.json >utf16be.json
@@ -127,6 +131,7 @@ load helpers
 @test "a failed or killed run leaves the old file as it was" {
 	echo baseline >out.json
 	run -125 perforate -r wrok -o out.json "$(program basic)"
+	says "no function 'wrok'"
 	# shellcheck disable=SC2016 # The inner shell's parent is perforate.
 	run -137 "$PERFORATE" -o out.json sh -c 'kill -KILL $PPID'
 	[ "$(cat out.json)" = baseline ]

@@ -77,7 +77,7 @@ profile() {
 	need_x86 'counting by translation'
 	perforate report "$DATA/profile-v1.json" -q -o topdown.html
 	gcc -o countdown "$DATA/countdown.S"
-	perforate -q --count -r countdown -o counted.html ./countdown || [ $? = 7 ]
+	perforate -q --count -r countdown -o counted.html ./countdown
 	profile 'def node(name; parent; total): {region: name, parent: parent, calls: 1, events: {time: {total: total, self: 0}}};
 		.regions = [region("outer"; [[100, 1]]), region("left"; [[60, 1]]), region("right"; [[20, 1]])] |
 		.tree = [node("outer"; null; 100), node("right"; 0; 20), node("left"; 0; 60)]' >tree.json

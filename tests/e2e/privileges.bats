@@ -24,7 +24,8 @@ is_explained() {
 	run -0 as_ordinary_user $PRIVILEGED --version
 	says "$1" 'without those privileges' 'as root'
 	run -0 as_ordinary_user -q -o - sh -c "$PRIVILEGED --version >/dev/null; true"
-	jq -e --arg text "$1" 'any(.notes[]; contains($text))' <<<"$output"
+	echo "$output" >out.json
+	holds "any(.notes[]; contains(\"$1\"))"
 }
 
 @test "a set-uid program is explained, also when a child runs it" {

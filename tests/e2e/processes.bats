@@ -12,7 +12,7 @@ is_stopped() {
 }
 
 is_running() {
-	! is_stopped "$1"
+	[[ $(ps -o state= -p "$1") == [RSD] ]]
 }
 
 # Starts perforate as a shell with job control does: in a group of its own. Sets STARTED and PROGRAM to the pids.
@@ -43,10 +43,10 @@ stop_server() {
 # The address and a digest of each mapping that has code.
 code_of() {
 	local range
-	awk '$2 ~ /x/ && $6 != "[vsyscall]" { print $1 }' "/proc/$1/maps" | while read -r range; do
+	awk '$2 ~ /x/ && $6 != "[vsyscall]" { print $1; n++ } END { exit !n }' "/proc/$1/maps" | while read -r range; do
 		echo "$range"
 		dd if="/proc/$1/mem" bs=4096 skip=$((0x${range%-*} / 4096)) count=$(((0x${range#*-} - 0x${range%-*}) / 4096)) \
-			status=none 2>/dev/null | cksum
+			status=none | cksum
 	done
 }
 
@@ -54,7 +54,7 @@ code_of() {
 	measure --per-thread -r work -r meet -r team "$(program processes)" team
 	counted work 210 2100
 	holds 'r("meet") | .calls == 6 and .outermost == 6'
-	holds 'faults("team").total < 100'
+	holds 'faults("team").total | below(100)'
 	holds '[r("work").threads[] | [.calls, .events["page-faults"].total]] | sort == [range(1; 7) | [10 * ., 100 * .]]'
 }
 

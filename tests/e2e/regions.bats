@@ -59,6 +59,7 @@ basic_is_right() {
 
 @test "names match whole, never by substring" {
 	run -125 perforate -r wor "$(program basic)"
+	says "no function 'wor'"
 	omits 'done'
 }
 
@@ -118,6 +119,7 @@ basic_is_right() {
 	counted scaled 20 50
 	counted checked 10 12
 	run -125 perforate --exclude-clones -r scaled ./clones
+	says "no function 'scaled'"
 }
 
 @test "an ifunc is the body that was chosen, however it is bound" {

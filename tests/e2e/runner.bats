@@ -47,6 +47,22 @@ write_tests() {
 	[ "${lines[-1]}" = '0 passed, 2 failed, 0 skipped' ]
 }
 
+@test "a condition on what is missing does not hold, and no status is lost" {
+	echo '{"regions": [{"name": "f", "calls": 2, "events": {"page-faults": {"total": 5}}}]}' >out.json
+	holds 'r("f").calls | below(3)'
+	counted f 2 5
+	for condition in 'r("f").absent | below(3)' 'r("f").absent | between(0; 3)' 'r("f", "g").calls == 2' empty; do
+		run -1 holds "$condition"
+	done
+	run -1 counted f 1 5
+	run -1 holds true /dev/null
+	run -1 prints '' false
+	# shellcheck disable=SC2016 # That test expands it.
+	write_tests 'false | true' 'text=$(false; true)'
+	run -1 runner "$BUILD" "$PWD/tests/e2e/made.bats"
+	[ "${lines[-1]}" = '0 passed, 2 failed, 0 skipped' ]
+}
+
 @test "the machine's answer about counters is perforate's too, also where they are refused" {
 	if machine_has counters; then expected=0; else expected=125; fi
 	run "-$expected" perforate -q -e page-faults true

@@ -122,7 +122,6 @@ need_small_disk() {
 }
 
 @test "a slow reader loses no row, while perforate's timer ticks" {
-	set -o pipefail
 	export AMOUNT=4000
 	perforate --count --each --csv -q -r work "$(program strain)" calls | { sleep 1 && grep -c '^work,'; } >rows
 	[ "$(cat rows)" = 4000 ]

@@ -25,11 +25,11 @@ group_sizes() {
 }
 
 @test "events are packed into groups that run, on 4, 6 and 8 counters and beside a watchdog" {
-	[ "$(group_sizes counters=4 -e $TWELVE)" = '4 4 4' ]
-	[ "$(group_sizes counters=6 -e $TWELVE)" = '6 6' ]
-	[ "$(group_sizes counters=8 -e $TWELVE)" = '8 4' ]
-	[ "$(group_sizes 'counters=4 watchdog' -e $TWELVE)" = '3 3 3 3' ]
-	[ "$(group_sizes counters=8)" = 6 ]
+	prints '4 4 4' group_sizes counters=4 -e $TWELVE
+	prints '6 6' group_sizes counters=6 -e $TWELVE
+	prints '8 4' group_sizes counters=8 -e $TWELVE
+	prints '3 3 3 3' group_sizes 'counters=4 watchdog' -e $TWELVE
+	prints 6 group_sizes counters=8
 }
 
 @test "a ratio's events, and a group's, stay together" {
@@ -50,7 +50,7 @@ group_sizes() {
 	run -125 simulate '' -e bus-cycles "$(program basic)"
 	says 'not on this machine'
 	run -0 simulate_run busy
-	holds 'r("one_step").events | .cycles.total == null and .["page-faults"].total == 1000'
+	holds 'r("one_step").events | .cycles.total == null and .cycles.marks == ["unavailable"] and .["page-faults"].total == 1000'
 }
 
 @test "the default events give IPC and miss rates" {
@@ -108,7 +108,7 @@ SKYLAKE='counters=8 model=0x55 0x3c=1000 0x19c=400 0x2c2=1000 0x10e=1200 0x10d=5
 	says 'scaled'
 	holds 'r("one_step").topdown | .bottleneck == "memory_bound" and (.marks | index("scaled")) != null'
 	simulate_run "$rates" --topdown=2 --passes
-	holds 'r("one_step").topdown | (.shares.memory_bound | between(0.4399; 0.4401)) and (.marks | index("scaled")) == null'
+	holds 'r("one_step").topdown | (.shares.memory_bound | between(0.4399; 0.4401)) and all(.marks[]; . != "scaled")'
 }
 
 @test "--topdown on AMD beside the watchdog, and on a hybrid CPU, in one group" {

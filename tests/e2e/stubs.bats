@@ -38,10 +38,12 @@ load helpers
 		compile scrambler scrambler.c scramble.s
 		mapfile -t ranges < <(nm -n scrambler | awk -v step=$((1 + seed % 3)) '$3 ~ /^at[0-9]+$/ && n++ % step == 0 {
 			if (last) print "--region=0x" last "-0x" $1; last = $1 }')
+		[ "${#ranges[@]}" -gt 10 ]
 		for run in patch:3000 trap:30; do
 			echo "seed $seed, $run"
 			measure --engine="${run%:*}" -r scramble "${ranges[@]}" ./scrambler "${run#*:}" >traced
-			[ "$(head -n 1 traced)" = "$(./scrambler "${run#*:}" | head -n 1)" ]
+			./scrambler "${run#*:}" >alone
+			prints "$(head -n 1 alone)" head -n 1 traced
 			holds ".regions[] | .calls == $(tail -n 1 traced) and .unwound == 0"
 			used_engine "${run%:*}"
 		done
@@ -71,8 +73,7 @@ load helpers
 
 @test "a seccomp filter that kills is not provoked" {
 	need_x86 stubs.c
-	run "$(program stubs)" strict
-	[ "$status" != 77 ] || skip_for_machine 'strict seccomp cannot be turned on'
+	need_strict_seccomp
 	measure -r work "$(program stubs)" strict
 	counted work 1000
 }

@@ -22,11 +22,21 @@ count_scribbling() {
 }
 
 is_exact() {
-	[ "$status" = 0 ] && omits "$LOST" && counted hop 2000 && counted leaf 2000
+	[ "$status" = 0 ]
+	omits "$LOST"
+	counted hop 2000
+	counted leaf 2000
 }
 
 is_marked() {
-	says "$LOST" && holds 'r("rounds").events.time.marks | index("partial")'
+	says "$LOST"
+	holds 'r("rounds").events.time.marks | index("partial")'
+}
+
+# The program prints how often it found something to write over.
+did_scribble() {
+	[ "$status" = 0 ]
+	grep -xE '[1-9][0-9]*' <<<"$output"
 }
 
 need_ring() {
@@ -49,7 +59,7 @@ need_journal() {
 			scribble $part $seed --engine=patch
 			[ "$status" = 0 ]
 			is_marked
-			[ $part = next ] || holds '.regions[].calls <= 2000'
+			[ $part = next ] || holds '.regions[].calls | between(0; 2000)'
 		done
 	done
 }
@@ -62,7 +72,7 @@ need_journal() {
 			# With all of it gone, the program loses the way to its own counters, and faults.
 			[ "$status" = 0 ] || [ $part = all ]
 			is_marked
-			holds 'r("rounds").events.instructions.total < 1e9'
+			holds 'r("rounds").events.instructions.total | below(1e9)'
 		done
 	done
 }
@@ -72,7 +82,7 @@ need_journal() {
 	for seed in 1 2; do
 		for part in nudge race; do
 			scribble $part $seed --engine=patch
-			[ "$status" = 0 ]
+			did_scribble
 		done
 	done
 }
@@ -82,7 +92,7 @@ need_journal() {
 	for seed in 1 2; do
 		for part in nudge race; do
 			count_scribbling $part $seed
-			[ "$status" = 0 ]
+			did_scribble
 		done
 	done
 }
@@ -96,6 +106,7 @@ need_journal() {
 @test "a loader's record that is overwritten changes no count" {
 	for engine in trap patch; do
 		scribble loader 1 --engine=$engine
+		did_scribble
 		is_exact
 	done
 	is_x86 || return 0

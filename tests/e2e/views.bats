@@ -39,7 +39,8 @@ paths() {
 	# shellcheck disable=SC2016
 	holds '.traceEvents | (.[] | select(.name == "all_steps")) as $outer | map(select(.name == "one_step")) |
 		length == 4000 and ([.[].args["page-faults"]] | unique) == [2] and
-		all(.ph == "X" and .tid == $outer.tid and .ts >= $outer.ts and .ts + .dur <= $outer.ts + $outer.dur + 0.002) and
+		all(.ph == "X" and .tid > 0 and .tid == $outer.tid and .ts >= 0 and .dur >= 0 and
+			.ts >= $outer.ts and .ts + .dur <= $outer.ts + $outer.dur + 0.002) and
 		([.[:-1], .[1:]] | transpose | all(.[0].ts + .[0].dur <= .[1].ts + 0.002))' line.json
 	measure --timeline line.json -r '*@flow' "$(program flow)" coroutines
 	# shellcheck disable=SC2016
@@ -52,13 +53,14 @@ paths() {
 	[ "$(stat -c %s line.json)" -le 1000000 ]
 	holds '.otherData.calls + .otherData.left_out == 100001 and (.traceEvents | any(.name == "all_steps"))' line.json
 	run -125 perforate --timeline missing/line.json touch ran
+	says missing/line.json
 	[ ! -e ran ]
 }
 
 @test "the status line shows during a long run, leaves the program's output whole, and goes away" {
 	need tmux
 	screen() { tmux -S socket capture-pane -p -S -; }
-	shows() { screen | grep -q "$1"; }
+	shows() { screen | grep "$1" >/dev/null; }
 	# shellcheck disable=SC2016
 	echo 'seq 30; printf half; while [ ! -e go ]; do sleep 0.05; done; echo way; seq 31 60' >talk.sh
 	tmux -S socket -f /dev/null new-session -d -x 80 -y 12 "'$PERFORATE' -r nanosleep sh talk.sh; echo over; exec sleep 60" 3>&-
@@ -69,5 +71,5 @@ paths() {
 	screen >seen
 	tmux -S socket kill-server
 	grep -xE '[0-9]+|halfway' seen | diff - <(seq 30 && echo halfway && seq 31 60)
-	run ! grep 'so far' seen
+	run -1 grep 'so far' seen
 }

@@ -12,6 +12,7 @@ starve() {
 		if [ -s said ]; then
 			has_calls "$(<said)"
 		else
+			[ "$ENDED_WITH" = 125 ]
 			grep -q 'ulimit -n' errors
 			[ $limit -lt 32 ]
 		fi

@@ -10,7 +10,7 @@ hold_input() {
 
 # Only a signal that comes before the program has started may leave nothing to save.
 saved_if_started() {
-	[[ ! -s said && ! -e out/run.json ]] || holds '.regions | length == 1' out/run.json
+	[[ $ENDED_WITH != 0 && ! -s said && ! -e out/run.json ]] || holds '.regions | length == 1' out/run.json
 }
 
 kill_program() {

@@ -100,19 +100,20 @@ has_no_segment() {
 }
 
 # finish STATUS...: the job ends in time with one of these, and leaves nothing behind but its outputs.
+# Sets ENDED_WITH to its status.
 finish() {
-	local status=0
+	ENDED_WITH=0
 	timeout --signal=KILL "$LONGEST_RUN" tail -s 0.01 --pid "$JOB" -f /dev/null ||
 		fail 'it hangs' "$(ps -eLo pgid,pid,tid,stat,wchan:20,comm | awk -v job="$JOB" '$1 == job' | head -n 20)"
-	wait "$JOB" || status=$?
-	[[ " $* " == *" $status "* ]] || fail "its status is $status, and not one of: $*"
+	wait "$JOB" || ENDED_WITH=$?
+	[[ " $* " == *" $ENDED_WITH "* ]] || fail "its status is $ENDED_WITH, and not one of: $*"
 	eventually group_is_gone
 	eventually has_no_segment
 	JOB=
 	for file in out/*; do
 		case $file in
 		'out/*' | out/run.json) ;;
-		out/timeline.json) jq -e .otherData "$file" >/dev/null ;;
+		out/timeline.json) holds '.otherData != null' "$file" ;;
 		*) fail "it left $file" ;;
 		esac
 	done
