@@ -20,8 +20,8 @@ start() {
 	started=$((started + 1))
 }
 
-# The form that skip_for_machine gives. cmocka's skips have no reason, so the one that Arm machines make is named.
-EXPLAINED='# skip this machine: '
+# The forms that skip_for_machine and need_unsanitized give. cmocka's skips have no reason, so the one on Arm is named.
+EXPLAINED='# skip this (machine|build): '
 [ "$(uname -m)" = x86_64 ] || EXPLAINED+='|# SKIP libpfm_gives_the_same_codes$'
 
 fail_unexplained_skips() {

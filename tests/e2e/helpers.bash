@@ -23,9 +23,14 @@ fail() {
 	return 1
 }
 
-# Only the machine may turn a test off, never what perforate does. In CI, any skip but this one is a failure.
+# Only the machine may turn a test off, never what perforate does. In CI, a skip for another reason is a failure.
 skip_for_machine() {
 	skip "this machine: $1"
+}
+
+# CI allows this skip too, as it runs the test in its other build. The symbols tell, since clang links ASan statically.
+need_unsanitized() {
+	if nm -D "$PERFORATE" | grep -E '__[at]san_init' >/dev/null; then skip "this build: $1"; fi
 }
 
 # For tools that `make deps test` installs, so their absence is a failure in CI.

@@ -23,8 +23,8 @@ SAVED=$DATA/profiles/v1
 	says '3,006 instructions in 3 calls' '500 trips'
 	run -0 perforate report "$SAVED/sampled.json" --format folded
 	says 'main;thirds;heavy '
-	perforate report "$SAVED/merged.json" "$SAVED/plain.json" -o - |
-		jq -e '.ranks == 3 and (.regions[] | select(.name == "work") | .events["page-faults"].total) == 3 * 60'
+	perforate report "$SAVED/merged.json" "$SAVED/plain.json" -o - >out.json
+	holds '.ranks == 3 and faults("work").total == 3 * 60'
 	run -0 perforate compare --fail-if 'work:page-faults>0%' "$SAVED/repeated.json" "$SAVED/plain.json"
 	run -1 perforate compare --fail-if 'instructions>1%' "$SAVED/counted.json" "$SAVED/huge-counts.json"
 }
@@ -39,7 +39,7 @@ SAVED=$DATA/profiles/v1
 }
 
 @test "a profile that needs more memory than there is ends with a message" {
-	ldd "$PERFORATE" | grep -q 'lib[at]san' && skip 'a sanitizer needs more address space than this allows'
+	need_unsanitized 'a sanitizer needs more address space than this allows'
 	jq -c '.later = [range(1000000) | {}]' "$SAVED/plain.json" >wide.json
 	ulimit -v 100000
 	run -125 perforate report wide.json
