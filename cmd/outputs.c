@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "commands.h"
+#include "measure/blank_profile.h"
 #include "measure/interrupts.h"
 #include "report/common/order.h"
 #include "report/common/remarks.h"

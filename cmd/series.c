@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "commands.h"
+#include "measure/blank_profile.h"
 #include "status.h"
 #include "terminal.h"
 

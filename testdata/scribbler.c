@@ -53,7 +53,7 @@ static void nudge(void *start, size_t size, bool in_ring)
 	}
 }
 
-// A ring, or the start of a journal and its sheets. The code that --count shares is not writable.
+// A ring, or the start of a log and its banks. The code that --count shares is not writable.
 static void *find_shared(void)
 {
 	char line[256];
@@ -86,28 +86,28 @@ static void scribble_on_ring(const char *part, struct ring_header *ring)
 		((struct ring_record *)(first + at))->sp = UINT32_MAX - (uint32_t)at;
 }
 
-static void scribble_on_journal(const char *part, struct journal *journal)
+static void scribble_on_log(const char *part, struct crossing_log *log)
 {
-	enum { JOURNAL_SIZE = 512 << 10 };
-	struct sheet *sheet = (struct sheet *)((char *)journal + JOURNAL_SIZE);
-	size_t filled = journal->next - (uint64_t)journal->records;
-	filled = filled < JOURNAL_SIZE - sizeof *journal ? filled : 0;
+	enum { LOG_SIZE = 512 << 10 };
+	struct bank *bank = (struct bank *)((char *)log + LOG_SIZE);
+	size_t filled = log->next - (uint64_t)log->records;
+	filled = filled < LOG_SIZE - sizeof *log ? filled : 0;
 	if (!strcmp(part, "all"))
-		fill(journal, JOURNAL_SIZE + PAGE);
+		fill(log, LOG_SIZE + PAGE);
 	else if (!strcmp(part, "records"))
-		fill(journal->records, filled);
+		fill(log->records, filled);
 	else if (!strcmp(part, "zeroes"))
-		memset(journal->records, 0, filled);
+		memset(log->records, 0, filled);
 	else if (!strcmp(part, "nudge"))
-		nudge(journal->records, filled, false);
+		nudge(log->records, filled, false);
 	else if (!strcmp(part, "next"))
-		journal->next = (uint64_t)journal->records + below(JOURNAL_SIZE / 2);
+		log->next = (uint64_t)log->records + below(LOG_SIZE / 2);
 	else if (!strcmp(part, "tables"))
-		fill(sheet->counters, PAGE);
+		fill(bank->counters, PAGE);
 	else if (!strcmp(part, "totals"))
-		fill(sheet->totals, sizeof sheet->totals);
-	for (size_t i = 0; !strcmp(part, "frames") && i < filled / sizeof *journal->records; i++)
-		journal->records[i].sp = UINT32_MAX - 64 * i;
+		fill(bank->totals, sizeof bank->totals);
+	for (size_t i = 0; !strcmp(part, "frames") && i < filled / sizeof *log->records; i++)
+		log->records[i].sp = UINT32_MAX - 64 * i;
 }
 
 static void scribble(const char *part, void *shared)
@@ -115,7 +115,7 @@ static void scribble(const char *part, void *shared)
 	if ((uint64_t)shared - RING_ZONE < UINT32_MAX)
 		scribble_on_ring(part, shared);
 	else if (shared)
-		scribble_on_journal(part, shared);
+		scribble_on_log(part, shared);
 	scribbles += shared != NULL;
 }
 

@@ -94,7 +94,7 @@ static void end_activation(struct stack *stack, size_t index, enum ending ending
 				   .doubts = activation->doubts,
 				   .ending = ending,
 				   .migrated = thread->serial != activation->thread_serial &&
-					       thread != thread->family->limbo,
+					       thread != thread->family->orphans,
 				   .may_overlap = index + 1 < arrlenu(stack->open) || activation->action.thread_bound,
 				   .pid = thread->pid,
 				   .tid = thread->tid,
@@ -358,13 +358,13 @@ void account_cross(struct account_thread *thread, const struct crossing *crossin
 static void hand_over_stacks(struct account_thread *thread)
 {
 	struct family *family = thread->family;
-	if (!family->limbo)
-		family->limbo = thread_create(thread->account, family, thread->pid, thread->tid);
-	struct account_thread *limbo = family->limbo;
-	limbo->last[CHANNEL_TIME] = GREATER(limbo->last[CHANNEL_TIME], wall_clock(thread));
+	if (!family->orphans)
+		family->orphans = thread_create(thread->account, family, thread->pid, thread->tid);
+	struct account_thread *orphans = family->orphans;
+	orphans->last[CHANNEL_TIME] = GREATER(orphans->last[CHANNEL_TIME], wall_clock(thread));
 	for (ptrdiff_t i = 0; i < hmlen(family->stacks) && !TAILQ_EMPTY(&thread->open); i++)
 		if (family->stacks[i].value->thread == thread)
-			move_stack(family->stacks[i].value, limbo);
+			move_stack(family->stacks[i].value, orphans);
 }
 
 static void family_destroy(struct family *family)
@@ -374,8 +374,8 @@ static void family_destroy(struct family *family)
 		free(family->stacks[i].value);
 	}
 	hmfree(family->stacks);
-	if (family->limbo)
-		thread_destroy(family->limbo);
+	if (family->orphans)
+		thread_destroy(family->orphans);
 	free(family);
 }
 

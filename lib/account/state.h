@@ -42,8 +42,8 @@ struct family {
 	struct {
 		uint64_t key;
 		struct stack *value;
-	} * stacks;		      // map: those that no thread owns, while they have something open
-	struct account_thread *limbo; // Holds the stacks whose last thread has ended.
+	} * stacks;			// map: those that no thread owns, while they have something open
+	struct account_thread *orphans; // Holds the stacks whose last thread has ended.
 };
 
 struct summary {

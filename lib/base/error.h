@@ -1,12 +1,11 @@
 // Errors are returned objects; NULL means success. The receiver owns one, and passes it on or frees it.
 #pragma once
 
-#include "base/memory.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 
 #define MUST_CHECK __attribute__((warn_unused_result))
-#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 enum error_kind { ERROR_FAILED, ERROR_PROGRAM_CANNOT_RUN, ERROR_PROGRAM_NOT_FOUND, ERROR_INTERRUPTED };
 

@@ -1,11 +1,14 @@
 // Strings. Every returned `char *` belongs to the caller.
 #pragma once
 
-#include "base/error.h"
+#include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 char *text_copy(const char *text); // NULL for NULL.
 char *text_copy_part(const char *text, size_t length) __attribute__((returns_nonnull));

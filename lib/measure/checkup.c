@@ -6,7 +6,7 @@
 #include "counter/counters.h"
 #include "counter/refusal.h"
 #include "measure/counting.h"
-#include "trace/tracer.h"
+#include "trace/start.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,13 +1,21 @@
-#include "measure/internal.h"
+#include "measure/measure.h"
 
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "count/engine.h"
+#include "measure/blank_profile.h"
 #include "measure/interrupts.h"
+#include "measure/measurer.h"
+#include "measure/names.h"
 #include "measure/privileges.h"
 #include "measure/program.h"
+#include "measure/results.h"
+#include "probe/engine.h"
+#include "probe/guide.h"
 #include "region/explain.h"
+#include "trace/start.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +32,7 @@ struct run {
 	struct tracer *tracer;
 	struct prober *prober;
 	struct account *account;
-	struct census *census;
+	struct block_counts *block_counts;
 	struct sampler *sampler; // Or NULL.
 	uint64_t began, reported_at;
 	struct error *failure; // Found when the program was loaded, before it ran.
@@ -32,20 +40,6 @@ struct run {
 	uint64_t released_at; // Or 0.
 	int status;
 };
-
-void measurer_notify(const struct measurer *measurer, const char *text)
-{
-	const struct measure_listener *listener = &measurer->options.listener;
-	if (listener->on_notice)
-		listener->on_notice(listener->context, text);
-}
-
-void measurer_problem(struct measurer *measurer, const char *text)
-{
-	if (!strings_contain(measurer->problems, text))
-		measurer_notify(measurer, text);
-	strings_add_once(&measurer->problems, text);
-}
 
 static struct event_channels *channels_of(const struct counter_plan *plan)
 {
@@ -304,7 +298,7 @@ static struct account *account_for(struct run *run)
 static struct prober *prober_for(struct run *run, struct account *account)
 {
 	struct measurer *measurer = run->measurer;
-	return prober_create(&(struct probe_options){
+	return prober_create(&(struct tracee_options){
 		.regions = measurer->regions,
 		.modules = measurer->modules,
 		.account = account,
@@ -317,9 +311,10 @@ static struct prober *prober_for(struct run *run, struct account *account)
 		.on_load = on_load,
 		.on_problem = on_problem,
 		.on_trap = on_trap,
-		.translates = measurer->options.plan->list->translates,
-		.census = run->census,
-		.wants_patches = measurer->options.engine != ENGINE_TRAP && !measurer->options.plan->list->translates,
+		.engine = measurer->options.plan->list->translates  ? &count_engine
+			  : measurer->options.engine == ENGINE_TRAP ? NULL
+								    : &patch_engine,
+		.block_counts = run->block_counts,
 		.patches_at_once = measurer->options.engine == ENGINE_PATCH,
 		.streams_calls = measurer->options.wants_calls_at_once,
 		.context = run,
@@ -363,7 +358,7 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 	TRY(start(&run));
 	interrupts_begin(measurer->options.duration);
 	struct account *account = run.account = account_for(&run);
-	run.census = census_create();
+	run.block_counts = block_counts_create();
 	run.prober = prober_for(&run, account);
 	follow_with_room(&run);
 	int interruption = interrupts_ending_signal();
@@ -375,10 +370,10 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 		profile->samples = sampler_finish(sampler);
 		profile->samples->regions = strings_copy(measurer->options.specs);
 	}
-	results_collect(measurer, (struct findings){ account, run.prober, run.census }, profile);
+	results_collect(measurer, (struct findings){ account, run.prober, run.block_counts }, profile);
 	if (sampler)
 		doubt_samples(measurer, profile);
-	census_destroy(run.census);
+	block_counts_destroy(run.block_counts);
 	prober_destroy(run.prober);
 	account_destroy(account);
 	tracer_destroy(run.tracer);

@@ -1,9 +1,9 @@
-// Once the program is loaded: whether the names that it lacks are errors, or may still come.
-#include "measure/internal.h"
+#include "measure/names.h"
 
 #include "base/text.h"
 #include "measure/program.h"
 #include "region/explain.h"
+#include "tracee/readings.h"
 
 static struct error *check_request(struct measurer *measurer, const struct request *request, bool closed)
 {

@@ -1,29 +1,12 @@
-// From the account of a run to its profile.
-#include "measure/internal.h"
+#include "measure/results.h"
 
 #include "base/file.h"
 #include "base/text.h"
+#include "measure/blank_profile.h"
 
 #include <fcntl.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
-
-static const char *method_of(const struct counter_plan *plan, size_t index)
-{
-	if (!plan->countable[index])
-		return "unavailable";
-	switch (plan->list->events[index].source) {
-	case SOURCE_SWITCHES:
-		return "switch-records";
-	case SOURCE_TRANSLATION:
-		return "translation";
-	case SOURCE_SOFTWARE:
-		return "kernel-counter";
-	default:
-		return "hardware-counter";
-	}
-}
 
 // Only the first processor's lines are read: the kernel takes its time over each.
 static char *cpu_name(void)
@@ -35,38 +18,6 @@ static char *cpu_name(void)
 	SCOPED(free) char *maker = file_field(text, "CPU implementer");
 	SCOPED(free) char *part = file_field(text, "CPU part");
 	return maker && part ? text_format("Arm implementer %s, part %s", maker, part) : file_field(text, "model name");
-}
-
-const char *job_rank(void)
-{
-	// An MPI launcher inside a Slurm job knows better than Slurm.
-	static const char *const names[] = { "OMPI_COMM_WORLD_RANK", "PMIX_RANK",   "PMI_RANK",
-					     "MV2_COMM_WORLD_RANK",  "PALS_RANKID", "SLURM_PROCID" };
-	uint64_t number;
-	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		const char *value = getenv(names[i]);
-		if (value && text_to_u64(value, 10, &number))
-			return value;
-	}
-	return NULL;
-}
-
-struct profile *profile_for_plan(const struct counter_plan *plan)
-{
-	struct profile *profile = profile_create();
-	char started[32];
-	time_t now = time(NULL);
-	struct tm utc;
-	strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
-	profile->started = text_copy(started);
-	profile_add_event(profile, (struct profile_event){ "time", "time", "ns", "monotonic-clock", false });
-	for (size_t i = 0; i < arrlenu(plan->list->events); i++) {
-		const struct event *event = &plan->list->events[i];
-		profile_add_event(profile, (struct profile_event){ event->key, event->canonical,
-								   event_is_clock(event) ? "ns" : "count",
-								   (char *)method_of(plan, i), event->hidden });
-	}
-	return profile;
 }
 
 static void describe_run(struct measurer *measurer, struct profile *profile)
@@ -138,12 +89,12 @@ static void add_file(struct profile *profile, const struct binary *bin)
 }
 
 // Whatever else was counted includes the translation's own work.
-static void add_census(const struct measurer *measurer, struct findings findings, uint32_t index,
-		       struct profile *profile)
+static void add_block_counts(const struct measurer *measurer, struct findings findings, uint32_t index,
+			     struct profile *profile)
 {
 	struct region_result *result = &arrlast(profile->regions);
 	SCOPED(array_free) struct binary **binaries = NULL;
-	result->functions = census_functions(findings.census, index, &binaries);
+	result->functions = block_counts_functions(findings.block_counts, index, &binaries);
 	FOR_EACH(bin, binaries)
 		add_file(profile, *bin);
 	for (size_t i = 0; i < arrlenu(result->figures); i++) {
@@ -151,7 +102,7 @@ static void add_census(const struct measurer *measurer, struct findings findings
 		if (!isnan(result->figures[i].total))
 			result->figures[i].marks |= is_exact ? 0 : MARK_DISTORTED;
 	}
-	if (prober_costs(findings.prober).code_changed)
+	if (prober_summary(findings.prober).code_changed)
 		mark_all(result, MARK_APPROXIMATE, "the program changed code that had been translated");
 }
 
@@ -168,7 +119,7 @@ static struct region_result *add_result(const struct measurer *measurer, struct 
 		figure->marks = MARK_UNAVAILABLE;
 	}
 	if (measurer->options.plan->list->translates)
-		add_census(measurer, findings, index, profile);
+		add_block_counts(measurer, findings, index, profile);
 	return result;
 }
 
@@ -201,7 +152,7 @@ static void add_found(const struct measurer *measurer, struct findings findings,
 	if (prober_missed(findings.prober, index))
 		mark_all(result, MARK_PARTIAL, "some of its instructions could not be probed, so calls may be missing");
 	mark_probe_cost(measurer, result);
-	mark_doubtful_faults(profile, prober_costs(findings.prober).doubtful_faults, result);
+	mark_doubtful_faults(profile, prober_summary(findings.prober).doubtful_faults, result);
 }
 
 static void add_tree(const struct measurer *measurer, struct findings findings, struct profile *profile)
@@ -224,11 +175,9 @@ void results_collect(struct measurer *measurer, struct findings findings, struct
 {
 	const struct region_set *set = measurer->regions;
 	SCOPED(array_free) const struct region **ordered = NULL;
-	struct probe_costs costs = prober_costs(findings.prober);
+	struct engine_summary costs = prober_summary(findings.prober);
 	describe_run(measurer, profile);
-	profile->engine = text_copy(measurer->options.plan->list->translates ? "count"
-				    : costs.patches			     ? "patch"
-									     : "trap");
+	profile->engine = text_copy(costs.name);
 	profile->stop_cost = costs.stop;
 	profile->stub_cost = costs.stub;
 	for (ptrdiff_t i = 0; i < shlen(measurer->traps); i++)

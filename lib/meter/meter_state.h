@@ -1,8 +1,9 @@
 // The inside of a meter. Private to lib/meter.
 #pragma once
 
+#include "counter/counters.h"
 #include "counter/switches.h"
-#include "meter/meter.h"
+#include "meter/calibration.h"
 
 struct meter {
 	struct calibration *calibration;

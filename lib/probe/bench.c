@@ -1,5 +1,4 @@
-// The same stubs as in the program, run inside perforate around an empty function, to learn what they cost.
-#include "probe/recorder.h"
+#include "probe/bench.h"
 
 #include "counter/kernel.h"
 

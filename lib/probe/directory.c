@@ -1,6 +1,6 @@
-// How stubs find their thread's ring: through a register of perforate's own where the CPU has one to spare, and
-// otherwise by looking the thread pointer up in a directory, which a forked child gets empty.
-#include "probe/internal.h"
+#include "probe/directory.h"
+
+#include "tracee/inject.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -15,17 +15,17 @@ static uint64_t entry_of(uint64_t pointer)
 static bool map_directory(struct thread *thread)
 {
 	uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
-	if (thread->image->has_directory)
+	if (patches_of(thread->space)->has_directory)
 		return true;
 	// Written to, so that it is not shared zeroes, and stubs take no fault for it.
 	SCOPED(free) void *zeroes = allocate(DIRECTORY_SIZE, 1);
-	thread->image->has_directory =
+	patches_of(thread->space)->has_directory =
 		thread_syscall(thread, SYS_mmap,
 			       (uint64_t[6]){ DIRECTORY, DIRECTORY_SIZE, PROT_READ, flags, UINT64_MAX }) ==
 			(int64_t)DIRECTORY &&
 		thread_syscall(thread, SYS_madvise, (uint64_t[6]){ DIRECTORY, DIRECTORY_SIZE, MADV_WIPEONFORK }) == 0 &&
 		task_write(thread->task, DIRECTORY, zeroes, DIRECTORY_SIZE);
-	return thread->image->has_directory;
+	return patches_of(thread->space)->has_directory;
 }
 
 const char *directory_prepare(struct thread *thread)
@@ -39,13 +39,13 @@ const char *directory_prepare(struct thread *thread)
 bool directory_leads_to_ring(struct thread *thread)
 {
 	uint64_t pointer = arch_ring_pointer(task_regs(thread->task));
-	return pointer && pointer == (arch.has_ring_register ? thread->ring.address : thread->ring.listed_as);
+	return pointer && pointer == (arch.has_ring_register ? ring_of(thread)->address : ring_of(thread)->listed_as);
 }
 
 static bool is_contested(const struct thread *thread, uint64_t pointer)
 {
-	FOR_EACH(each, thread->image->threads) {
-		const struct ring *other = &(*each)->ring;
+	FOR_EACH(each, thread->space->threads) {
+		const struct ring *other = ring_of(*each);
 		if (*each != thread && (other->inherited == pointer ||
 					(other->listed_as && entry_of(other->listed_as) == entry_of(pointer))))
 			return true;
@@ -55,7 +55,7 @@ static bool is_contested(const struct thread *thread, uint64_t pointer)
 
 bool directory_enter(struct thread *thread)
 {
-	struct ring *ring = &thread->ring;
+	struct ring *ring = ring_of(thread);
 	uint64_t pointer = arch_ring_pointer(task_regs(thread->task)), key = ~pointer;
 	if (arch.has_ring_register) {
 		arch_set_ring_pointer(task_change_regs(thread->task), ring->address);
@@ -74,18 +74,18 @@ bool directory_enter(struct thread *thread)
 void directory_withdraw(struct thread *thread)
 {
 	uint64_t none = 0;
-	FOR_EACH(writer, thread->image->threads)
-		if (thread->ring.listed_as &&
-		    task_write((*writer)->task, entry_of(thread->ring.listed_as), &none, sizeof none))
+	FOR_EACH(writer, thread->space->threads)
+		if (ring_of(thread)->listed_as &&
+		    task_write((*writer)->task, entry_of(ring_of(thread)->listed_as), &none, sizeof none))
 			break;
-	thread->ring.listed_as = 0;
+	ring_of(thread)->listed_as = 0;
 }
 
 void directory_note_sharing(struct thread *parent, struct thread *child)
 {
 	if (arch.has_ring_register)
 		return;
-	child->ring.inherited = arch_ring_pointer(task_regs(parent->task));
+	ring_of(child)->inherited = arch_ring_pointer(task_regs(parent->task));
 	directory_withdraw(parent);
 }
 
@@ -99,7 +99,7 @@ void directory_disown(struct thread *thread)
 
 void directory_unmap(struct thread *thread)
 {
-	if (thread->image->has_directory)
+	if (patches_of(thread->space)->has_directory)
 		thread_syscall(thread, SYS_munmap, (uint64_t[6]){ DIRECTORY, DIRECTORY_SIZE });
-	thread->image->has_directory = false;
+	patches_of(thread->space)->has_directory = false;
 }

@@ -1,8 +1,9 @@
-// From a ring's records to crossings. A ring is drained whenever its thread stops, and only then: a full one stops it.
-// The program could write anything there, so nothing in it is trusted.
-#include "probe/internal.h"
+#include "probe/drain.h"
 
 #include "base/clock.h"
+#include "probe/stubs.h"
+#include "tracee/breakpoints.h"
+#include "tracee/hit.h"
 
 enum {
 	SAMPLE_SIZE = sizeof(struct perf_event_header),
@@ -23,36 +24,36 @@ static uint64_t first_record(const struct ring *ring)
 static struct span recording_stack(const struct thread *thread)
 {
 	struct span own = thread->own_stack;
-	return thread->ring.refusal || thread_needs_stops(thread)
+	return ring_of(thread)->refusal || thread_needs_stops(thread)
 		       ? (struct span){ 0 }
 		       : (struct span){ GREATER(own.start, own.end - LESSER(own.end, (uint64_t)UINT32_MAX)), own.end };
 }
 
 bool drain_can_record(struct thread *thread)
 {
-	return thread->ring.is_ready && span_holds(recording_stack(thread), arch_sp(task_regs(thread->task)));
+	return ring_of(thread)->is_ready && span_holds(recording_stack(thread), arch_sp(task_regs(thread->task)));
 }
 
 void drain_prepare(struct thread *thread)
 {
-	struct ring *ring = &thread->ring;
-	const struct prober *prober = thread->image->prober;
+	struct ring *ring = ring_of(thread);
+	const struct tracee *tracee = thread->space->tracee;
 	if (!ring->is_ready)
 		return;
-	size_t size = ring_record_size(prober->recorder.counters, prober->recorder.core_counters);
+	size_t size = ring_record_size(recorder_of(tracee)->counters, recorder_of(tracee)->core_counters);
 	ring->stack = recording_stack(thread);
 	ring->header->stack_start = ring->stack.start;
 	ring->header->stack_size = ring->stack.end - ring->stack.start;
 	ring->header->next = first_record(ring);
 	// With a row for each call, no record may wait.
-	ring->header->limit = prober->options.streams_calls ? first_record(ring) + (ring->repeats ? 2 : 1) * size
+	ring->header->limit = tracee->options.streams_calls ? first_record(ring) + (ring->repeats ? 2 : 1) * size
 							    : ring->address + ring->usable - 2 * size;
 	ring->header->switch_limit = meter_switch_limit(thread->meter);
 	ring->header->idle_time = meter_idle_time(thread->meter);
 	// Both kinds of counter have seen the same events, so what perforate has read tells where the heads are.
-	for (size_t i = 1; i < prober->recorder.counters; i++)
+	for (size_t i = 1; i < recorder_of(tracee)->counters; i++)
 		ring->heads[i] =
-			(uint32_t)(meter_raw_count(thread->meter, prober->recorder.events[i]) - ring->bases[i]) *
+			(uint32_t)(meter_raw_count(thread->meter, recorder_of(tracee)->events[i]) - ring->bases[i]) *
 			SAMPLE_SIZE;
 }
 
@@ -66,48 +67,41 @@ static bool is_known_return(const struct ring *ring, uint64_t address)
 // Stubs will not ask again, so the breakpoint stays for good.
 static bool learn_return(struct thread *thread, uint64_t address)
 {
-	uint64_t *known = thread->ring.header->known_returns;
+	uint64_t *known = ring_of(thread)->header->known_returns;
 	size_t index = known_return_index(address);
 	struct breakpoint *breakpoint = breakpoint_plant(thread, address);
 	if (!breakpoint)
 		return false;
 	if (known[index])
 		known[index ^ 1] = known[index];
-	known[index] = thread->ring.learned = address;
+	known[index] = ring_of(thread)->learned = address;
 	breakpoint->pinned = true;
 	return true;
 }
 
-void drain_forget_returns(struct image *image, struct span span)
+void drain_forget_returns(struct address_space *space, struct span span)
 {
-	FOR_EACH(thread, image->threads)
-		for (size_t i = 0; (*thread)->ring.is_ready && i < KNOWN_RETURNS; i++)
-			if (span_holds(span, (*thread)->ring.header->known_returns[i]))
-				(*thread)->ring.header->known_returns[i] = 0;
+	FOR_EACH(thread, space->threads)
+		for (size_t i = 0; ring_of(*thread)->is_ready && i < KNOWN_RETURNS; i++)
+			if (span_holds(span, ring_of(*thread)->header->known_returns[i]))
+				ring_of(*thread)->header->known_returns[i] = 0;
 }
 
 static void cross(struct thread *thread, const struct recorded_site *recorded, const struct ring_record *record)
 {
-	const struct site *site = recorded->site;
-	uint64_t sp = thread->ring.stack.start + record->sp;
-	struct crossing crossing = {
-		.sp = sp, .frame = sp + 1, .address = recorded->insn.address, .reading = meter_reading(thread->meter)
-	};
-	if (site) {
-		uint64_t base = site->frame.reg == arch.dwarf_sp ? sp : sp + (uint32_t)(record->fp - (uint32_t)sp);
-		crossing.frame = site->frame.known ? base + (uint64_t)(int64_t)site->frame.offset : crossing.frame;
-		crossing.actions = site->actions;
-		crossing.action_count = arrlenu(site->actions);
-		crossing.jump_taken = recorded->insn.flow == FLOW_BRANCH
-					      ? arch_recorded_branch_taken(&recorded->insn, record->flags)
-					      : recorded->insn.flow == FLOW_JUMP;
-	}
-	if (recorded->has_return && !thread->ring.lacks_return)
-		crossing.return_address = record->return_address;
-	if (thread->image->prober->recorder.core)
-		counting_cross_site(thread, &crossing, site, &recorded->insn);
-	else
-		account_cross(thread->account, &crossing);
+	const struct insn *insn = &recorded->insn;
+	uint64_t sp = ring_of(thread)->stack.start + record->sp;
+	thread_cross(thread,
+		     &(struct hit){ .site = recorded->site,
+				    .address = insn->address,
+				    .sp = sp,
+				    .frame = hit_frame(recorded->site, sp, sp + (uint32_t)(record->fp - (uint32_t)sp)),
+				    .return_address = recorded->has_return && !ring_of(thread)->lacks_return
+							      ? record->return_address
+							      : 0,
+				    .jump_taken = insn->flow == FLOW_BRANCH
+							  ? arch_recorded_branch_taken(insn, record->flags)
+							  : insn->flow == FLOW_JUMP });
 }
 
 struct draining {
@@ -130,30 +124,30 @@ static inline uint64_t time_of(const struct draining *draining, const struct rin
 static void note_deep_write(struct thread *thread, const struct recorded_site *recorded,
 			    const struct ring_record *record)
 {
-	struct prober *prober = thread->image->prober;
-	struct ring *ring = &thread->ring;
+	struct tracee *tracee = thread->space->tracee;
+	struct ring *ring = ring_of(thread);
 	uint64_t sp = ring->stack.start + record->sp, page = (sp - recorded->spill) / SMALLEST_PAGE;
 	if (ring->lowest_page && page >= ring->lowest_page)
 		return;
 	ring->lowest_page = page;
-	if (prober->recorder.counters > 1 && page != sp / SMALLEST_PAGE && record->heads[1] != ring->heads[1])
-		prober->doubtful_faults++;
+	if (recorder_of(tracee)->counters > 1 && page != sp / SMALLEST_PAGE && record->heads[1] != ring->heads[1])
+		recorder_of(tracee)->doubtful_faults++;
 }
 
 static bool pass_core_counts(struct thread *thread, const struct recorded_site *recorded,
 			     const struct ring_record *record)
 {
-	const struct recorder *recorder = &thread->image->prober->recorder;
+	const struct recorder *recorder = recorder_of(thread->space->tracee);
 	return meter_take_core_record(thread->meter, (struct core_record){ recorder->core, &recorder->core_costs,
 									   ring_core_counts(record, recorder->counters),
 									   recorded->lead, recorded->whole,
-									   thread->ring.follows_stop });
+									   ring_of(thread)->follows_stop });
 }
 
 static void pass_record(struct thread *thread, const struct draining *draining, const struct ring_record *record)
 {
-	struct ring *ring = &thread->ring;
-	const struct recorder *recorder = &thread->image->prober->recorder;
+	struct ring *ring = ring_of(thread);
+	const struct recorder *recorder = recorder_of(thread->space->tracee);
 	ring->cost_owed = (uint32_t)ring->cost_owed + draining->stub_cost;
 	struct stub_record reading = { .time = time_of(draining, record),
 				       .cost = ring->cost_owed >> 32,
@@ -193,7 +187,7 @@ static bool is_alone(const struct recorded_site *recorded, enum action_kind kind
 // calls that follow it all at once, and returns the number of their records.
 static size_t take_repeated_calls(struct thread *thread, const struct draining *draining, size_t last)
 {
-	const struct recorded_site *sites = thread->image->prober->recorder.sites;
+	const struct recorded_site *sites = recorder_of(thread->space->tracee)->sites;
 	const struct ring_record *entry = record_at(draining, last - 1), *exit = record_at(draining, last);
 	uint32_t entry_id = READ_ONCE(entry->id), exit_id = READ_ONCE(exit->id), durations[MOST_REPEATS];
 	if (last + 2 >= draining->count || record_at(draining, last + 1)->id != entry_id ||
@@ -238,8 +232,8 @@ static bool is_plausible(const struct ring *ring, const struct draining *drainin
 // False if the ring has been overwritten.
 static bool take_records(struct thread *thread, const struct draining *draining)
 {
-	struct ring *ring = &thread->ring;
-	const struct recorder *recorder = &thread->image->prober->recorder;
+	struct ring *ring = ring_of(thread);
+	const struct recorder *recorder = recorder_of(thread->space->tracee);
 	for (size_t i = 0, crossings = 0; i < draining->count; i++) {
 		const struct ring_record *record = record_at(draining, i);
 		uint32_t id = READ_ONCE(record->id);
@@ -263,15 +257,15 @@ static bool take_records(struct thread *thread, const struct draining *draining)
 
 void drain(struct thread *thread)
 {
-	struct ring *ring = &thread->ring;
-	struct recorder *recorder = &thread->image->prober->recorder;
+	struct ring *ring = ring_of(thread);
+	struct recorder *recorder = recorder_of(thread->space->tracee);
 	uint64_t filled = ring->is_ready ? READ_ONCE(ring->header->next) - first_record(ring) : 0,
 		 room = ring->usable - sizeof *ring->header;
 	if (ring->is_ready && !thread->task->gone)
 		stub_restart(thread);
 	if (ring->is_ready && (ring->header->stack_start != ring->stack.start ||
 			       ring->header->stack_size != ring->stack.end - ring->stack.start))
-		prober_lose_records(thread->image->prober);
+		tracee_lose_records(thread->space->tracee);
 	if (!filled)
 		return;
 	struct draining draining = { .now = recorder_calibrate(recorder),
@@ -281,10 +275,10 @@ void drain(struct thread *thread)
 	draining.count = filled / draining.record_size;
 	draining.tick_scale = (uint64_t)(recorder->tick_nanoseconds * 0x1p32);
 	draining.stub_cost = (uint64_t)(recorder->stub_nanoseconds * 0x1p32);
-	ring->is_draining = true;
+	thread->keeps_stop = true;
 	if (filled > room || filled % draining.record_size || !take_records(thread, &draining))
-		prober_lose_records(thread->image->prober);
+		tracee_lose_records(thread->space->tracee);
 	ring->header->next = first_record(ring);
-	ring->is_draining = false;
+	thread->keeps_stop = false;
 	ring->was_full = filled > room / 2;
 }

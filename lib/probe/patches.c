@@ -1,7 +1,7 @@
-// Replaces breakpoints by jumps to stubs. A site starts as a trap, and its function is patched when it is first hit,
-// so that code which never runs costs nothing. A patch holds the moved instructions of its window, each after a stub
-// if it has a breakpoint.
-#include "probe/internal.h"
+#include "probe/patches.h"
+
+#include "tracee/arena.h"
+#include "tracee/breakpoints.h"
 
 enum { PATCH_MAX_SIZE = MAX_WINDOW_INSNS * (STUB_MAX_SIZE + RELOCATED_MAX_SIZE), MOST_ATTEMPTS = 1000 };
 
@@ -12,15 +12,18 @@ struct patch_entry patch_entry_for(const struct patch *patch)
 	return (struct patch_entry){ patch->code.start, copy };
 }
 
-struct patch *patch_around(const struct image *image, uint64_t pc)
+struct patch *patch_around(const struct address_space *space, uint64_t pc)
 {
-	size_t count = COUNT_UP_TO(image->patches, pc);
-	return count && span_holds(image->patches[count - 1].patch->code, pc) ? image->patches[count - 1].patch : NULL;
+	const struct patch_entry *patches = patches_of(space)->patches;
+	size_t count = COUNT_UP_TO(patches, pc);
+	struct patch *patch = count ? patches[count - 1].patch : NULL;
+	return patch && span_holds(patch->code, pc) ? patch : NULL;
 }
 
-struct patch *patch_over(struct image *image, uint64_t address)
+struct patch *patch_over(struct address_space *space, uint64_t address)
 {
-	return image->patches ? patch_around(image, hmget(image->patched_bytes, address)) : NULL;
+	return patches_of(space)->patches ? patch_around(space, hmget(patches_of(space)->patched_bytes, address))
+					  : NULL;
 }
 
 const struct patch_step *patch_step_at(const struct patch *patch, uint64_t address)
@@ -31,15 +34,17 @@ const struct patch_step *patch_step_at(const struct patch *patch, uint64_t addre
 	return NULL;
 }
 
-static void claim_bytes(struct image *image, const struct patch *patch, bool claimed)
+static void claim_bytes(struct address_space *space, const struct patch *patch, bool claimed)
 {
-	const struct span spans[] = { patch->window, { patch->hop, patch->hop ? patch->hop + JUMP_SIZE : 0 } };
+	struct patch_space *own = patches_of(space);
+	const struct span spans[] = { patch->window,
+				      { patch->trampoline, patch->trampoline ? patch->trampoline + JUMP_SIZE : 0 } };
 	for (size_t i = 0; i < COUNT_OF(spans); i++) {
 		for (uint64_t at = spans[i].start; at < spans[i].end; at++) {
 			if (claimed)
-				hmput(image->patched_bytes, at, patch->code.start);
+				hmput(own->patched_bytes, at, patch->code.start);
 			else
-				(void)hmdel(image->patched_bytes, at);
+				(void)hmdel(own->patched_bytes, at);
 		}
 	}
 }
@@ -51,7 +56,7 @@ static void write_window(struct thread *thread, const struct patch *patch)
 	size_t size = patch->window.end - patch->window.start;
 	memcpy(bytes, patch->original, size);
 	for (size_t i = 0; i < patch->count; i++) {
-		const struct breakpoint *breakpoint = breakpoint_at(thread->image, patch->steps[i].address);
+		const struct breakpoint *breakpoint = breakpoint_at(thread->space, patch->steps[i].address);
 		if (breakpoint && breakpoint->planted)
 			memcpy(bytes + (patch->steps[i].address - patch->window.start), arch.trap, arch.trap_size);
 	}
@@ -65,54 +70,55 @@ void patch_suspend(struct thread *thread, struct patch *patch)
 {
 	if (patch->state != PATCH_LIVE)
 		return;
-	FOR_EACH(other, thread->image->threads)
+	FOR_EACH(other, thread->space->threads)
 		if (*other != thread)
 			task_halt_if_running((*other)->task, NULL);
 	write_window(thread, patch);
 	patch->state = PATCH_SUSPENDED;
-	patch->generation = ++thread->image->generation;
+	patch->generation = ++thread->space->generation;
 }
 
-// Its code stays, as threads may be in it; and its hop, until no thread can be.
+// Its code stays, as threads may be in it; and its trampoline, until no thread can be.
 void patch_discard(struct thread *thread, struct patch *patch)
 {
 	if (!patch || patch->state == PATCH_DISCARDED)
 		return;
 	patch_suspend(thread, patch);
 	struct patch window_only = *patch;
-	window_only.hop = 0;
-	claim_bytes(thread->image, &window_only, false);
+	window_only.trampoline = 0;
+	claim_bytes(thread->space, &window_only, false);
 	patch->state = PATCH_DISCARDED;
 }
 
-void patches_restore_hops(struct thread *thread)
+void patches_restore_trampolines(struct thread *thread)
 {
-	FOR_EACH(entry, thread->image->patches)
-		if (entry->patch->hop)
-			task_write(thread->task, entry->patch->hop, entry->patch->hop_original, JUMP_SIZE);
+	FOR_EACH(entry, patches_of(thread->space)->patches)
+		if (entry->patch->trampoline)
+			task_write(thread->task, entry->patch->trampoline, entry->patch->trampoline_original,
+				   JUMP_SIZE);
 }
 
-void patches_forget(struct image *image, struct span span)
+void patches_forget(struct address_space *space, struct span span)
 {
-	for (size_t i = arrlenu(image->patches); i--;) {
-		struct patch *patch = image->patches[i].patch;
+	for (size_t i = arrlenu(patches_of(space)->patches); i--;) {
+		struct patch *patch = patches_of(space)->patches[i].patch;
 		if (!span_holds(span, patch->window.start))
 			continue;
-		claim_bytes(image, patch, false);
+		claim_bytes(space, patch, false);
 		for (uint64_t slot = patch->code.start; slot < patch->code.end; slot += RELOCATED_MAX_SIZE)
-			arena_free_slot(image, slot);
+			arena_free_slot(space, slot);
 		free(patch);
-		arrdel(image->patches, i);
+		arrdel(patches_of(space)->patches, i);
 	}
 }
 
 void patches_undo_since(struct thread *thread, uint64_t generation)
 {
-	FOR_EACH(entry, thread->image->patches) {
+	FOR_EACH(entry, patches_of(thread->space)->patches) {
 		struct patch *patch = entry->patch;
 		if (patch->generation <= generation)
 			continue;
-		if (patch->state == PATCH_DISCARDED && patch_over(thread->image, patch->window.start))
+		if (patch->state == PATCH_DISCARDED && patch_over(thread->space, patch->window.start))
 			continue;
 		patch->state = PATCH_LIVE;
 		patch_discard(thread, patch);
@@ -125,11 +131,11 @@ static bool is_inside(const struct patch *patch, uint64_t address)
 }
 
 // A thread in a slot or in a patch that is not live may be about to jump back into the window.
-static bool endangers(struct image *image, const struct patch *patch, uint64_t pc)
+static bool endangers(struct address_space *space, const struct patch *patch, uint64_t pc)
 {
-	const struct breakpoint *trapped = breakpoint_at(image, pc - arch.trap_size),
-				*passing = breakpoint_at(image, arena_owner(image, pc));
-	const struct patch *other = patch_around(image, pc);
+	const struct breakpoint *trapped = breakpoint_at(space, pc - arch.trap_size),
+				*passing = breakpoint_at(space, arena_owner(space, pc));
+	const struct patch *other = patch_around(space, pc);
 	if (trapped && trapped->insn.size > arch.trap_size)
 		return false;
 	return is_inside(patch, pc) || (passing && is_inside(patch, passing->insn.address + passing->insn.size)) ||
@@ -138,18 +144,19 @@ static bool endangers(struct image *image, const struct patch *patch, uint64_t p
 
 static bool is_occupied(struct thread *thread, const struct patch *patch)
 {
-	struct image *image = thread->image;
-	FOR_EACH(replay, image->replays)
+	struct address_space *space = thread->space;
+	FOR_EACH(replay, space->replays)
 		if (span_holds(patch->window, replay->address))
 			return true;
-	for (uint64_t at = patch->window.start + 1; image->stacked_addresses && at < patch->window.end; at++)
-		if (hmgeti(image->stacked_addresses, at) >= 0)
+	for (uint64_t at = patch->window.start + 1; patches_of(space)->stacked_addresses && at < patch->window.end;
+	     at++)
+		if (hmgeti(patches_of(space)->stacked_addresses, at) >= 0)
 			return true;
-	FOR_EACH(each, image->threads) {
+	FOR_EACH(each, space->threads) {
 		const struct thread *other = *each;
 		uint64_t pc = 0;
-		if (other != thread && (!task_halt_if_running(other->task, &pc) || endangers(image, patch, pc) ||
-					endangers(image, patch, other->resume_at)))
+		if (other != thread && (!task_halt_if_running(other->task, &pc) || endangers(space, patch, pc) ||
+					endangers(space, patch, other->resume_at)))
 			return true;
 	}
 	return false;
@@ -159,14 +166,15 @@ static bool is_occupied(struct thread *thread, const struct patch *patch)
 static bool go_live(struct thread *thread, struct patch *patch)
 {
 	uint8_t jump[JUMP_SIZE];
-	size_t size = patch->hop ? SHORT_JUMP_SIZE : JUMP_SIZE;
-	if (!arch_write_jump(patch->window.start, patch->hop ? patch->hop : patch->code.start, size, jump) ||
+	size_t size = patch->trampoline ? SHORT_JUMP_SIZE : JUMP_SIZE;
+	if (!arch_write_jump(patch->window.start, patch->trampoline ? patch->trampoline : patch->code.start, size,
+			     jump) ||
 	    !breakpoint_plant_trap(thread, patch->window.start) || is_occupied(thread, patch))
 		return false;
 	task_write(thread->task, patch->window.start + arch.trap_size, jump + arch.trap_size, size - arch.trap_size);
 	task_write(thread->task, patch->window.start, jump, arch.trap_size);
 	patch->state = PATCH_LIVE;
-	patch->generation = ++thread->image->generation;
+	patch->generation = ++thread->space->generation;
 	return true;
 }
 
@@ -187,9 +195,9 @@ struct builder {
 	bool entry_is_looped_to;
 };
 
-static const struct breakpoint *recorded_at(struct image *image, uint64_t address)
+static const struct breakpoint *recorded_at(struct address_space *space, uint64_t address)
 {
-	const struct breakpoint *breakpoint = breakpoint_at(image, address);
+	const struct breakpoint *breakpoint = breakpoint_at(space, address);
 	return breakpoint && breakpoint->planted &&
 			       (breakpoint->site || breakpoint->pinned || breakpoint->hooks || breakpoint->expected)
 		       ? breakpoint
@@ -205,11 +213,11 @@ static void share_out_extra_work(const struct builder *builder, const struct win
 	for (size_t i = 0; i < window->count; i++) {
 		patch->steps[i] =
 			(struct patch_step){ .address = window->insns[i].address + builder->bias, .before = way_in };
-		if (recorded_at(builder->thread->image, patch->steps[i].address))
+		if (recorded_at(builder->thread->space, patch->steps[i].address))
 			way_in = (struct extra_work){ 0 };
 	}
 	for (size_t i = window->count; i--;) {
-		const struct breakpoint *breakpoint = recorded_at(builder->thread->image, patch->steps[i].address);
+		const struct breakpoint *breakpoint = recorded_at(builder->thread->space, patch->steps[i].address);
 		// A return is counted at its crossing, and is then as good as a jump that was added.
 		patch->steps[i].after =
 			breakpoint && site_ends_frame(breakpoint->site) ? (struct extra_work){ 1, 1 } : way_out;
@@ -222,15 +230,15 @@ static void share_out_extra_work(const struct builder *builder, const struct win
 static const char *assemble(const struct builder *builder, const struct window *window, uint64_t base,
 			    struct patch *patch, uint8_t *code)
 {
-	struct image *image = builder->thread->image;
-	struct recorder *recorder = &image->prober->recorder;
+	struct address_space *space = builder->thread->space;
+	struct recorder *recorder = recorder_of(space->tracee);
 	size_t size = 0;
 	share_out_extra_work(builder, window, patch);
 	for (size_t i = 0; i < window->count; i++) {
 		struct patch_step *step = &patch->steps[i];
 		struct insn insn;
 		arch_decode(window->insns[i].bytes, window->insns[i].size, step->address, &insn);
-		const struct breakpoint *breakpoint = recorded_at(image, insn.address);
+		const struct breakpoint *breakpoint = recorded_at(space, insn.address);
 		step->request = recorder_request(recorder);
 		step->request.red_zone_is_dead =
 			breakpoint && is_red_zone_dead(breakpoint, builder->entry_is_looped_to);
@@ -265,7 +273,7 @@ static bool read_original(const struct builder *builder, struct span span, uint8
 	if (!expected || !task_read(builder->thread->task, span.start, out, size))
 		return false;
 	for (size_t i = 0; i < size; i++) {
-		const struct breakpoint *breakpoint = breakpoint_at(builder->thread->image, span.start + i);
+		const struct breakpoint *breakpoint = breakpoint_at(builder->thread->space, span.start + i);
 		if (breakpoint && breakpoint->planted)
 			memcpy(out + i, breakpoint->insn.bytes, arch.trap_size);
 	}
@@ -275,10 +283,10 @@ static bool read_original(const struct builder *builder, struct span span, uint8
 static bool is_taken(void *context, struct span span)
 {
 	const struct builder *builder = context;
-	struct image *image = builder->thread->image;
+	struct address_space *space = builder->thread->space;
 	for (uint64_t at = span.start + builder->bias; at < span.end + builder->bias; at++) {
-		const struct breakpoint *breakpoint = breakpoint_at(image, at);
-		if (patch_over(image, at) || (breakpoint && breakpoint->hooks))
+		const struct breakpoint *breakpoint = breakpoint_at(space, at);
+		if (patch_over(space, at) || (breakpoint && breakpoint->hooks))
 			return true;
 	}
 	return false;
@@ -289,7 +297,7 @@ static bool join_earlier(struct builder *builder, uint64_t address, struct windo
 {
 	struct patch *earlier = NULL;
 	for (uint64_t back = 1; back < JUMP_SIZE && !earlier; back++)
-		earlier = patch_over(builder->thread->image, address - back);
+		earlier = patch_over(builder->thread->space, address - back);
 	if (!earlier ||
 	    !window_join(&builder->map, earlier->window.start - builder->bias, address - builder->bias, out) ||
 	    is_taken(builder, (struct span){ earlier->window.end - builder->bias, out->span.end }))
@@ -311,53 +319,55 @@ static const char *build(struct builder *builder, uint64_t address)
 	if (reason)
 		return reason;
 	patch.window = (struct span){ window.span.start + builder->bias, window.span.end + builder->bias };
-	patch.hop = window.trampoline ? window.trampoline + builder->bias : 0;
+	patch.trampoline = window.trampoline ? window.trampoline + builder->bias : 0;
 	if (!read_original(builder, patch.window, patch.original) ||
-	    (patch.hop &&
-	     !read_original(builder, (struct span){ patch.hop, patch.hop + JUMP_SIZE }, patch.hop_original)))
+	    (patch.trampoline &&
+	     !read_original(builder, (struct span){ patch.trampoline, patch.trampoline + JUMP_SIZE },
+			    patch.trampoline_original)))
 		return "the code in memory is not that of the file";
 	uint64_t base = arena_take_room(thread, address, patch.code.end);
 	if (!base || assemble(builder, &window, base, &patch, code) ||
 	    !task_write(thread->task, base, code, patch.code.end - base) ||
-	    (patch.hop && !(arch_write_jump(patch.hop, base, JUMP_SIZE, jump) &&
-			    task_write(thread->task, patch.hop, jump, JUMP_SIZE))))
+	    (patch.trampoline && !(arch_write_jump(patch.trampoline, base, JUMP_SIZE, jump) &&
+				   task_write(thread->task, patch.trampoline, jump, JUMP_SIZE))))
 		return "there is no room for a stub near it";
-	patch.generation = ++thread->image->generation;
-	INSERT(thread->image->patches, COUNT_UP_TO(thread->image->patches, base), patch_entry_for(&patch));
-	claim_bytes(thread->image, &patch, true);
-	go_live(thread, patch_around(thread->image, base));
+	patch.generation = ++thread->space->generation;
+	INSERT(patches_of(thread->space)->patches, COUNT_UP_TO(patches_of(thread->space)->patches, base),
+	       patch_entry_for(&patch));
+	claim_bytes(thread->space, &patch, true);
+	go_live(thread, patch_around(thread->space, base));
 	return NULL;
 }
 
 static void patch_function(struct thread *thread, const struct loaded *loaded, struct breakpoint *hit)
 {
-	struct image *image = thread->image;
+	struct address_space *space = thread->space;
 	struct builder builder = { .thread = thread, .bias = loaded->module.bias };
 	code_map_open(loaded->module.binary, hit->insn.address - builder.bias, &builder.map);
-	builder.map.has_one_way_out = image->prober->recorder.core;
+	builder.map.has_one_way_out = recorder_of(space->tracee)->core;
 	const struct body *body = &builder.map.body;
 	FOR_EACH(insn, body->insns)
 		builder.entry_is_looped_to |=
 			(insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) && insn->target == body->entry;
 	FOR_EACH(insn, body->insns) {
-		struct breakpoint *breakpoint = breakpoint_at(image, insn->address + builder.bias);
+		struct breakpoint *breakpoint = breakpoint_at(space, insn->address + builder.bias);
 		if (breakpoint && breakpoint->site && !breakpoint->why_it_traps &&
-		    !patch_over(image, breakpoint->insn.address))
+		    !patch_over(space, breakpoint->insn.address))
 			breakpoint->why_it_traps = build(&builder, breakpoint->insn.address);
 	}
-	if (!hit->why_it_traps && !patch_over(image, hit->insn.address))
+	if (!hit->why_it_traps && !patch_over(space, hit->insn.address))
 		hit->why_it_traps = build(&builder, hit->insn.address);
 	code_map_release(&builder.map);
 }
 
 void patch_breakpoint(struct thread *thread, struct breakpoint *breakpoint)
 {
-	struct image *image = thread->image;
-	struct patch *patch = patch_over(image, breakpoint->insn.address);
+	struct address_space *space = thread->space;
+	struct patch *patch = patch_over(space, breakpoint->insn.address);
 	if (breakpoint->why_it_traps || !breakpoint->planted || (!breakpoint->site && !breakpoint->pinned))
 		return;
 	if (!patch)
-		patch_function(thread, image_module_at(image, breakpoint->insn.address), breakpoint);
+		patch_function(thread, space_module_at(space, breakpoint->insn.address), breakpoint);
 	else if (patch->state == PATCH_SUSPENDED && !go_live(thread, patch) && ++patch->failures == MOST_ATTEMPTS)
 		breakpoint->why_it_traps = "some thread was always inside the instructions that a jump would replace";
 	else if (patch->state == PATCH_LIVE)

@@ -1,35 +1,30 @@
-// From each kind of stop to what is done about it.
-#include "probe/internal.h"
+#include "probe/prober.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "probe/loading.h"
+#include "probe/release.h"
+#include "probe/replays.h"
+#include "probe/signals.h"
+#include "probe/threads.h"
+#include "probe/transfers.h"
+#include "probe/trap.h"
+#include "tracee/arena.h"
+#include "tracee/breakpoints.h"
+#include "tracee/readings.h"
 
 #include <linux/sched.h>
 
-struct prober *prober_create(const struct probe_options *options)
+struct prober {
+	struct tracee tracee;
+	struct stop *gathered; // array: the first stops of a process that is being attached to
+};
+
+struct prober *prober_create(const struct tracee_options *options)
 {
 	struct prober *prober = NEW(struct prober);
-	*prober = (struct prober){ .options = *options,
-				   .calibration = calibration_create(options->plan),
-				   .channel_count = FIRST_EVENT_CHANNEL + options->plan->value_count,
-				   .whole_run = !arrlen(options->regions->requests) };
-	prober->run_totals = totals_create(prober);
-	prober->recorder.stub_nanoseconds = NAN;
-	arrput(prober->whole_run_regions, REGION_WHOLE_RUN);
-	prober->records_translated =
-		options->translates && !prober->whole_run && !options->streams_calls && arch_has_stubs();
-	FOR_EACH(event, options->plan->list->events)
-		prober->records_translated &= event->source == SOURCE_TRANSLATION;
-	if (options->wants_patches && !prober->whole_run)
-		recorder_init(&prober->recorder, options->plan, options->pass);
-	if (options->wants_patches && options->process_scope && !prober->recorder.refusal)
-		prober->recorder.refusal = text_copy("other threads' counters can be read only at a stop");
-	prober->patching = options->wants_patches && !prober->whole_run && !prober->recorder.refusal;
-	if (!prober->patching)
-		prober->recorder.core = NULL;
-	if (prober->recorder.refusal && !prober->whole_run) {
-		SCOPED(free) char *text = text_format("all: %s", prober->recorder.refusal);
-		options->on_trap(options->context, text);
-	}
+	tracee_init(&prober->tracee, options);
+	prober->tracee.rescan = space_rescan;
 	return prober;
 }
 
@@ -37,120 +32,69 @@ void prober_destroy(struct prober *prober)
 {
 	if (!prober)
 		return;
-	for (ptrdiff_t i = 0; i < hmlen(prober->hooks); i++)
-		arrfree(prober->hooks[i].value);
-	hmfree(prober->hooks);
-	recorder_release(&prober->recorder);
-	calibration_destroy(prober->calibration);
-	totals_release(&prober->run_totals);
-	arrfree(prober->aliases_known);
-	arrfree(prober->missed);
-	arrfree(prober->whole_run_regions);
+	tracee_release(&prober->tracee);
 	arrfree(prober->gathered);
 	free(prober);
 }
 
-void prober_problem(struct prober *prober, const char *format, ...)
+struct engine_summary prober_summary(const struct prober *prober)
 {
-	SCOPED(free) char *text = TEXT_FROM_ARGUMENTS(format);
-	prober->options.on_problem(prober->options.context, text);
-}
-
-void prober_miss_site(struct thread *thread, const struct site *site)
-{
-	struct prober *prober = thread->image->prober;
-	if (thread->image->releasing || !task_is_stopped(thread->task))
-		return;
-	FOR_EACH(action, site->actions) {
-		while (arrlenu(prober->missed) <= action->region)
-			arrput(prober->missed, false);
-		prober->missed[action->region] |= action->kind != ACTION_RETURN;
-	}
-}
-
-void prober_note_trap(struct thread *thread, struct breakpoint *breakpoint, const char *reason)
-{
-	const struct probe_options *options = &thread->image->prober->options;
-	const struct loaded *loaded =
-		breakpoint->trap_noted ? NULL : image_module_at(thread->image, breakpoint->insn.address);
-	if (!loaded)
-		return;
-	SCOPED(free)
-	char *text = text_format("0x%jx@%s: %s", (uintmax_t)(breakpoint->insn.address - loaded->module.bias),
-				 path_base(loaded->module.binary->path), reason);
-	breakpoint->trap_noted = true;
-	options->on_trap(options->context, text);
-}
-
-void prober_lose_records(struct prober *prober)
-{
-	prober->lost_records = true;
-	prober_problem(prober, "the program wrote over perforate's records, so calls are missing; try --engine=trap");
-}
-
-void prober_note_changed_code(struct prober *prober)
-{
-	prober->saw_changed_code = true;
-	prober_problem(prober,
-		       "the program changed its code in a way that was not seen, and may have run the old code");
-}
-
-struct probe_costs prober_costs(const struct prober *prober)
-{
-	return (struct probe_costs){ prober->patching, prober->doubtful_faults,
-				     calibration_stop_cost(prober->calibration), prober->recorder.stub_nanoseconds,
-				     prober->saw_changed_code };
+	const struct tracee *tracee = &prober->tracee;
+	struct engine_summary summary = { .name = tracee->engine->name,
+					  .stop = calibration_stop_cost(tracee->calibration),
+					  .stub = NAN };
+	ENGINE_TELL(tracee, summarize, tracee, &summary);
+	return summary;
 }
 
 bool prober_missed(const struct prober *prober, uint32_t region)
 {
-	if (prober->lost_records)
-		return true;
-	return region < arrlenu(prober->missed) && prober->missed[region];
+	const struct tracee *tracee = &prober->tracee;
+	return tracee->lost_records || (region < arrlenu(tracee->missed) && tracee->missed[region]);
 }
 
 static void load_or_release(struct thread *thread, bool is_running)
 {
-	if (thread->image->releasing || image_load_first(thread, is_running))
+	if (thread->space->releasing || space_load_first(thread, is_running))
 		return;
 	if (task_is_stopped(thread->task))
-		prober_problem(thread->image->prober, "a process that perforate cannot read, such as a 32-bit one, was "
+		tracee_problem(thread->space->tracee, "a process that perforate cannot read, such as a 32-bit one, was "
 						      "left unmeasured with its children; if it is set-uid, it has "
 						      "those privileges only when perforate runs as root");
-	image_release(thread->image, NULL);
+	space_release(thread->space, NULL);
 }
 
-static void handle_exec(struct prober *prober, struct task *task)
+static void handle_exec(struct tracee *tracee, struct task *task)
 {
 	if (task->data)
 		thread_end(task->data);
-	struct thread *thread = thread_begin(task, image_create(prober), NULL);
+	struct thread *thread = thread_begin(task, space_create(tracee), NULL);
 	thread->is_new = false;
 	load_or_release(thread, false);
-	counting_begin_thread(thread);
+	readings_begin_thread(thread);
 	thread_resume(thread, 0);
 }
 
 // Other threads may have had breakpoints changed between the fork and its stop.
 static void catch_up(struct thread *child, uint64_t generation)
 {
-	struct image *image = child->image;
-	if (image->layout_generation > generation) {
+	struct address_space *space = child->space;
+	if (space->layout_generation > generation) {
 		SCOPED(mappings_free) struct mapping *mappings = mappings_read(child->task);
-		arenas_forget_unmapped(image, mappings);
-		image_forget_unmapped(child, mappings);
+		arenas_forget_unmapped(space, mappings);
+		space_forget_unmapped(child, mappings);
 	}
-	if (image->generation <= generation)
+	if (space->generation <= generation)
 		return;
-	patches_undo_since(child, generation);
+	ENGINE_TELL(space->tracee, catch_up, child, generation);
 	breakpoints_rewrite_since(child, generation);
 }
 
 static void handle_clone(struct thread *parent, const struct stop *stop)
 {
-	struct image *image = stop->clone_flags & CLONE_VM ? parent->image : image_fork(parent->image);
+	struct address_space *space = stop->clone_flags & CLONE_VM ? parent->space : space_fork(parent->space);
 	struct thread *child =
-		thread_begin(stop->child, image, stop->clone_flags & CLONE_SIGHAND ? parent->process : NULL);
+		thread_begin(stop->child, space, stop->clone_flags & CLONE_SIGHAND ? parent->process : NULL);
 	bool keeps_handlers = !(stop->clone_flags & CLONE_CLEAR_SIGHAND);
 	if (keeps_handlers || parent->process->trap_action.handler == (uintptr_t)SIG_IGN)
 		child->process->trap_action = parent->process->trap_action;
@@ -161,10 +105,8 @@ static void handle_clone(struct thread *parent, const struct stop *stop)
 		child->watching_handler = parent->watching_handler;
 		child->blocked_before_handler = parent->blocked_before_handler;
 	}
-	if (image == parent->image && !(stop->clone_flags & CLONE_SETTLS))
-		directory_note_sharing(parent, child);
-	translation_note_clone(parent, child);
-	if (image != parent->image)
+	ENGINE_TELL(space->tracee, cloned, parent, child, stop->clone_flags);
+	if (space != parent->space)
 		catch_up(child, parent->generation_seen);
 }
 
@@ -175,7 +117,8 @@ static void handle_signal(struct thread *thread, const struct stop *stop)
 	meter_stop(thread->meter, END_AT_OTHER_STOP, stop->time);
 	bool entered = thread->entering_handler && stop->signal == SIGTRAP;
 	thread->entering_handler = false;
-	if (!entered && stubs_own_fault(thread, stop->signal)) {
+	if (!entered && ENGINE_ASK(thread->space->tracee, own_fault, thread, stop->signal)) {
+		thread_return_to_original(thread);
 		thread_resume(thread, 0);
 		return;
 	}
@@ -191,14 +134,12 @@ static void handle_pause(struct thread *thread, enum stop_kind kind)
 {
 	if (thread->is_new) {
 		thread->is_new = false;
-		if (thread->image->prober->patching)
-			directory_disown(thread);
-		translation_start_child(thread);
+		ENGINE_TELL(thread->space->tracee, started, thread);
 		thread->signal_mask = task_signal_mask(thread->task);
-		counting_begin_thread(thread);
+		readings_begin_thread(thread);
 	}
 	bool writes_on = kind != STOP_GROUP && transfer_undo_interruption(thread);
-	if (thread->image->releasing && !writes_on) {
+	if (thread->space->releasing && !writes_on) {
 		thread_release(thread);
 	} else if (kind == STOP_GROUP) {
 		meter_resume(thread->meter, true);
@@ -208,34 +149,34 @@ static void handle_pause(struct thread *thread, enum stop_kind kind)
 	}
 }
 
-// The threads of a process that was attached to share one image.
-static struct thread *adopt_attached(struct prober *prober, const struct stop *stop)
+// The threads of a process that was attached to share one space.
+static struct thread *adopt_attached(struct tracee *tracee, const struct stop *stop)
 {
 	struct task *stopped = stop->task;
-	prober->attaching = image_create(prober);
-	prober->was_attached = true;
-	struct thread *first = thread_begin(stopped, prober->attaching, NULL);
+	tracee->attaching = space_create(tracee);
+	tracee->was_attached = true;
+	struct thread *first = thread_begin(stopped, tracee->attaching, NULL);
 	for (size_t i = 0; i < tracer_task_count(stopped->tracer); i++)
 		if (tracer_task_at(stopped->tracer, i) != stopped && tracer_task_at(stopped->tracer, i) != stop->child)
-			thread_begin(tracer_task_at(stopped->tracer, i), prober->attaching, first->process);
+			thread_begin(tracer_task_at(stopped->tracer, i), tracee->attaching, first->process);
 	return first;
 }
 
 // No trap is planted until every thread has stopped once, and so has shown its signal mask.
 static void finish_attaching(struct prober *prober)
 {
-	struct image *image = prober->attaching;
-	if (!image || arrlenu(prober->gathered) < arrlenu(image->threads))
+	struct tracee *tracee = &prober->tracee;
+	struct address_space *space = tracee->attaching;
+	if (!space || arrlenu(prober->gathered) < arrlenu(space->threads))
 		return;
 	SCOPED(array_free) struct stop *gathered = TAKE(prober->gathered);
-	prober->attaching = NULL;
+	tracee->attaching = NULL;
 	struct thread *loader = gathered->task->data;
 	if (gathered->kind != STOP_GROUP)
 		arch_restart_interrupted_syscall(task_change_regs(loader->task));
 	load_or_release(loader, true);
 	FOR_EACH(stop, gathered)
-		if (prober->patching)
-			stack_note_code_addresses(stop->task->data);
+		ENGINE_TELL(tracee, attached, stop->task->data);
 	// The injected calls have taken it out of its group-stop, to which an interrupt brings it back.
 	if (gathered->kind == STOP_GROUP) {
 		task_interrupt(loader->task);
@@ -243,7 +184,7 @@ static void finish_attaching(struct prober *prober)
 	}
 	FOR_EACH(stop, gathered) {
 		struct thread *thread = stop->task->data;
-		if (thread == loader && image->releasing)
+		if (thread == loader && space->releasing)
 			thread_resume(thread, 0);
 		else
 			handle_pause(thread, stop->kind);
@@ -252,22 +193,24 @@ static void finish_attaching(struct prober *prober)
 
 static void forget_gathered(struct prober *prober, const struct thread *thread)
 {
+	struct tracee *tracee = &prober->tracee;
 	for (size_t i = arrlenu(prober->gathered); i--;)
 		if (prober->gathered[i].task == thread->task)
 			arrdel(prober->gathered, i);
-	if (thread->image == prober->attaching && arrlen(thread->image->threads) == 1)
-		prober->attaching = NULL;
+	if (thread->space == tracee->attaching && arrlen(thread->space->threads) == 1)
+		tracee->attaching = NULL;
 }
 
 static void dispatch(struct prober *prober, struct thread *thread, const struct stop *stop)
 {
+	struct tracee *tracee = &prober->tracee;
 	switch (stop->kind) {
 	case STOP_SIGNAL:
 		handle_signal(thread, stop);
 		break;
 	case STOP_EXEC:
 		forget_gathered(prober, thread);
-		handle_exec(prober, stop->task);
+		handle_exec(tracee, stop->task);
 		break;
 	case STOP_EXITING:
 	case STOP_GONE:
@@ -284,7 +227,7 @@ static void dispatch(struct prober *prober, struct thread *thread, const struct 
 		thread_resume(thread, 0);
 		break;
 	default:
-		if (thread->image == prober->attaching)
+		if (thread->space == tracee->attaching)
 			arrput(prober->gathered, *stop);
 		else
 			handle_pause(thread, stop->kind);
@@ -293,19 +236,18 @@ static void dispatch(struct prober *prober, struct thread *thread, const struct 
 
 void prober_handle(struct prober *prober, const struct stop *stop)
 {
+	struct tracee *tracee = &prober->tracee;
 	struct task *task = stop->task;
 	if (!task->data && stop->kind == STOP_EXEC && tracer_task_count(task->tracer) == 1) {
-		handle_exec(prober, task);
+		handle_exec(tracee, task);
 		return;
 	}
-	struct thread *thread = task->data ? task->data : adopt_attached(prober, stop);
+	struct thread *thread = task->data ? task->data : adopt_attached(tracee, stop);
 	if (stop->kind != STOP_GONE)
 		task_regs(task); // Waits until the thread is off the CPU.
-	struct extra_work unrecorded =
-		stop->kind == STOP_GONE ? (struct extra_work){ 0 } : stub_work_at_stop(thread, stop);
-	drain(thread);
-	meter_expect_extra_work(thread->meter, unrecorded);
-	translation_stopped(thread, stop);
+	thread->moved_from = 0;
+	thread->injection = INJECTION_UNKNOWN;
+	ENGINE_TELL(tracee, stopped, thread, stop);
 	if (stop->kind != STOP_SIGNAL)
 		meter_stop(thread->meter, stop->kind == STOP_GONE ? END_UNSEEN : END_AT_OTHER_STOP, stop->time);
 	if (stop->kind != STOP_GONE && stop->kind != STOP_EXITING && stop->kind != STOP_EXEC)
@@ -314,10 +256,33 @@ void prober_handle(struct prober *prober, const struct stop *stop)
 	finish_attaching(prober);
 }
 
+bool prober_wants_ticks(const struct prober *prober)
+{
+	return prober->tracee.wants_ticks;
+}
+
+void prober_tick(struct prober *prober, struct tracer *tracer)
+{
+	uint64_t now = clock_now();
+	for (size_t i = 0; prober->tracee.wants_ticks && i < tracer_task_count(tracer); i++)
+		if (tracer_task_at(tracer, i)->data)
+			ENGINE_TELL(&prober->tracee, tick, tracer_task_at(tracer, i)->data, now);
+}
+
+void prober_release(struct prober *prober, struct tracer *tracer)
+{
+	release_all(&prober->tracee, tracer);
+}
+
+void prober_hurry(struct prober *prober, struct tracer *tracer)
+{
+	release_hurry(&prober->tracee, tracer);
+}
+
 void prober_finish(struct prober *prober, struct tracer *tracer, bool program_ended)
 {
 	for (size_t i = 0; i < tracer_task_count(tracer); i++)
 		if (tracer_task_at(tracer, i)->data)
 			thread_end(tracer_task_at(tracer, i)->data);
-	counting_end_run(prober, program_ended);
+	readings_end_run(&prober->tracee, program_ended);
 }

@@ -1,8 +1,10 @@
-#include "probe/internal.h"
+#include "probe/recorder.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "probe/bench.h"
+#include "tracee/address_space.h"
 
 static bool is_fault_count(const struct event *event)
 {
@@ -85,13 +87,6 @@ void recorder_release(struct recorder *recorder)
 	bench_release(recorder);
 	arrfree(recorder->sites);
 	free(recorder->refusal);
-}
-
-struct stub_request recorder_request(const struct recorder *recorder)
-{
-	return (struct stub_request){ .zone = RING_ZONE,
-				      .counters = recorder->counters,
-				      .core_counters = recorder->core_counters };
 }
 
 uint32_t recorder_enrol(struct recorder *recorder, const struct breakpoint *breakpoint, struct stub_request request,

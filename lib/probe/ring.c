@@ -1,9 +1,12 @@
-// A thread's ring, in shared memory. After it come the pages of the counters that stubs read.
-#include "probe/internal.h"
+#include "probe/ring.h"
 
 #include "base/descriptor.h"
 #include "base/file.h"
 #include "counter/kernel.h"
+#include "probe/directory.h"
+#include "tracee/inject.h"
+#include "tracee/readings.h"
+#include "tracee/shared.h"
 
 #include <sys/mman.h>
 #include <sys/shm.h>
@@ -15,24 +18,24 @@ enum { EAGER_THREADS = 32, TRAPS_BEFORE_RING = 8, MOST_RINGS = 4096, FIRST_RING_
 
 static uint64_t take_place(struct thread *thread)
 {
-	struct image *image = thread->image;
-	for (size_t i = 0; i < arrlenu(image->ring_places); i++) {
-		if (image->ring_places[i])
+	struct address_space *space = thread->space;
+	for (size_t i = 0; i < arrlenu(patches_of(space)->ring_places); i++) {
+		if (patches_of(space)->ring_places[i])
 			continue;
-		image->ring_places[i] = true;
+		patches_of(space)->ring_places[i] = true;
 		thread_syscall(thread, SYS_munmap, (uint64_t[6]){ RING_ZONE + i * RING_STRIDE, RING_STRIDE });
 		return RING_ZONE + i * RING_STRIDE;
 	}
-	if (arrlen(image->ring_places) == MOST_RINGS)
+	if (arrlen(patches_of(space)->ring_places) == MOST_RINGS)
 		return 0;
-	arrput(image->ring_places, true);
-	return RING_ZONE + (arrlenu(image->ring_places) - 1) * RING_STRIDE;
+	arrput(patches_of(space)->ring_places, true);
+	return RING_ZONE + (arrlenu(patches_of(space)->ring_places) - 1) * RING_STRIDE;
 }
 
 // Writing through the program's page tables fills them, so that stubs take no faults.
 void ring_grow(struct thread *thread, size_t size)
 {
-	struct ring *ring = &thread->ring;
+	struct ring *ring = ring_of(thread);
 	SCOPED(free) void *zeroes = size > ring->usable ? allocate(size - ring->usable, 1) : NULL;
 	if (zeroes && task_write(thread->task, ring->address + ring->usable, zeroes, size - ring->usable))
 		ring->usable = size;
@@ -40,7 +43,7 @@ void ring_grow(struct thread *thread, size_t size)
 
 static bool map_memory(struct thread *thread)
 {
-	struct ring *ring = &thread->ring;
+	struct ring *ring = ring_of(thread);
 	struct shared shared = { .address = ring->address, .size = RING_SIZE };
 	if (!shared_map(thread, &shared, 0))
 		return false;
@@ -58,7 +61,7 @@ static int copy_descriptor(pid_t pid, int64_t fd)
 // The program's descriptor, or a negated errno.
 static int64_t open_in_program(struct thread *thread, struct perf_event_attr attr, int64_t leader)
 {
-	struct ring *ring = &thread->ring;
+	struct ring *ring = ring_of(thread);
 	attr.size = sizeof attr;
 	memcpy(ring->header + 1, &attr, sizeof attr);
 	return thread_syscall(thread, SYS_perf_event_open,
@@ -68,7 +71,7 @@ static int64_t open_in_program(struct thread *thread, struct perf_event_attr att
 
 static bool map_in_program(struct thread *thread, int64_t fd, size_t offset, size_t pages)
 {
-	uint64_t place = thread->ring.address + offset;
+	uint64_t place = ring_of(thread)->address + offset;
 	return thread_syscall(thread, SYS_mmap,
 			      (uint64_t[6]){ place, pages * (size_t)getpagesize(), PROT_READ,
 					     MAP_SHARED | MAP_FIXED_NOREPLACE | MAP_POPULATE, (uint64_t)fd }) ==
@@ -92,9 +95,9 @@ static bool map_counter(struct thread *thread, size_t index, struct perf_event_a
 // that the two do not compete, and stubs and stops see the same counts.
 static bool map_core_counters(struct thread *thread)
 {
-	const struct prober *prober = thread->image->prober;
-	const struct event_list *list = prober->options.plan->list;
-	const struct counter_group *group = prober->recorder.core;
+	const struct tracee *tracee = thread->space->tracee;
+	const struct event_list *list = tracee->options.plan->list;
+	const struct counter_group *group = recorder_of(tracee)->core;
 	int64_t theirs[MAX_CORE_COUNTERS];
 	SCOPED(array_free) int *copies = NULL;
 	size_t opened = 0;
@@ -126,18 +129,18 @@ static bool map_core_counters(struct thread *thread)
 
 static bool map_counters(struct thread *thread)
 {
-	const struct prober *prober = thread->image->prober;
-	const struct recorder *recorder = &prober->recorder;
+	const struct tracee *tracee = thread->space->tracee;
+	const struct recorder *recorder = recorder_of(tracee);
 	SCOPED(descriptor_close) int switches = -1;
 	if (!recorder->counters && !recorder->core)
 		return true;
-	FOR_EACH(other, thread->image->threads) // So that none sees the descriptors.
+	FOR_EACH(other, thread->space->threads) // So that none sees the descriptors.
 		if (*other != thread)
 			task_halt_if_running((*other)->task, NULL);
 	if (recorder->counters && !map_counter(thread, 0, switch_records_attr(), &switches))
 		return false;
 	for (size_t i = 1; i < recorder->counters; i++) {
-		struct perf_event_attr attr = prober->options.plan->list->events[recorder->events[i]].attr;
+		struct perf_event_attr attr = tracee->options.plan->list->events[recorder->events[i]].attr;
 		attr.sample_period = 1; // With nothing to sample, each event adds a bare header to the ring.
 		if (!map_counter(thread, i, attr, NULL))
 			return false;
@@ -148,9 +151,9 @@ static bool map_counters(struct thread *thread)
 
 static const char *set_up(struct thread *thread)
 {
-	struct ring *ring = &thread->ring;
-	const struct prober *prober = thread->image->prober;
-	if (thread->image->is_go)
+	struct ring *ring = ring_of(thread);
+	const struct tracee *tracee = thread->space->tracee;
+	if (thread->space->is_go)
 		return "goroutines move between stacks and threads";
 	const char *reason = directory_prepare(thread);
 	if (reason)
@@ -158,39 +161,39 @@ static const char *set_up(struct thread *thread)
 	if (!thread_may_inject(thread))
 		return "the program has a seccomp filter";
 	if (!meter_is_started(thread->meter))
-		counting_start(thread);
+		readings_start(thread);
 	ring->address = take_place(thread);
 	if (!ring->address || !map_memory(thread))
 		return "memory could not be shared with the program";
 	if (!map_counters(thread))
 		return "the program could not map its counters; see ulimit -l and -n";
 	ring->header->next = ring->address + sizeof *ring->header;
-	for (size_t i = 1; i < prober->recorder.counters; i++)
-		ring->bases[i] = meter_raw_count(thread->meter, prober->recorder.events[i]);
+	for (size_t i = 1; i < recorder_of(tracee)->counters; i++)
+		ring->bases[i] = meter_raw_count(thread->meter, recorder_of(tracee)->events[i]);
 	ring->is_ready = true;
 	directory_enter(thread);
 	return NULL;
 }
 
 // Mapping counters takes a look at every other thread, and two looks cost about a stop.
-static size_t traps_before_ring(const struct image *image)
+static size_t traps_before_ring(const struct address_space *space)
 {
-	const struct recorder *recorder = &image->prober->recorder;
-	size_t looks = recorder->counters || recorder->core ? arrlenu(image->threads) : 0;
+	const struct recorder *recorder = recorder_of(space->tracee);
+	size_t looks = recorder->counters || recorder->core ? arrlenu(space->threads) : 0;
 	return GREATER(looks / 2, (size_t)TRAPS_BEFORE_RING);
 }
 
 bool ring_ensure(struct thread *thread)
 {
-	struct ring *ring = &thread->ring;
-	struct prober *prober = thread->image->prober;
+	struct ring *ring = ring_of(thread);
+	struct tracee *tracee = thread->space->tracee;
 	if (ring->is_ready && arch.has_ring_register && !directory_leads_to_ring(thread))
 		ring->refusal = "the program uses the gs base itself";
-	if (ring->refusal || thread->image->releasing)
+	if (ring->refusal || thread->space->releasing)
 		return false;
-	if (!ring->is_ready && ((prober->options.patches_at_once && prober->rings_made < EAGER_THREADS) ||
-				++ring->traps > traps_before_ring(thread->image))) {
-		prober->rings_made++;
+	if (!ring->is_ready && ((tracee->options.patches_at_once && recorder_of(tracee)->rings_made < EAGER_THREADS) ||
+				++ring->traps > traps_before_ring(thread->space))) {
+		recorder_of(tracee)->rings_made++;
 		ring->refusal = set_up(thread);
 	}
 	return ring->is_ready && (directory_leads_to_ring(thread) || directory_enter(thread));
@@ -199,20 +202,20 @@ bool ring_ensure(struct thread *thread)
 void ring_release(struct thread *thread)
 {
 	directory_withdraw(thread);
-	if (thread->ring.header)
-		shmdt(thread->ring.header);
-	if (thread->ring.address)
-		thread->image->ring_places[(thread->ring.address - RING_ZONE) / RING_STRIDE] = false;
-	thread->ring = (struct ring){ .refusal = thread->ring.refusal };
+	if (ring_of(thread)->header)
+		shmdt(ring_of(thread)->header);
+	if (ring_of(thread)->address)
+		patches_of(thread->space)->ring_places[(ring_of(thread)->address - RING_ZONE) / RING_STRIDE] = false;
+	*ring_of(thread) = (struct ring){ .refusal = ring_of(thread)->refusal };
 }
 
 void rings_unmap(struct thread *thread)
 {
-	struct image *image = thread->image;
+	struct address_space *space = thread->space;
 	ring_release(thread);
-	if (image->ring_places)
+	if (patches_of(space)->ring_places)
 		thread_syscall(thread, SYS_munmap,
-			       (uint64_t[6]){ RING_ZONE, arrlenu(image->ring_places) * RING_STRIDE });
-	arrfree(image->ring_places);
+			       (uint64_t[6]){ RING_ZONE, arrlenu(patches_of(space)->ring_places) * RING_STRIDE });
+	arrfree(patches_of(space)->ring_places);
 	directory_unmap(thread);
 }

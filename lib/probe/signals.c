@@ -1,6 +1,12 @@
-// A trap that is taken while SIGTRAP is blocked or ignored unblocks it and resets its handler, before the tracer hears
-// of it. So perforate keeps a shadow of the mask and the action, and puts them back.
-#include "probe/internal.h"
+#include "probe/signals.h"
+
+#include "probe/replays.h"
+#include "probe/threads.h"
+#include "probe/transfers.h"
+#include "tracee/arena.h"
+#include "tracee/engine.h"
+#include "tracee/inject.h"
+#include "tracee/stacks.h"
 
 #include <sys/syscall.h>
 
@@ -44,7 +50,7 @@ static uint64_t guess_mask(uint64_t damaged, uint64_t shadow)
 static void restore_action(struct thread *thread)
 {
 	const struct trap_action *action = &thread->process->trap_action;
-	uint64_t buffer = arena_scratch(thread->image);
+	uint64_t buffer = arena_scratch(thread->space);
 	if (task_write(thread->task, buffer, action, sizeof *action))
 		thread_syscall(thread, SYS_rt_sigaction, (uint64_t[6]){ SIGTRAP, buffer, 0, sizeof action->mask });
 }
@@ -96,14 +102,10 @@ static bool dumps_core(int signal)
 // For some faults the address is that of the instruction.
 static void show_original_address(struct thread *thread, int signal)
 {
-	uint64_t before =
-		thread->translation.was_inside ? thread->translation.stopped_at : arch_pc(task_regs(thread->task));
-	trap_return_to_original(thread);
+	uint64_t before = thread->moved_from ? thread->moved_from : arch_pc(task_regs(thread->task));
+	thread_return_to_original(thread);
 	uint64_t after = arch_pc(task_regs(thread->task));
-	// The handler of a fault may skip the instruction, and so resume in the middle of a jump.
-	struct patch *patch = patch_over(thread->image, after);
-	if (patch && (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE))
-		patch_suspend(thread, patch);
+	ENGINE_TELL(thread->space->tracee, before_signal, thread, signal);
 	siginfo_t info;
 	if (after == before || (signal != SIGILL && signal != SIGFPE && signal != SIGSYS) ||
 	    !task_signal_info(thread->task, &info) || info.si_code <= 0 || (uintptr_t)info.si_addr != before)
@@ -117,7 +119,7 @@ static void show_original_address(struct thread *thread, int signal)
 static void secure_trap_handler(struct thread *thread)
 {
 	siginfo_t info;
-	FOR_EACH(other, thread->image->threads)
+	FOR_EACH(other, thread->space->threads)
 		if (*other != thread && (*other)->process == thread->process && blocks_trap((*other)->signal_mask))
 			task_halt((*other)->task);
 	if (task_dispositions(thread->task).caught & signal_bit(SIGTRAP) || !task_signal_info(thread->task, &info))
@@ -137,7 +139,7 @@ static bool is_ignored_trap(struct thread *thread)
 
 void signals_deliver(struct thread *thread, int signal)
 {
-	bool is_trap = signal == SIGTRAP && thread->image->probed, is_dropped = is_trap && is_ignored_trap(thread);
+	bool is_trap = signal == SIGTRAP && thread->space->probed, is_dropped = is_trap && is_ignored_trap(thread);
 	bool is_at_risk =
 		is_trap && thread->process->trap_action.handler > HANDLER_IGNORE && thread->process->members > 1;
 	if (is_at_risk)
@@ -146,20 +148,20 @@ void signals_deliver(struct thread *thread, int signal)
 	// The kernel drops such a signal at once, unless the thread is traced: then it interrupts a system call.
 	if (is_dropped || has_no_effect(dispositions, signal)) {
 		transfer_undo_interruption(thread);
-	} else if (thread->image->probed && (dispositions.caught & signal_bit(signal) || dumps_core(signal) ||
-					     !thread->translation.was_inside)) {
-		thread->translation.is_dying = !(dispositions.caught & signal_bit(signal)) && dumps_core(signal);
+	} else if (thread->space->probed &&
+		   (dispositions.caught & signal_bit(signal) || dumps_core(signal) || !thread->moved_from)) {
+		thread->is_dying = !(dispositions.caught & signal_bit(signal)) && dumps_core(signal);
 		show_original_address(thread, signal);
 		thread->signal_mask = task_signal_mask(thread->task);
 		thread->interrupted = *task_regs(thread->task);
-		thread->entering_handler = dispositions.caught & signal_bit(signal) && !thread->image->releasing;
+		thread->entering_handler = dispositions.caught & signal_bit(signal) && !thread->space->releasing;
 	}
 	if (signal == SIGTRAP && thread->process->trap_action.flags & SA_RESETHAND)
 		thread->process->trap_action.handler = HANDLER_DEFAULT;
-	if (!thread->image->probed && dispositions.caught & signal_bit(signal))
+	if (!thread->space->probed && dispositions.caught & signal_bit(signal))
 		thread->interrupted = *task_regs(thread->task);
 	thread_resume(thread, is_dropped ? 0 : signal);
-	if (is_at_risk && (thread->entering_handler || thread->image->releasing))
+	if (is_at_risk && (thread->entering_handler || thread->space->releasing))
 		task_await_stop(thread->task);
 }
 

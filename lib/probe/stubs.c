@@ -1,5 +1,6 @@
-// Threads that stop inside a patch.
-#include "probe/internal.h"
+#include "probe/stubs.h"
+
+#include "probe/patches.h"
 
 // The step whose stub or moved instruction holds `pc`.
 static const struct patch_step *step_around(const struct patch *patch, uint64_t pc)
@@ -10,18 +11,18 @@ static const struct patch_step *step_around(const struct patch *patch, uint64_t 
 	return &patch->steps[index];
 }
 
-bool stub_locate(struct image *image, uint64_t pc, struct stub_place *out)
+bool stub_locate(struct address_space *space, uint64_t pc, struct stub_place *out)
 {
-	struct patch *patch = patch_around(image, pc);
+	struct patch *patch = patch_around(space, pc);
 	const struct patch_step *step = patch ? step_around(patch, pc) : NULL;
 	if (step)
 		*out = (struct stub_place){ patch, step, pc - patch->code.start - step->offset };
 	return step;
 }
 
-uint64_t stub_address(struct image *image, uint64_t address, bool past_stub)
+uint64_t stub_address(struct address_space *space, uint64_t address, bool past_stub)
 {
-	const struct patch *patch = patch_over(image, address);
+	const struct patch *patch = patch_over(space, address);
 	const struct patch_step *step = patch && patch->state == PATCH_LIVE ? patch_step_at(patch, address) : NULL;
 	if (!step || (!past_stub && !step->stub.size))
 		return 0;
@@ -34,9 +35,9 @@ bool stub_leave(struct thread *thread, struct stub_place place)
 	struct regs *regs = task_change_regs(thread->task);
 	if (place.offset < step->stub.size) {
 		arch_set_pc(regs, step->address);
-		return arch_leave_stub(&step->stub, place.offset, thread->ring.header, task_memory(thread->task),
+		return arch_leave_stub(&step->stub, place.offset, ring_of(thread)->header, task_memory(thread->task),
 				       regs) ||
-		       thread->ring.repeats;
+		       ring_of(thread)->repeats;
 	}
 	for (size_t i = 0; i < step->moved.point_count; i++) {
 		struct resume_point point = step->moved.points[i];
@@ -52,7 +53,7 @@ void stub_restart(struct thread *thread)
 {
 	struct stub_place place;
 	uint64_t pc = arch_pc(task_regs(thread->task));
-	if (!stub_locate(thread->image, pc, &place) || place.offset < place.step->stub.all_saved ||
+	if (!stub_locate(thread->space, pc, &place) || place.offset < place.step->stub.all_saved ||
 	    place.offset >= place.step->stub.recorded || arch_is_stub_trap(&place.step->stub, place.offset))
 		return;
 	stub_leave(thread, place);
@@ -61,17 +62,17 @@ void stub_restart(struct thread *thread)
 
 bool stubs_leave(struct thread *thread)
 {
-	struct image *image = thread->image;
+	struct address_space *space = thread->space;
 	struct stub_place place;
 	uint64_t pc = arch_pc(task_regs(thread->task));
-	const struct patch *hopped = patch_over(image, pc);
-	if (hopped && hopped->hop == pc)
-		arch_set_pc(task_change_regs(thread->task), hopped->window.start);
-	bool crossed = stub_locate(image, pc, &place) && stub_leave(thread, place);
-	thread->ring.repeats = thread->ring.follows_stop = false;
+	const struct patch *trampolineped = patch_over(space, pc);
+	if (trampolineped && trampolineped->trampoline == pc)
+		arch_set_pc(task_change_regs(thread->task), trampolineped->window.start);
+	bool crossed = stub_locate(space, pc, &place) && stub_leave(thread, place);
+	ring_of(thread)->repeats = ring_of(thread)->follows_stop = false;
 	// The thread will go on from an instruction that the jump has replaced.
 	pc = arch_pc(task_regs(thread->task));
-	struct patch *patch = patch_over(image, pc);
+	struct patch *patch = patch_over(space, pc);
 	if (patch && pc != patch->window.start)
 		patch_suspend(thread, patch);
 	return crossed;
@@ -81,9 +82,10 @@ bool stubs_leave(struct thread *thread)
 static struct extra_work work_unrecorded(struct thread *thread, uint64_t pc)
 {
 	struct stub_place place;
-	const struct patch *hopped = patch_over(thread->image, pc);
-	if (!stub_locate(thread->image, pc, &place))
-		return hopped && hopped->hop == pc ? (struct extra_work){ 1, 1 } : (struct extra_work){ 0 };
+	const struct patch *trampolineped = patch_over(thread->space, pc);
+	if (!stub_locate(thread->space, pc, &place))
+		return trampolineped && trampolineped->trampoline == pc ? (struct extra_work){ 1, 1 }
+									: (struct extra_work){ 0 };
 	const struct patch_step *step = place.step;
 	struct regs unused = { 0 };
 	if (place.offset >= step->stub.size)
@@ -98,11 +100,11 @@ static struct extra_work work_unrecorded(struct thread *thread, uint64_t pc)
 struct extra_work stub_work_at_stop(struct thread *thread, const struct stop *stop)
 {
 	struct stub_place place;
-	if (!thread->image->prober->recorder.core)
+	if (!recorder_of(thread->space->tracee)->core)
 		return (struct extra_work){ 0 };
 	const struct regs *regs = task_regs(thread->task);
 	bool at_trap = stop->kind == STOP_SIGNAL && stop->signal == SIGTRAP &&
-		       stub_locate(thread->image, arch_trap_address(regs), &place) && place.step->stub.size &&
+		       stub_locate(thread->space, arch_trap_address(regs), &place) && place.step->stub.size &&
 		       arch_is_stub_trap(&place.step->stub, place.offset);
 	return work_unrecorded(thread, at_trap ? arch_trap_address(regs) : arch_pc(regs));
 }
@@ -110,7 +112,7 @@ struct extra_work stub_work_at_stop(struct thread *thread, const struct stop *st
 struct extra_work stub_work_at_resume(struct thread *thread)
 {
 	struct extra_work none = { 0 };
-	return thread->image->prober->recorder.core
+	return recorder_of(thread->space->tracee)->core
 		       ? extra_work_plus(none, -1, work_unrecorded(thread, arch_pc(task_regs(thread->task))))
 		       : none;
 }
@@ -120,12 +122,11 @@ bool stubs_own_fault(struct thread *thread, int signal)
 	struct stub_place place;
 	siginfo_t info;
 	if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL) ||
-	    !stub_locate(thread->image, arch_pc(task_regs(thread->task)), &place) ||
+	    !stub_locate(thread->space, arch_pc(task_regs(thread->task)), &place) ||
 	    place.offset >= place.step->stub.size || !task_signal_info(thread->task, &info) || info.si_code <= 0)
 		return false;
-	struct breakpoint *breakpoint = breakpoint_at(thread->image, place.step->address);
+	struct breakpoint *breakpoint = breakpoint_at(thread->space, place.step->address);
 	breakpoint->why_it_traps = "its stub faulted, at the end of a stack or on a forbidden instruction";
 	patch_discard(thread, place.patch);
-	trap_return_to_original(thread);
 	return true;
 }

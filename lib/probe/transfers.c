@@ -1,6 +1,4 @@
-// A stop ends a blocking write early, with the count so far. Where only tracing caused the stop, the thread is made to
-// write the rest, and then sees one call that wrote it all. The same goes for reads of bytes that the kernel makes up.
-#include "probe/internal.h"
+#include "probe/transfers.h"
 
 #include "base/text.h"
 
@@ -59,7 +57,7 @@ static bool continue_transfer(struct thread *thread)
 	long number = arch_syscall_in_progress(call);
 	struct span piece =
 		(int64_t)arch_result(call) > 0 ? next_piece(thread, call, arch_result(call)) : (struct span){ 0 };
-	if (piece.start == piece.end || thread->image->prober->hurrying)
+	if (piece.start == piece.end || thread->space->tracee->hurrying)
 		return false;
 	*transfer = (struct transfer){ .call = *call, .size = piece.end - piece.start, .is_active = true };
 	bool sends = number == SYS_sendto || number == SYS_sendmsg;

@@ -30,7 +30,7 @@ struct sampler {
 	uint64_t period, next_tick;
 	struct tracer *tracer;
 	struct sample_clock *clock; // Or NULL.
-	struct tally *tally;
+	struct stack_counts *counts;
 	struct unwinder *unwinder;
 	struct {
 		pid_t key;
@@ -55,8 +55,8 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
 	struct sampling sampling = options->sampling;
 	*sampler = (struct sampler){ .options = *options,
 				     .period = 1000000000 / sampling.frequency,
-				     .tally = tally_create() };
-	sampler->unwinder = unwinder_create(sampler->tally);
+				     .counts = stack_counts_create() };
+	sampler->unwinder = unwinder_create(sampler->counts);
 	SCOPED(error_free)
 	struct error *err = sampling.method == SAMPLING_PTRACE
 				    ? NULL
@@ -98,7 +98,7 @@ void sampler_destroy(struct sampler *sampler)
 	hmfree(sampler->threads);
 	sample_clock_destroy(sampler->clock);
 	unwinder_destroy(sampler->unwinder);
-	tally_destroy(sampler->tally);
+	stack_counts_destroy(sampler->counts);
 	free(sampler);
 }
 
@@ -150,7 +150,7 @@ static void start_sampling(struct sampler *sampler, struct sampled_thread *threa
 
 static void count(struct sampler *sampler, struct unwound unwound)
 {
-	tally_count(sampler->tally, unwound.stack);
+	stack_counts_add(sampler->counts, unwound.stack);
 	sampler->cut_short += !unwound.is_whole;
 }
 
@@ -294,6 +294,6 @@ struct samples *sampler_finish(struct sampler *sampler)
 				     .in_kernel = sampler->options.sampling.in_kernel };
 	if (sampler->clock && sample_clock_was_throttled(sampler->clock))
 		say(sampler, "the kernel held samples back, as they came too often; lower --frequency");
-	tally_finish(sampler->tally, samples);
+	stack_counts_finish(sampler->counts, samples);
 	return samples;
 }

@@ -13,7 +13,7 @@ struct place {
 };
 
 struct unwinder {
-	struct tally *tally;
+	struct stack_counts *counts;
 	struct {
 		struct code_address key;
 		struct place value;
@@ -21,10 +21,10 @@ struct unwinder {
 	uint32_t *functions; // array, reused
 };
 
-struct unwinder *unwinder_create(struct tally *tally)
+struct unwinder *unwinder_create(struct stack_counts *counts)
 {
 	struct unwinder *unwinder = NEW(struct unwinder);
-	unwinder->tally = tally;
+	unwinder->counts = counts;
 	return unwinder;
 }
 
@@ -37,7 +37,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static struct place study(struct tally *tally, struct code_address at)
+static struct place study(struct stack_counts *counts, struct code_address at)
 {
 	struct place place = { 0 };
 	struct span function = { .start = NO_FUNCTION }, stub;
@@ -47,7 +47,7 @@ static struct place study(struct tally *tally, struct code_address at)
 		if (!place.is_glue)
 			binary_function_around(at.binary, at.address, &function);
 	}
-	place.function = tally_function(tally, (struct code_address){ at.binary, function.start });
+	place.function = stack_counts_function(counts, (struct code_address){ at.binary, function.start });
 	return place;
 }
 
@@ -60,7 +60,7 @@ static const struct place *place_at(struct unwinder *unwinder, const struct code
 	ptrdiff_t index = hmgeti(unwinder->places, at);
 	if (index < 0) {
 		index = hmlen(unwinder->places);
-		hmput(unwinder->places, at, study(unwinder->tally, at));
+		hmput(unwinder->places, at, study(unwinder->counts, at));
 	}
 	return &unwinder->places[index].value;
 }
@@ -106,5 +106,5 @@ struct unwound unwind(struct unwinder *unwinder, const struct snapshot *snapshot
 	}
 	if (!arrlen(unwinder->functions))
 		arrput(unwinder->functions, innermost);
-	return (struct unwound){ tally_stack(unwinder->tally, unwinder->functions), step == STEP_AT_END };
+	return (struct unwound){ stack_counts_stack(unwinder->counts, unwinder->functions), step == STEP_AT_END };
 }

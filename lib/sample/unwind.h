@@ -3,7 +3,7 @@
 
 #include "arch/sample.h"
 #include "sample/layout.h"
-#include "sample/tally.h"
+#include "sample/stack_counts.h"
 
 struct snapshot {
 	pid_t tid;
@@ -13,11 +13,11 @@ struct snapshot {
 };
 
 struct unwinder;
-struct unwinder *unwinder_create(struct tally *tally);
+struct unwinder *unwinder_create(struct stack_counts *counts);
 void unwinder_destroy(struct unwinder *unwinder);
 
 struct unwound {
-	uint32_t stack; // In the tally.
+	uint32_t stack; // In the counts.
 	bool is_whole;
 };
 // `task` is as for layout_find.

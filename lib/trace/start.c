@@ -1,8 +1,8 @@
-// The two ways to begin tracing: launching a program, and attaching to one.
-#include "trace/internal.h"
+#include "trace/start.h"
 
 #include "base/file.h"
 #include "base/text.h"
+#include "trace/wait.h"
 
 #include <dirent.h>
 #include <errno.h>

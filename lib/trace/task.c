@@ -1,12 +1,15 @@
-#include "trace/internal.h"
+#include "trace/task.h"
 
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "trace/wait.h"
 
 #include <elf.h>
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -309,4 +312,18 @@ bool task_syscall(struct task *task, uint64_t instruction, long number, const ui
 	if (postponed.group_stop || arch_syscall_may_restart(&saved))
 		task_interrupt(task);
 	return ran;
+}
+
+bool task_can_suspend_seccomp(const struct task *task)
+{
+	return request(PTRACE_SETOPTIONS, task->tid, 0, task->tracer->options | PTRACE_O_SUSPEND_SECCOMP) == 0 &&
+	       request(PTRACE_SETOPTIONS, task->tid, 0, task->tracer->options) == 0;
+}
+
+bool task_shares_namespace(const struct task *task, const char *kind)
+{
+	SCOPED(free) char *path = text_format("/proc/%d/ns/%s", task->tid, kind);
+	SCOPED(free) char *own_path = text_format("/proc/self/ns/%s", kind);
+	struct stat theirs, ours;
+	return stat(path, &theirs) == 0 && stat(own_path, &ours) == 0 && theirs.st_ino == ours.st_ino;
 }

@@ -1,34 +1,10 @@
 // One traced thread, and its memory. Any request may find the thread killed; its end is then still to be reported.
 #pragma once
 
-#include "arch/arch.h"
+#include "trace/task_state.h"
 
 #include <signal.h>
 #include <sys/types.h>
-
-struct space {
-	int memory;	  // /proc/PID/mem, opened on first use
-	bool is_borrowed; // Descriptors are scarce, so it is closed after each use.
-	size_t tasks;
-	uint64_t random_bytes; // Their address, once it is known.
-};
-
-struct task {
-	struct tracer *tracer;
-	pid_t tid, pid;
-	struct space *space;
-	void *data;  // For the tracer's user.
-	char *sleep; // The system call that it was last seen in, where the kernel forgets that. Or NULL.
-
-	// Private to lib/trace.
-	struct regs regs, regs_as_read;
-	bool regs_loaded, regs_changed;
-	bool started;	     // Its first stop has been seen.
-	bool inside_syscall; // The stop is an event in the middle of one.
-	bool gone, is_interrupted;
-	bool is_watched; // Its system calls stop only so that they are remembered.
-	pid_t last_child;
-};
 
 // Of a stopped task. Zeroes if it has been killed.
 const struct regs *task_regs(struct task *task);
@@ -82,6 +58,15 @@ void task_await_stop(struct task *task);
 // After task_syscall has cost it a signal's stop: brings it to such a stop again.
 void task_receive_again(struct task *task, const siginfo_t *info);
 
+// Whether its seccomp filters would let task_syscall by, as they do for a privileged tracer.
+bool task_can_suspend_seccomp(const struct task *task);
+// `kind` is a name in /proc/PID/ns.
+bool task_shares_namespace(const struct task *task, const char *kind);
 // Makes a stopped task run a system call, at an instruction for that in its memory, and leaves it as it was. Not at a
 // stop whose signal is to be delivered. *result is a negated errno on failure. False if the task was killed.
 bool task_syscall(struct task *task, uint64_t instruction, long number, const uint64_t arguments[6], int64_t *result);
+
+// For the tracer.
+void task_flush_regs(struct task *task);
+// At a stop of a task that `is_watched`.
+void task_pass_syscall(struct task *task);

@@ -4,8 +4,6 @@
 #include "binary/binary.h"
 #include "trace/task.h"
 
-#include <sched.h>
-
 enum stop_kind {
 	STOP_SIGNAL,	  // About to be delivered. Traps are among these.
 	STOP_STARTED,	  // A task's first stop.
@@ -35,22 +33,7 @@ struct stop {
 	struct span child_stack; // Empty if it has the parent's; the start is 0 if only the top is known.
 };
 
-struct launch {
-	const char *path;
-	char *const *arguments; // Ends with NULL.
-	int input;		// A descriptor for its stdin, or -1 for perforate's own.
-	const cpu_set_t *cpus;	// Or NULL.
-	bool fixed_addresses;
-};
-
-// Whether a launch may ask for fixed addresses.
-bool tracer_can_fix_addresses(void);
-
 struct tracer;
-// The first stop will be the program's STOP_EXEC.
-MUST_CHECK struct error *tracer_launch(const struct launch *launch, struct tracer **out);
-// Each thread will report STOP_STARTED, or STOP_GROUP if the process is stopped.
-MUST_CHECK struct error *tracer_attach(pid_t pid, struct tracer **out);
 void tracer_destroy(struct tracer *tracer); // Accepts NULL.
 DEFINE_SCOPED(tracer_destroy, struct tracer *)
 
@@ -63,3 +46,6 @@ struct task *tracer_find(struct tracer *tracer, pid_t tid); // Or NULL.
 struct stop tracer_next(struct tracer *tracer);
 // Lets a stopped task go, or forgets one that is gone, and frees it.
 void tracer_drop(struct task *task);
+
+// For start.c. With `space` NULL, in a new one.
+struct task *tracer_add_task(struct tracer *tracer, pid_t tid, pid_t pid, struct space *space);

@@ -21,7 +21,7 @@ void fuzz_gopclntab(const uint8_t *data, size_t size)
 	}
 }
 
-// What the probes, the census and the sampler ask about an address.
+// What the probes, the block counts and the sampler ask about an address.
 static void ask_about(struct binary *bin, const struct code_pointer *pointers, uint64_t address)
 {
 	SCOPED(array_free) struct landing_pad *pads = NULL;

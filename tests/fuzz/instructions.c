@@ -1,14 +1,14 @@
 // Machine code: its lengths, and the copies that the engines make of it.
 #include "fuzz.h"
 
-#include "translate/trace.h"
+#include "count/fragment.h"
 
 enum { ORIGIN = 0x400000 };
 
 struct code {
 	const uint8_t *bytes;
 	size_t size;
-	uint8_t choices; // A bit for each way in which a trace can differ.
+	uint8_t choices; // A bit for each way in which a fragment can differ.
 };
 
 static bool find_origin(void *context, uint64_t address, struct code_origin *out)
@@ -26,7 +26,7 @@ static bool decode(void *context, uint64_t address, uint64_t end, struct insn *o
 	return address < end && arch_decode(code->bytes + (address - ORIGIN), end - address, address, out);
 }
 
-static bool find_probe(void *context, uint64_t address, struct trace_shape *shape, const struct site **site)
+static bool find_probe(void *context, uint64_t address, struct fragment_shape *shape, const struct site **site)
 {
 	const struct code *code = context;
 	(void)site;
@@ -43,20 +43,20 @@ static bool find_probe(void *context, uint64_t address, struct trace_shape *shap
 static void translate(struct code *code)
 {
 	struct code_reader reader = { find_origin, decode, find_probe, code };
-	struct insn insns[MAX_TRACE_INSNS];
-	struct trace trace;
-	if (!arch_can_translate() || !trace_form(reader, ORIGIN, &trace, insns))
+	struct insn insns[MAX_FRAGMENT_INSNS];
+	struct fragment fragment;
+	if (!arch_can_translate() || !fragment_form(reader, ORIGIN, &fragment, insns))
 		return;
-	SCOPED(free) uint8_t *copy = allocate(TRACE_MAX_SIZE, 1);
-	struct trace_source source = { &trace.shape, insns, trace.count, LOOKUP_SIZE };
-	struct trace_layout layout = arch_write_trace(source, copy);
-	REQUIRE(layout.size <= TRACE_MAX_SIZE && layout.exit_count <= MAX_TRACE_EXITS);
+	SCOPED(free) uint8_t *copy = allocate(FRAGMENT_MAX_SIZE, 1);
+	struct fragment_source source = { &fragment.shape, insns, fragment.count, LOOKUP_SIZE };
+	struct fragment_layout layout = arch_write_fragment(source, copy);
+	REQUIRE(layout.size <= FRAGMENT_MAX_SIZE && layout.exit_count <= MAX_FRAGMENT_EXITS);
 	for (size_t i = 0; i < layout.exit_count; i++)
-		REQUIRE(layout.exits[i].path.length <= trace.count && layout.exits[i].link < layout.size);
+		REQUIRE(layout.exits[i].path.length <= fragment.count && layout.exits[i].link < layout.size);
 	for (size_t offset = code->choices % 16; offset < layout.size; offset += 1 + layout.size / 4U)
-		REQUIRE(arch_trace_place(source, offset).path.length <= trace.count);
-	REQUIRE(trace_is_current(reader, &trace));
-	free(trace.bytes);
+		REQUIRE(arch_fragment_place(source, offset).path.length <= fragment.count);
+	REQUIRE(fragment_is_current(reader, &fragment));
+	free(fragment.bytes);
 }
 
 static void check_copy(struct error *err, const struct relocated *copy)

@@ -6,7 +6,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "counter/kernel.h"
-#include "trace/internal.h"
+#include "trace/task.h"
+#include "trace/wait.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,7 +47,7 @@ static struct event {
 } events[MOST_EVENTS];
 static size_t event_count;
 
-static const struct event *event_of(int fd)
+static const struct event *event_at(int fd)
 {
 	struct stat status;
 	for (size_t i = fstat(fd, &status) == 0 ? event_count : 0; i--;)
@@ -75,18 +76,18 @@ int __wrap_kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int 
 	if (attr->type != PERF_TYPE_HARDWARE) // Every step would be a context switch.
 		return -ENOENT;
 	int fd = memfd_create("", MFD_CLOEXEC);
-	add_event(fd, attr->config, tid ? program : own, event_of(leader));
+	add_event(fd, attr->config, tid ? program : own, event_at(leader));
 	return fd;
 }
 
 bool __wrap_kernel_enable_group(int leader)
 {
-	return event_of(leader);
+	return event_at(leader);
 }
 
 size_t __wrap_kernel_read_group(int leader, uint64_t *words, size_t capacity)
 {
-	const struct event *first = event_of(leader);
+	const struct event *first = event_at(leader);
 	size_t size = 3;
 	for (size_t i = 0; i < event_count && size < capacity; i++)
 		if (events[i].leader == first)
@@ -127,7 +128,7 @@ bool __wrap_task_syscall(struct task *task, uint64_t instruction, long number, c
 		return false;
 	SCOPED(descriptor_close) int fd = open_programs(task, *result);
 	SCOPED(descriptor_close) int leader = open_programs(task, (int64_t)arguments[3]);
-	add_event(fd, attr.config, program, event_of(leader));
+	add_event(fd, attr.config, program, event_at(leader));
 	return true;
 }
 

@@ -1,5 +1,5 @@
-// This port has no translator, and --count uses the CPU's counter. As no instruction is translatable, no trace is ever
-// written, and the functions that would work on one cannot be reached.
+// This port has no translator, and --count uses the CPU's counter. As no instruction is translatable, no fragment is
+// ever written, and the functions that would work on one cannot be reached.
 #include "arch/translate.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -40,22 +40,22 @@ bool arch_syscall_uses_ring_pointer(const struct regs *regs)
 	abort();
 }
 
-struct trace_layout arch_write_trace(struct trace_source source, uint8_t *code)
+struct fragment_layout arch_write_fragment(struct fragment_source source, uint8_t *code)
 {
 	abort();
 }
 
-struct trace_place arch_trace_place(struct trace_source source, size_t offset)
+struct fragment_place arch_fragment_place(struct fragment_source source, size_t offset)
 {
 	abort();
 }
 
-struct trace_place arch_unlisted_place(void)
+struct fragment_place arch_unlisted_place(void)
 {
 	abort();
 }
 
-uint64_t arch_leave_trace(const struct trace_place *place, const struct sheet *sheet, struct regs *regs)
+uint64_t arch_leave_fragment(const struct fragment_place *place, const struct bank *bank, struct regs *regs)
 {
 	abort();
 }

@@ -1,20 +1,20 @@
 // Writes translated code, and keeps what a thread would have done by each instruction of it. So the place of a stopped
-// thread needs no table: the trace is written again, up to that offset.
+// thread needs no table: the fragment is written again, up to that offset.
 #pragma once
 
 #include "arch/translate.h"
 
 #include <string.h>
 
-// Registers by their number in instructions, which is their index among a sheet's saved words. rsp is never saved.
+// Registers by their number in instructions, which is their index among a bank's saved words. rsp is never saved.
 enum { AX, CX, DX, BX, SAVED_FLAGS, SI = 6, DI, SAVED_REPEATS };
 enum { WIDE = 0x48, GS = 0x65, LOAD = 0x8b, STORE = 0x89, LEA = 0x8d, TRAP = 0xcc, JUMP = 0xe9, JRCXZ = 0xe3 };
 
 struct emitter {
-	struct trace_source source;
+	struct fragment_source source;
 	uint8_t *code;
-	struct trace_layout layout;
-	struct trace_place now, found;
+	struct fragment_layout layout;
+	struct fragment_place now, found;
 	size_t sought;
 };
 
@@ -39,10 +39,10 @@ static inline void begin_instruction(struct emitter *e)
 #define EMIT(e, ...)                                                                                                   \
 	(begin_instruction(e),                                                                                         \
 	 emit_bytes(e, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ })))
-#define SHEET(member) offsetof(struct sheet, member)
+#define BANK(member) offsetof(struct bank, member)
 
-// OPCODE between a register and the sheet.
-static inline void emit_in_sheet(struct emitter *e, uint8_t opcode, unsigned reg, size_t offset)
+// OPCODE between a register and the bank.
+static inline void emit_in_bank(struct emitter *e, uint8_t opcode, unsigned reg, size_t offset)
 {
 	EMIT(e, GS, WIDE, opcode, (uint8_t)(reg << 3 | 4), 0x25);
 	emit_number(e, offset, sizeof(uint32_t));
@@ -50,13 +50,13 @@ static inline void emit_in_sheet(struct emitter *e, uint8_t opcode, unsigned reg
 
 static inline void emit_save(struct emitter *e, unsigned reg)
 {
-	emit_in_sheet(e, STORE, reg, SHEET(saved) + reg * sizeof(uint64_t));
+	emit_in_bank(e, STORE, reg, BANK(saved) + reg * sizeof(uint64_t));
 	e->now.saved |= (uint8_t)(1U << reg);
 }
 
 static inline void emit_restore(struct emitter *e, unsigned reg)
 {
-	emit_in_sheet(e, LOAD, reg, SHEET(saved) + reg * sizeof(uint64_t));
+	emit_in_bank(e, LOAD, reg, BANK(saved) + reg * sizeof(uint64_t));
 	e->now.saved &= (uint8_t) ~(1U << reg);
 }
 
@@ -66,7 +66,7 @@ static inline void emit_constant(struct emitter *e, unsigned reg, uint64_t value
 	emit_number(e, value, sizeof value);
 }
 
-static inline void emit_trap(struct emitter *e, enum trace_trap trap)
+static inline void emit_trap(struct emitter *e, enum fragment_trap trap)
 {
 	e->now.trap = trap;
 	EMIT(e, TRAP);

@@ -1,4 +1,4 @@
-// What comes before a trace's instructions: its gate, its entry, the check of the original code, and its probe.
+// What comes before a fragment's instructions: its gate, its entry, the check of the original code, and its probe.
 #include "arch/x86_64/emitter.h"
 
 enum { ENTRY_SIZE = 5, FETCH_SIZE = 16, ADD = 0x03, COMPARE = 0x3b };
@@ -71,7 +71,7 @@ static void emit_gate(struct emitter *e)
 // The first byte is left out where it may be a breakpoint. Loads are aligned, as the program may have that checked.
 static void emit_check(struct emitter *e)
 {
-	uint8_t bytes[MAX_TRACE_INSNS * INSN_MAX_SIZE];
+	uint8_t bytes[MAX_FRAGMENT_INSNS * INSN_MAX_SIZE];
 	size_t size = 0;
 	for (size_t i = 0; i < e->source.count; size += e->source.insns[i++].size)
 		memcpy(bytes + size, e->source.insns[i].bytes, e->source.insns[i].size);
@@ -108,18 +108,18 @@ static void emit_on_return_address(struct emitter *e, uint8_t opcode, unsigned r
 	emit_number(e, (uint64_t)(int64_t)e->source.shape->return_offset, sizeof(uint32_t));
 }
 
-#define JOURNAL(member) offsetof(struct journal, member)
-#define RECORD(member) offsetof(struct journal_record, member)
+#define LOG(member) offsetof(struct crossing_log, member)
+#define RECORD(member) offsetof(struct log_record, member)
 
 static void emit_stir(struct emitter *e)
 {
-	EMIT(e, WIDE, 0x0f, 0xaf, 0x51, JOURNAL(salt)); // imul salt(%rcx),%rdx
+	EMIT(e, WIDE, 0x0f, 0xaf, 0x51, LOG(salt)); // imul salt(%rcx),%rdx
 }
 
-// Into rdx, with the journal in rcx and the flags in ax.
+// Into rdx, with the log in rcx and the flags in ax.
 static void emit_key(struct emitter *e)
 {
-	const struct trace_shape *shape = e->source.shape;
+	const struct fragment_shape *shape = e->source.shape;
 	EMIT(e, WIDE, STORE, 0xe2); // mov %rsp,%rdx
 	emit_stir(e);
 	EMIT(e, WIDE, 0x81, 0xc2); // add $id,%rdx
@@ -137,60 +137,60 @@ static void emit_key(struct emitter *e)
 		emit_on_return_address(e, ADD, DX);
 		emit_stir(e);
 	}
-	emit_at(e, ADD, DX, CX, JOURNAL(state));
+	emit_at(e, ADD, DX, CX, LOG(state));
 	emit_stir(e);
-	emit_at(e, STORE, DX, CX, JOURNAL(key));
+	emit_at(e, STORE, DX, CX, LOG(key));
 }
 
-// Leaves the transition's address in the journal, and that of the next record in rdx.
+// Leaves the transition's address in the log, and that of the next record in rdx.
 static void emit_search(struct emitter *e)
 {
 	EMIT(e, WIDE, STORE, 0xd0, WIDE, 0xc1, 0xe8, 64 - TRANSITION_BITS); // mov %rdx,%rax; shr
 	EMIT(e, 0xc1, 0xe0, 5);						    // times the size of a transition
-	EMIT(e, WIDE, COMPARE, 0x54, 0x01, JOURNAL(transitions), 0x74, 10); // cmp transitions(%rcx,%rax),%rdx; je
+	EMIT(e, WIDE, COMPARE, 0x54, 0x01, LOG(transitions), 0x74, 10);	    // cmp transitions(%rcx,%rax),%rdx; je
 	EMIT(e, 0x83, 0xf0, sizeof(struct transition));			    // xor
-	EMIT(e, WIDE, COMPARE, 0x54, 0x01, JOURNAL(transitions), 0x75, 16); // jne to the trap
-	emit_at(e, LOAD, DX, CX, JOURNAL(next));
-	emit_at(e, COMPARE, DX, CX, JOURNAL(limit));
+	EMIT(e, WIDE, COMPARE, 0x54, 0x01, LOG(transitions), 0x75, 16);	    // jne to the trap
+	emit_at(e, LOAD, DX, CX, LOG(next));
+	emit_at(e, COMPARE, DX, CX, LOG(limit));
 	EMIT(e, 0x72, 1); // jb
 	emit_trap(e, TRAP_PROBE);
-	EMIT(e, WIDE, LEA, 0x44, 0x01, JOURNAL(transitions));
-	emit_at(e, STORE, AX, CX, JOURNAL(saved));
+	EMIT(e, WIDE, LEA, 0x44, 0x01, LOG(transitions));
+	emit_at(e, STORE, AX, CX, LOG(saved));
 }
 
-// Leaves the journal in rdx. One store makes the record, and until then the probe can be run again.
+// Leaves the log in rdx. One store makes the record, and until then the probe can be run again.
 static void emit_record(struct emitter *e)
 {
-	EMIT(e, WIDE, STORE, 0x62, RECORD(sp), WIDE, STORE, 0x6a, RECORD(fp), 0xc7, 0x42, RECORD(trace));
+	EMIT(e, WIDE, STORE, 0x62, RECORD(sp), WIDE, STORE, 0x6a, RECORD(fp), 0xc7, 0x42, RECORD(fragment));
 	emit_number(e, e->source.shape->id, sizeof(uint32_t));
 	if (e->source.shape->needs_return) {
 		emit_on_return_address(e, LOAD, AX);
 		emit_at(e, STORE, AX, DX, RECORD(return_address));
 	}
-	emit_in_sheet(e, LOAD, AX, SHEET(saved[SAVED_FLAGS]));
+	emit_in_bank(e, LOAD, AX, BANK(saved[SAVED_FLAGS]));
 	EMIT(e, STORE, 0x42, RECORD(flags));
 	for (size_t i = 0; i <= WORK_COUNT; i++) {
-		emit_in_sheet(e, LOAD, AX, SHEET(number) + i * sizeof(uint64_t));
-		emit_at(e, STORE, AX, DX, RECORD(sheet) + i * sizeof(uint64_t));
+		emit_in_bank(e, LOAD, AX, BANK(number) + i * sizeof(uint64_t));
+		emit_at(e, STORE, AX, DX, RECORD(bank) + i * sizeof(uint64_t));
 	}
 	EMIT(e, WIDE, STORE, 0xd1, 0x0f, 0x31, STORE, 0x01, STORE, 0x51, 4); // mov %rdx,%rcx; rdtsc; to ticks(%rcx)
-	EMIT(e, WIDE, 0x83, 0xc1, sizeof(struct journal_record));
-	emit_in_sheet(e, LOAD, DX, SHEET(journal));
-	emit_at(e, STORE, CX, DX, JOURNAL(next));
+	EMIT(e, WIDE, 0x83, 0xc1, sizeof(struct log_record));
+	emit_in_bank(e, LOAD, DX, BANK(log));
+	emit_at(e, STORE, CX, DX, LOG(next));
 	e->now.crossed = true;
 }
 
-// The saved registers go along to the new sheet.
+// The saved registers go along to the new bank.
 static void emit_transition(struct emitter *e)
 {
 	static const unsigned saved[] = { AX, CX, DX, SAVED_FLAGS };
-	emit_at(e, LOAD, CX, DX, JOURNAL(saved));
+	emit_at(e, LOAD, CX, DX, LOG(saved));
 	emit_at(e, LOAD, AX, CX, offsetof(struct transition, state));
-	emit_at(e, STORE, AX, DX, JOURNAL(state));
-	emit_at(e, LOAD, CX, CX, offsetof(struct transition, sheet));
+	emit_at(e, STORE, AX, DX, LOG(state));
+	emit_at(e, LOAD, CX, CX, offsetof(struct transition, bank));
 	for (size_t i = 0; i < COUNT_OF(saved); i++) {
-		emit_in_sheet(e, LOAD, AX, SHEET(saved) + saved[i] * sizeof(uint64_t));
-		emit_at(e, STORE, AX, CX, SHEET(saved) + saved[i] * sizeof(uint64_t));
+		emit_in_bank(e, LOAD, AX, BANK(saved) + saved[i] * sizeof(uint64_t));
+		emit_at(e, STORE, AX, CX, BANK(saved) + saved[i] * sizeof(uint64_t));
 	}
 	EMIT(e, 0xf3, WIDE, 0x0f, 0xae, 0xd9); // wrgsbase %rcx
 }
@@ -200,14 +200,14 @@ static void emit_probe(struct emitter *e)
 	for (unsigned reg = AX; reg <= DX; reg++)
 		emit_save(e, reg);
 	EMIT(e, 0x9f, 0x0f, 0x90, 0xc0); // lahf; seto %al
-	emit_in_sheet(e, STORE, AX, SHEET(saved[SAVED_FLAGS]));
+	emit_in_bank(e, STORE, AX, BANK(saved[SAVED_FLAGS]));
 	e->now.saved |= 1 << SAVED_FLAGS;
-	emit_in_sheet(e, LOAD, CX, SHEET(journal));
+	emit_in_bank(e, LOAD, CX, BANK(log));
 	emit_key(e);
 	emit_search(e);
 	emit_record(e);
 	emit_transition(e);
-	emit_in_sheet(e, LOAD, AX, SHEET(saved[SAVED_FLAGS]));
+	emit_in_bank(e, LOAD, AX, BANK(saved[SAVED_FLAGS]));
 	EMIT(e, 0x04, 0x7f, 0x9e); // add $127,%al overflows if seto gave 1; sahf
 	e->now.saved &= (uint8_t) ~(1U << SAVED_FLAGS);
 	for (unsigned reg = AX; reg <= DX; reg++)
@@ -216,7 +216,7 @@ static void emit_probe(struct emitter *e)
 
 void emit_prologue(struct emitter *e)
 {
-	const struct trace_shape *shape = e->source.shape;
+	const struct fragment_shape *shape = e->source.shape;
 	emit_gate(e);
 	if (shape->is_checked)
 		emit_check(e);

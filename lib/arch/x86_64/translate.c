@@ -1,5 +1,5 @@
-// The instructions of a trace and its exits. Nothing is written to the program's stack but what it would write itself:
-// registers are saved in the sheet, which the gs base leads to.
+// The instructions of a fragment and its exits. Nothing is written to the program's stack but what it would write
+// itself: registers are saved in the bank, which the gs base leads to.
 #include "arch/x86_64/emitter.h"
 #include "arch/x86_64/flags.h"
 
@@ -25,21 +25,21 @@ static void note_run(struct emitter *e, size_t index, uint64_t pc)
 	e->now.crossed = false;
 }
 
-static size_t add_exit(struct emitter *e, struct trace_exit exit)
+static size_t add_exit(struct emitter *e, struct fragment_exit exit)
 {
 	e->layout.exits[e->layout.exit_count] = exit;
-	return SHEET(counters) + (e->source.shape->first_counter + e->layout.exit_count++) * sizeof(uint64_t);
+	return BANK(counters) + (e->source.shape->first_counter + e->layout.exit_count++) * sizeof(uint64_t);
 }
 
 // Where the flags matter, it goes through rcx.
 static void emit_add(struct emitter *e, size_t offset, uint8_t amount, bool keeps_flags)
 {
 	if (amount && keeps_flags) {
-		emit_in_sheet(e, LOAD, CX, offset);
+		emit_in_bank(e, LOAD, CX, offset);
 		EMIT(e, WIDE, LEA, 0x49, amount);
-		emit_in_sheet(e, STORE, CX, offset);
+		emit_in_bank(e, STORE, CX, offset);
 	} else if (amount) {
-		emit_in_sheet(e, 0x83, 0, offset);
+		emit_in_bank(e, 0x83, 0, offset);
 		emit_number(e, amount, 1);
 	}
 	e->now.counted++;
@@ -47,16 +47,16 @@ static void emit_add(struct emitter *e, size_t offset, uint8_t amount, bool keep
 
 static void emit_counting(struct emitter *e, uint64_t target, bool keeps_flags)
 {
-	struct trace_path path = e->now.path;
+	struct fragment_path path = e->now.path;
 	bool has_totals = e->source.shape->keeps_totals;
 	uint8_t branches = 0;
 	for (size_t i = 0; i < path.length; i++)
 		branches += insn_is_branch(&e->source.insns[i]);
-	struct trace_exit exit = { .path = path, .target = target };
+	struct fragment_exit exit = { .path = path, .target = target };
 	exit.path.length = e->source.shape->is_uncounted ? 1 : path.length;
 	emit_add(e, add_exit(e, exit), path.length > 0, keeps_flags);
-	emit_add(e, SHEET(totals[WORK_INSTRUCTIONS]), has_totals ? path.length : 0, keeps_flags);
-	emit_add(e, SHEET(totals[WORK_BRANCHES]), has_totals ? branches : 0, keeps_flags);
+	emit_add(e, BANK(totals[WORK_INSTRUCTIONS]), has_totals ? path.length : 0, keeps_flags);
+	emit_add(e, BANK(totals[WORK_BRANCHES]), has_totals ? branches : 0, keeps_flags);
 }
 
 static void emit_exit(struct emitter *e, size_t flags_bit)
@@ -177,22 +177,22 @@ static void emit_copy(struct emitter *e, size_t index)
 // The steps are what rcx has lost.
 static void emit_repeated(struct emitter *e, size_t index)
 {
-	size_t counter = add_exit(e, (struct trace_exit){ .path = { (uint8_t)(index + 1), .are_steps = true } });
-	emit_in_sheet(e, STORE, CX, SHEET(saved[SAVED_REPEATS]));
+	size_t counter = add_exit(e, (struct fragment_exit){ .path = { (uint8_t)(index + 1), .are_steps = true } });
+	emit_in_bank(e, STORE, CX, BANK(saved[SAVED_REPEATS]));
 	e->now.repeated = (uint8_t)index;
 	e->now.steps = 2;
 	emit_copy(e, index);
 	emit_save(e, AX);
 	emit_save(e, DX);
-	emit_in_sheet(e, LOAD, AX, SHEET(saved[SAVED_REPEATS]));
+	emit_in_bank(e, LOAD, AX, BANK(saved[SAVED_REPEATS]));
 	EMIT(e, WIDE, STORE, 0xca, WIDE, 0xf7, 0xd2, WIDE, LEA, 0x54, 0x10, 1); // %rdx = %rax + ~%rcx + 1
 	for (; e->now.steps; e->now.steps--) {
-		size_t offset = e->now.steps == 2 ? counter : SHEET(totals[WORK_REP_STEPS]);
+		size_t offset = e->now.steps == 2 ? counter : BANK(totals[WORK_REP_STEPS]);
 		if (e->now.steps == 1 && !e->source.shape->keeps_totals)
 			continue;
-		emit_in_sheet(e, LOAD, AX, offset);
+		emit_in_bank(e, LOAD, AX, offset);
 		EMIT(e, WIDE, LEA, 0x04, 0x10);
-		emit_in_sheet(e, STORE, AX, offset);
+		emit_in_bank(e, STORE, AX, offset);
 	}
 	emit_restore(e, AX);
 	emit_restore(e, DX);
@@ -278,10 +278,10 @@ static bool emit_instruction(struct emitter *e, size_t index)
 }
 
 // A last branch that leads backwards is likely to be taken, so that way is the straight one.
-static void emit_trace(struct emitter *e)
+static void emit_fragment(struct emitter *e)
 {
 	const struct insn *insns = e->source.insns;
-	struct side_exit sides[MAX_TRACE_EXITS];
+	struct side_exit sides[MAX_FRAGMENT_EXITS];
 	size_t side_count = 0, count = e->source.count;
 	bool goes_on = true;
 	emit_prologue(e);
@@ -296,34 +296,34 @@ static void emit_trace(struct emitter *e)
 	if (goes_on)
 		emit_exit(e, count - e->now.path.taken);
 	for (const struct side_exit *side = sides; side < sides + side_count; side++) {
-		e->now = (struct trace_place){ .path.taken = side->taken };
+		e->now = (struct fragment_place){ .path.taken = side->taken };
 		note_run(e, side->index, side->taken ? insns[side->index].target : end_of(&insns[side->index]));
 		aim_here(e, side->distance);
 		emit_exit(e, side->index + !side->taken);
 	}
 }
 
-struct trace_layout arch_write_trace(struct trace_source source, uint8_t *code)
+struct fragment_layout arch_write_fragment(struct fragment_source source, uint8_t *code)
 {
 	struct emitter e = { .source = source, .code = code };
-	emit_trace(&e);
+	emit_fragment(&e);
 	return e.layout;
 }
 
-struct trace_place arch_trace_place(struct trace_source source, size_t offset)
+struct fragment_place arch_fragment_place(struct fragment_source source, size_t offset)
 {
-	uint8_t code[TRACE_MAX_SIZE];
+	uint8_t code[FRAGMENT_MAX_SIZE];
 	struct emitter e = { .source = source, .code = code, .sought = offset };
-	emit_trace(&e);
+	emit_fragment(&e);
 	return e.found;
 }
 
-struct trace_place arch_unlisted_place(void)
+struct fragment_place arch_unlisted_place(void)
 {
-	return (struct trace_place){ .trap = TRAP_UNLISTED, .saved = 1 << CX | 1 << DX, .pc_is_looked_up = true };
+	return (struct fragment_place){ .trap = TRAP_UNLISTED, .saved = 1 << CX | 1 << DX, .pc_is_looked_up = true };
 }
 
-uint64_t arch_leave_trace(const struct trace_place *place, const struct sheet *sheet, struct regs *regs)
+uint64_t arch_leave_fragment(const struct fragment_place *place, const struct bank *bank, struct regs *regs)
 {
 	static const uint8_t words[] = { [AX] = RAX, [CX] = RCX, [DX] = RDX, [BX] = RBX, [SI] = RSI, [DI] = RDI };
 	regs->words[RIP] = place->pc_is_looked_up ? regs->words[RDX] : place->pc;
@@ -331,11 +331,11 @@ uint64_t arch_leave_trace(const struct trace_place *place, const struct sheet *s
 		if (!(place->saved >> reg & 1))
 			continue;
 		if (reg == SAVED_FLAGS)
-			regs->words[EFLAGS] = with_saved_flags(regs->words[EFLAGS], sheet->saved[reg]);
+			regs->words[EFLAGS] = with_saved_flags(regs->words[EFLAGS], bank->saved[reg]);
 		else
-			regs->words[words[reg]] = sheet->saved[reg];
+			regs->words[words[reg]] = bank->saved[reg];
 	}
 	if (place->in_syscall)
 		regs->words[RCX] = place->pc;
-	return place->steps ? sheet->saved[SAVED_REPEATS] - regs->words[RCX] : 0;
+	return place->steps ? bank->saved[SAVED_REPEATS] - regs->words[RCX] : 0;
 }

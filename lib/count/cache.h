@@ -1,0 +1,36 @@
+// The translated code of one address space, in memory that the program shares and its threads run meanwhile.
+#pragma once
+
+#include "count/fragment.h"
+
+enum { CACHE_SIZE = 256 << 20, MOST_COUNTERS = 2 << 20 };
+
+// What a counter counts.
+struct counted_path {
+	uint32_t fragment;
+	struct fragment_path path;
+};
+
+struct code_cache;
+// `memory` is perforate's mapping of CACHE_SIZE zeroes, and `address` the program's.
+struct code_cache *cache_create(uint8_t *memory, uint64_t address, bool keeps_totals);
+void cache_destroy(struct code_cache *cache); // Accepts NULL.
+
+// The fragment at `address`, which is translated now if need be, with some that may follow it. NULL if that cannot be.
+// Fragments move when more are translated.
+const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_reader reader, uint64_t address);
+bool cache_is_full(const struct code_cache *cache);
+// Lets indirect jumps find it.
+void cache_list(struct code_cache *cache, const struct fragment *fragment);
+// No thread will enter the present translations of `span` again.
+void cache_forget(struct code_cache *cache, struct span span);
+// Whether all the code that was taken to be constant has stayed so.
+bool cache_is_current(const struct code_cache *cache, struct code_reader reader);
+
+// The program's address of an offset in a fragment.
+uint64_t cache_address(const struct code_cache *cache, const struct fragment *fragment, size_t offset);
+bool cache_holds(const struct code_cache *cache, uint64_t pc); // Accepts NULL.
+// For a pc that it holds. The fragment is NULL in code that all share.
+struct fragment_place cache_place(const struct code_cache *cache, uint64_t pc, const struct fragment **fragment);
+const struct fragment *cache_fragment(const struct code_cache *cache, uint32_t id); // Or NULL.
+const struct counted_path *cache_paths(const struct code_cache *cache);		    // An array, by counter.

@@ -1,0 +1,118 @@
+#include "count/engine.h"
+
+#include "count/banks.h"
+#include "count/crossing_log.h"
+#include "count/source.h"
+#include "count/translation.h"
+#include "tracee/breakpoints.h"
+
+static bool create(struct tracee *tracee)
+{
+	struct count_engine *engine = tracee->engine_state = NEW(struct count_engine);
+	engine->records_crossings = !tracee->whole_run && !tracee->options.streams_calls && arch_has_stubs();
+	FOR_EACH(event, tracee->options.plan->list->events)
+		engine->records_crossings &= event->source == SOURCE_TRANSLATION;
+	return true;
+}
+
+static void destroy(struct tracee *tracee)
+{
+	free(tracee->engine_state);
+}
+
+static void summarize(const struct tracee *tracee, struct engine_summary *summary)
+{
+	summary->code_changed = ((const struct count_engine *)tracee->engine_state)->saw_changed_code;
+}
+
+static void create_space(struct address_space *space, const struct address_space *parent)
+{
+	struct translator *translator = space->engine_state = NEW(struct translator);
+	translator->rewritten = parent ? COPY_OF(translator_of(parent)->rewritten) : NULL;
+}
+
+static void destroy_space(struct address_space *space)
+{
+	translator_release(translator_of(space));
+	free(space->engine_state);
+}
+
+static void forget_instruction(struct thread *thread, uint64_t address)
+{
+	source_forget(thread->space, (struct span){ address, address + 1 });
+}
+
+static struct breakpoint *plant(struct thread *thread, uint64_t address)
+{
+	bool is_new = !breakpoint_at(thread->space, address);
+	struct breakpoint *breakpoint = breakpoint_plant_trap(thread, address);
+	if (is_new && breakpoint_at(thread->space, address))
+		forget_instruction(thread, address);
+	return breakpoint;
+}
+
+static void begin_thread(struct thread *thread)
+{
+	thread->engine_state = NEW(struct translation);
+}
+
+static void end_thread(struct thread *thread)
+{
+	banks_close(thread);
+	free(TAKE(thread->engine_state));
+}
+
+static enum trap_owner claim_trap(struct thread *thread, struct engine_trap *trap)
+{
+	const struct translation *translation = translation_of(thread);
+	if (!translation->trap)
+		return thread->moved_from ? OWNER_PROGRAM : OWNER_UNKNOWN;
+	if (translation->trap == TRAP_PROBE)
+		trap->breakpoint = breakpoint_at(thread->space, arch_pc(task_regs(thread->task)));
+	trap->has_merged = translation->trap_has_merged;
+	trap->is_at_syscall = translation->trap == TRAP_SYSCALL;
+	if (trap->is_at_syscall)
+		translation_note_syscall(thread);
+	return OWNER_ENGINE;
+}
+
+static uint64_t pass(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap)
+{
+	if (trap && !breakpoint_describe_stub(breakpoint, &(struct stub_request){ 0 }))
+		crossing_log_learn(thread);
+	return translation_of(thread)->past_probe = breakpoint->insn.address;
+}
+
+static enum resume choose_code(struct thread *thread)
+{
+	const struct translation *translation = translation_of(thread);
+	translation_resume(thread);
+	return translation->is_stepping ? RESUME_STEP : translation->sigreturn ? RESUME_TO_SYSCALL : RESUME_RUN;
+}
+
+const struct engine_ops count_engine = {
+	.name = "count",
+	.create = create,
+	.destroy = destroy,
+	.summarize = summarize,
+	.tick = translation_tick,
+	.create_space = create_space,
+	.unmap = translation_unmap,
+	.destroy_space = destroy_space,
+	.plant = plant,
+	.before_new_site = forget_instruction,
+	.before_syscall = source_note_syscall,
+	.before_unload = source_check,
+	.unloaded = source_note_unloaded,
+	.begin_thread = begin_thread,
+	.cloned = translation_note_clone,
+	.started = translation_start_child,
+	.let_go = translation_resume,
+	.end_thread = end_thread,
+	.stopped = translation_stopped,
+	.claim_trap = claim_trap,
+	.count_return = translation_count_return,
+	.pass = pass,
+	.leave = translation_leave,
+	.choose_code = choose_code,
+};

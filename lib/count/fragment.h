@@ -1,0 +1,49 @@
+// Fragments: which instructions go into one, and what is kept of it.
+#pragma once
+
+#include "arch/translate.h"
+#include "binary/binary.h"
+#include "region/site.h"
+
+// Where some code comes from.
+struct code_origin {
+	struct span span;      // All of which is alike.
+	struct binary *binary; // NULL if it was made at run time.
+	uint64_t bias;
+	bool may_change, is_readable;
+	bool is_writable; // So an instruction may change the next.
+};
+
+// The program's code, as it is without breakpoints.
+struct code_reader {
+	// False if the code there cannot run.
+	bool (*origin)(void *context, uint64_t address, struct code_origin *out);
+	bool (*decode)(void *context, uint64_t address, uint64_t end, struct insn *out);
+	// Whether there is a probe at `address`. If so, and unless they are NULL, describes it in *shape and *site.
+	bool (*probe)(void *context, uint64_t address, struct fragment_shape *shape, const struct site **site);
+	void *context;
+};
+
+struct fragment {
+	uint64_t address;
+	struct fragment_shape shape;
+	const struct site *site; // Or NULL.
+	struct binary *binary;
+	uint64_t bias;
+	uint8_t *bytes; // Of the original.
+	uint16_t size, count;
+
+	// Set by the cache.
+	uint32_t offset; // Of its translation.
+	uint32_t first;	 // The id of the first fragment at its address.
+	uint16_t chain, entry, body, syscall, past_syscall;
+	bool is_void, is_listed;
+};
+
+// Fills in *out up to `count`, and `insns`. False if not even the first instruction can be translated.
+bool fragment_form(struct code_reader reader, uint64_t address, struct fragment *out,
+		   struct insn insns[MAX_FRAGMENT_INSNS]);
+// The first `count` of its instructions.
+void fragment_decode(const struct fragment *fragment, size_t count, struct insn *insns);
+// Whether the code is still what was translated.
+bool fragment_is_current(struct code_reader reader, const struct fragment *fragment);

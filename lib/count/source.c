@@ -1,0 +1,210 @@
+#include "count/source.h"
+
+#include "tracee/breakpoints.h"
+
+#include <linux/rseq.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum { PAGE_BYTES = 4096 };
+
+static const struct mapping *executable_mapping(const struct mapping *mappings, uint64_t address)
+{
+	size_t count = COUNT_UP_TO(mappings, address);
+	return count && mappings[count - 1].executable && span_holds(mappings[count - 1].span, address)
+		       ? &mappings[count - 1]
+		       : NULL;
+}
+
+static bool overlaps_any(const struct span *spans, struct span span)
+{
+	FOR_EACH(each, spans)
+		if (spans_overlap(*each, span))
+			return true;
+	return false;
+}
+
+// An instruction may reach into the next mapping, as where a page of code has been given other permissions.
+static uint64_t end_of_code(const struct mapping *mappings, const struct mapping *mapping)
+{
+	while (mapping + 1 < mappings + arrlen(mappings) && mapping[1].executable &&
+	       mapping[1].span.start == mapping->span.end)
+		mapping++;
+	return mapping->span.end;
+}
+
+static bool find_origin(void *context, uint64_t address, struct code_origin *out)
+{
+	struct thread *thread = context;
+	struct translator *translator = translator_of(thread->space);
+	if (!executable_mapping(translator->mappings, address)) {
+		mappings_free(translator->mappings);
+		translator->mappings = mappings_read(thread->task);
+	}
+	const struct mapping *mapping = executable_mapping(translator->mappings, address);
+	const struct loaded *loaded = space_module_at(thread->space, address);
+	if (!mapping)
+		return false;
+	if (!loaded && mapping->inode && !thread->space->started) { // The loader has yet to announce it.
+		thread->space->tracee->rescan(thread);
+		return space_module_at(thread->space, address) && find_origin(context, address, out);
+	}
+	*out = (struct code_origin){ .span = mapping->span,
+				     .binary = loaded ? loaded->module.binary : NULL,
+				     .bias = loaded ? loaded->module.bias : 0,
+				     .is_readable = mapping->readable,
+				     .is_writable = mapping->writable || mapping->shared };
+	out->may_change = !loaded || out->is_writable || overlaps_any(translator->rewritten, loaded->module.span);
+	if (out->may_change)
+		out->span.end = end_of_code(translator->mappings, mapping);
+	return true;
+}
+
+static const uint8_t *read_page(struct thread *thread, uint64_t address)
+{
+	struct translator *translator = translator_of(thread->space);
+	ptrdiff_t known = hmgeti(translator->pages, address);
+	if (known >= 0)
+		return translator->pages[known].value;
+	uint8_t *page = reallocate(NULL, PAGE_BYTES);
+	if (!task_read(thread->task, address, page, PAGE_BYTES))
+		free(TAKE(page));
+	hmput(translator->pages, address, page);
+	return page;
+}
+
+bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct insn *out)
+{
+	uint8_t bytes[INSN_MAX_SIZE] = { 0 };
+	size_t size = 0, wanted = LESSER(end - address, sizeof bytes);
+	while (address < end && size < wanted) {
+		size_t skip = (address + size) % PAGE_BYTES, part = LESSER(wanted - size, PAGE_BYTES - skip);
+		const uint8_t *page = read_page(thread, address + size - skip);
+		if (!page)
+			break;
+		memcpy(bytes + size, page + skip, part);
+		size += part;
+	}
+	for (size_t i = 0; i + arch.trap_size <= size; i++) {
+		const struct breakpoint *breakpoint =
+			bytes[i] == *arch.trap ? breakpoint_at(thread->space, address + i) : NULL;
+		if (breakpoint && breakpoint->planted)
+			memcpy(bytes + i, breakpoint->insn.bytes, arch.trap_size);
+	}
+	return size && arch_decode(bytes, size, address, out);
+}
+
+// The kernel restarts such a sequence only at its original address.
+bool source_begins_sequence(struct thread *thread, const struct insn *insn)
+{
+	enum { NEAR = 128 };
+	struct rseq_cs sequence;
+	uint64_t address = arch_operand_address(insn);
+	const uint8_t *page =
+		address && address % sizeof sequence == 0 ? read_page(thread, address - address % PAGE_BYTES) : NULL;
+	if (!page)
+		return false;
+	memcpy(&sequence, page + address % PAGE_BYTES, sizeof sequence);
+	return !sequence.version && sequence.start_ip - insn->address < NEAR &&
+	       sequence.post_commit_offset - 1 < PAGE_BYTES;
+}
+
+static bool decode(void *context, uint64_t address, uint64_t end, struct insn *out)
+{
+	return source_decode(context, address, end, out) && !source_begins_sequence(context, out);
+}
+
+// Translated system calls check themselves, and over a whole run nothing is unwound.
+static bool find_probe(void *context, uint64_t address, struct fragment_shape *shape, const struct site **site)
+{
+	const struct thread *thread = context;
+	const struct breakpoint *breakpoint = breakpoint_at(thread->space, address);
+	unsigned needed = thread->space->tracee->whole_run ? HOOK_LOADER | HOOK_LEAK_CHECK : ~(unsigned)HOOK_SYSCALL;
+	struct stub_request request = { 0 };
+	if (!breakpoint || (!breakpoint->site && breakpoint->hooks && !(breakpoint->hooks & needed)))
+		return false;
+	if (!shape)
+		return true;
+	shape->probe = breakpoint_describe_stub(breakpoint, &request) ? PROBE_STOPS : PROBE_RECORDS;
+	shape->uses_fp = request.uses_fp;
+	shape->needs_flags = request.needs_flags;
+	shape->needs_return = request.needs_return;
+	shape->return_offset = request.return_offset;
+	*site = breakpoint->site;
+	return true;
+}
+
+struct code_reader source_reader(struct thread *thread)
+{
+	return (struct code_reader){ find_origin, decode, find_probe, thread };
+}
+
+void source_close(struct translator *translator)
+{
+	for (ptrdiff_t i = 0; i < hmlen(translator->pages); i++)
+		free(translator->pages[i].value);
+	hmfree(translator->pages);
+}
+
+void source_forget(struct address_space *space, struct span span)
+{
+	if (translator_of(space)->cache)
+		cache_forget(translator_of(space)->cache, span);
+}
+
+static bool has_code_in(const struct loaded *loaded, struct span span)
+{
+	FOR_EACH(segment, loaded->module.binary->segments)
+		if (segment->executable && segment->span.start + loaded->module.bias < span.end &&
+		    span.start < segment->span.end + loaded->module.bias)
+			return true;
+	return false;
+}
+
+// A file's fragments rely on each other's code, so all of them go.
+void source_note_syscall(struct thread *thread)
+{
+	struct address_space *space = thread->space;
+	const struct regs *regs = task_regs(thread->task);
+	uint64_t number = arch_syscall_about_to_run(regs), start = arch_syscall_argument(regs, 0);
+	struct span span = { start, start + arch_syscall_argument(regs, 1) };
+	bool replaces = number == SYS_munmap || number == SYS_mremap ||
+			(number == SYS_mmap && arch_syscall_argument(regs, 3) & MAP_FIXED);
+	if (!replaces && number != SYS_mprotect && number != SYS_pkey_mprotect)
+		return;
+	FOR_EACH(loaded, space->modules) {
+		if (!has_code_in(loaded, span) || overlaps_any(translator_of(space)->rewritten, loaded->module.span))
+			continue;
+		arrput(translator_of(space)->rewritten, loaded->module.span);
+		source_forget(space, loaded->module.span);
+	}
+	source_forget(space, span);
+	FOR_EACH(mapping, translator_of(space)->mappings) {
+		if (spans_overlap(mapping->span, span))
+			mapping->executable = false; // Until it has been read again.
+	}
+}
+
+void source_note_unloaded(struct address_space *space, struct span span)
+{
+	struct translator *translator = translator_of(space);
+	for (size_t i = arrlenu(translator->rewritten); i--;)
+		if (translator->rewritten[i].start == span.start)
+			arrdelswap(translator->rewritten, i);
+	source_forget(space, span);
+	mappings_free(TAKE(translator->mappings));
+}
+
+void source_check(struct thread *thread)
+{
+	struct translator *translator = translator_of(thread->space);
+	uint8_t byte;
+	if (translator->cache && !cache_is_current(translator->cache, source_reader(thread)) &&
+	    task_read(thread->task, translator->code.address, &byte, 1)) {
+		count_engine_of(thread)->saw_changed_code = true;
+		tracee_problem(
+			thread->space->tracee,
+			"the program changed its code in a way that was not seen, and may have run the old code");
+	}
+	source_close(translator);
+}

@@ -1,0 +1,25 @@
+// Decides what is done at each stop of a traced thread, and drives one engine.
+#pragma once
+
+#include "tracee/engine.h"
+#include "tracee/tracee.h"
+
+struct prober;
+struct prober *prober_create(const struct tracee_options *options);
+void prober_destroy(struct prober *prober);
+
+// Deals with a stop that has a task, and resumes or drops the task.
+void prober_handle(struct prober *prober, const struct stop *stop);
+// Once it wants them, it must have a tick every few tens of milliseconds in which nothing stops.
+bool prober_wants_ticks(const struct prober *prober);
+void prober_tick(struct prober *prober, struct tracer *tracer);
+// Takes every probe out. Each task is let go at one of its next stops.
+void prober_release(struct prober *prober, struct tracer *tracer);
+// Gives up waiting for blocked writes to end, which cuts them short.
+void prober_hurry(struct prober *prober, struct tracer *tracer);
+// When no more stops will come.
+void prober_finish(struct prober *prober, struct tracer *tracer, bool program_ended);
+
+struct engine_summary prober_summary(const struct prober *prober);
+// Whether some site of the region could not be probed.
+bool prober_missed(const struct prober *prober, uint32_t region);

@@ -1,0 +1,43 @@
+#include "probe/replays.h"
+
+#include "tracee/breakpoints.h"
+#include "tracee/engine.h"
+#include "tracee/stacks.h"
+
+// A crossing at or above a replay's frame shows that the handler has ended, one way or another.
+bool replays_take(struct thread *thread, uint64_t stack, uint64_t sp, uint64_t address)
+{
+	struct address_space *space = thread->space;
+	bool found = false;
+	for (size_t i = arrlenu(space->replays); i--;) {
+		const struct replay *replay = &space->replays[i];
+		if (replay->stack != stack || (!stack && replay->owner != thread) || replay->sp > sp)
+			continue;
+		found |= replay->crossed && replay->sp == sp && replay->address == address;
+		arrdelswap(space->replays, i);
+	}
+	return found;
+}
+
+void replays_forget(struct thread *thread)
+{
+	replays_take(thread, 0, UINT64_MAX, 0);
+}
+
+void thread_return_to_original(struct thread *thread)
+{
+	if (thread->resume_at)
+		arch_set_pc(task_change_regs(thread->task), thread->resume_at);
+	thread->resume_at = 0;
+	const struct breakpoint *again = breakpoint_leave_slot(thread);
+	bool crossed = ENGINE_ASK(thread->space->tracee, leave, thread) || (again && again->site);
+	if (!crossed && !space_moves_code(thread->space))
+		return;
+	const struct regs *regs = task_regs(thread->task);
+	struct position position = stack_position(thread, regs);
+	struct replay replay = { position.stack, arch_sp(regs) + position.offset,
+				 again ? again->insn.address : arch_pc(regs), thread, crossed };
+	// A second signal may come before the thread has moved.
+	replay.crossed |= replays_take(thread, replay.stack, replay.sp, replay.address);
+	arrput(thread->space->replays, replay);
+}

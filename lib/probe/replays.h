@@ -1,0 +1,11 @@
+// A signal shows the program the original address of a thread. If that is a site which the thread has crossed already,
+// the handler returns to a probe that must not count again.
+#pragma once
+
+#include "tracee/thread.h"
+
+// Before the program or anyone else sees the thread's registers: puts it where it would be without probes.
+void thread_return_to_original(struct thread *thread);
+// Whether the thread has crossed the site at `address` already. `sp` is relative to `stack`.
+bool replays_take(struct thread *thread, uint64_t stack, uint64_t sp, uint64_t address);
+void replays_forget(struct thread *thread);

@@ -1,0 +1,22 @@
+// Starting a program under the tracer, or attaching to one.
+#pragma once
+
+#include "trace/tracer.h"
+
+#include <sched.h>
+
+struct launch {
+	const char *path;
+	char *const *arguments; // Ends with NULL.
+	int input;		// A descriptor for its stdin, or -1 for perforate's own.
+	const cpu_set_t *cpus;	// Or NULL.
+	bool fixed_addresses;
+};
+
+// Whether a launch may ask for fixed addresses.
+bool tracer_can_fix_addresses(void);
+
+// The first stop will be the program's STOP_EXEC.
+MUST_CHECK struct error *tracer_launch(const struct launch *launch, struct tracer **out);
+// Each thread will report STOP_STARTED, or STOP_GROUP if the process is stopped.
+MUST_CHECK struct error *tracer_attach(pid_t pid, struct tracer **out);

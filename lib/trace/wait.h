@@ -1,0 +1,54 @@
+// The tracer's state, its queue of wait statuses, and its requests. Private to lib/trace.
+#pragma once
+
+#include "base/containers.h"
+#include "trace/task_state.h"
+
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SYSCALL_STOP_SIGNAL = SIGTRAP | 0x80 };
+
+enum {
+	COMMON_OPTIONS = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |
+			 PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD
+};
+
+struct wait_result {
+	pid_t tid;
+	int status;
+	uint64_t time;
+};
+
+struct tracer {
+	pid_t root;
+	uint64_t options;
+	bool watches_syscalls;
+	struct {
+		pid_t key;
+		struct task *value;
+	} * tasks;		   // map
+	struct wait_result *queue; // array
+	size_t queue_start;
+	unsigned cpus; // That perforate may use; 0 until it is known.
+	unsigned polls_to_skip, poll_backoff;
+	struct wait_result *parked; // array: first stops that came before the parent's event
+};
+
+// The system call, which unlike the C library's wrapper has one convention for all requests.
+static inline long request(int what, pid_t tid, uint64_t address, uint64_t data)
+{
+	return syscall(SYS_ptrace, (long)what, (long)tid, address, data);
+}
+
+bool wait_any(int flags, struct wait_result *out);
+
+static inline int event_of(int status)
+{
+	return status >> 16;
+}
+
+// Waits for the next stop of one task, and queues those of others. False if it ends instead, which is queued too.
+bool tracer_wait_for(struct task *task, int *status);

@@ -1,0 +1,98 @@
+// The memory that some threads share, with the files and the breakpoints in it.
+#pragma once
+
+#include "tracee/tracee.h"
+
+// Breakpoints that perforate needs for itself.
+enum hook {
+	HOOK_LOADER = 1,
+	HOOK_SET_LANDING = 2, // An unwinder has chosen where an exception lands.
+	HOOK_FORCED_UNWIND = 4,
+	HOOK_LONGJMP = 8,
+	HOOK_MAKECONTEXT = 16,
+	HOOK_SWAPCONTEXT = 32,
+	HOOK_RESOLVER = 64,
+	HOOK_LEAK_CHECK = 128,
+	HOOK_SYSCALL = 256, // One that may be about signals, or about the protection of memory.
+	HOOK_SETCONTEXT = 512,
+	HOOK_CATCH = 1024,
+};
+
+// The record outlives the trap: a thread may have hit it just before it was taken out.
+struct breakpoint {
+	struct insn insn;
+	struct relocated relocated;
+	uint64_t slot;		 // Where the relocated code is, or 0 until it is first needed.
+	const struct site *site; // Or NULL.
+	unsigned hooks;
+	unsigned expected; // By how many threads, as a landing or as a resolver's return.
+	bool planted, trap_noted;
+	bool pinned;		  // It stays, as a return address that stubs rely on.
+	const char *why_it_traps; // Once it is known that no jump can take its place.
+	uint64_t generation;	  // Of its latest change in memory.
+};
+
+// Memory of perforate's in the program, for relocated instructions.
+struct arena {
+	uint64_t start;
+	uint64_t *owners; // array: the address of each slot's breakpoint, or 0
+	size_t vacant;
+};
+enum { SLOT_SIZE = RELOCATED_MAX_SIZE };
+enum { SLOT_EMPTY_INTERVAL, SLOT_SYSCALL, SLOT_SCRATCH, FIRST_FREE_SLOT };
+
+static inline uint64_t arena_slot(const struct arena *arena, size_t index)
+{
+	return arena->start + index * SLOT_SIZE;
+}
+
+struct loaded {
+	struct module module;
+	struct site_plan *plan;
+	size_t sites_seen, ifuncs_seen;
+	bool slots_read;
+};
+
+struct coroutine_stack {
+	struct span span; // Both ends are included.
+	uint64_t id;
+	bool announced; // By makecontext, so that switches to and from it are seen too.
+};
+
+// Where a signal handler will return to.
+struct replay {
+	uint64_t stack, sp, address;
+	const struct thread *owner; // Of stack 0.
+	bool crossed; // The site there has been crossed, but its instruction had not run: the next trap there is no
+		      // crossing.
+};
+
+struct address_space {
+	struct tracee *tracee;
+	struct thread **threads; // array
+	struct {
+		uint64_t key;
+		struct breakpoint *value;
+	} * breakpoints;		// map
+	struct arena *arenas;		// array
+	struct loaded *modules;		// array
+	struct coroutine_stack *stacks; // array, sorted
+	struct replay *replays;		// array
+	void *engine_state;
+	uint64_t generation, layout_generation;
+	uint64_t loader_state; // The address of r_debug.r_state, or 0.
+	bool probed;	       // It has, or will have, breakpoints.
+	bool loader_adding, started, is_go, releasing;
+};
+
+struct address_space *space_create(struct tracee *tracee);
+struct address_space *space_fork(const struct address_space *parent);
+void space_destroy(struct address_space *space);
+struct loaded *space_module_at(const struct address_space *space, uint64_t address);
+// Whether the engine may replace instructions here.
+bool space_moves_code(const struct address_space *space);
+
+static inline struct breakpoint *breakpoint_at(struct address_space *space, uint64_t address)
+{
+	return hmget(space->breakpoints, address);
+}

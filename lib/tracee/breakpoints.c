@@ -1,0 +1,197 @@
+#include "tracee/breakpoints.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tracee/arena.h"
+#include "tracee/engine.h"
+
+static void write_first_bytes(struct thread *thread, struct breakpoint *breakpoint, bool planted)
+{
+	bool written = task_write(thread->task, breakpoint->insn.address, planted ? arch.trap : breakpoint->insn.bytes,
+				  arch.trap_size);
+	breakpoint->planted = planted && written;
+	breakpoint->generation = ++thread->space->generation;
+}
+
+// From memory and not from the file, which the loader or the program may have changed.
+static bool read_instruction(struct thread *thread, uint64_t address, struct insn *out)
+{
+	const struct loaded *loaded = space_module_at(thread->space, address);
+	uint8_t bytes[INSN_MAX_SIZE];
+	size_t size = 0;
+	struct relocated trial;
+	if (!loaded || !binary_code(loaded->module.binary, address - loaded->module.bias, &size))
+		return false;
+	size = LESSER(size, sizeof bytes);
+	return task_read(thread->task, address, bytes, size) && arch_decode(bytes, size, address, out) &&
+	       !failed(arch_relocate(out, address, &trial)) &&
+	       arena_ensure_near(thread, (struct span){ address, address });
+}
+
+struct breakpoint *breakpoint_plant_trap(struct thread *thread, uint64_t address)
+{
+	struct breakpoint *breakpoint = breakpoint_at(thread->space, address);
+	struct insn insn;
+	if (thread->space->releasing || (!breakpoint && !read_instruction(thread, address, &insn)))
+		return NULL;
+	if (!breakpoint) {
+		breakpoint = NEW(struct breakpoint);
+		breakpoint->insn = insn;
+		hmput(thread->space->breakpoints, address, breakpoint);
+	}
+	if (!breakpoint->planted)
+		write_first_bytes(thread, breakpoint, true);
+	return breakpoint->planted ? breakpoint : NULL;
+}
+
+struct breakpoint *breakpoint_plant(struct thread *thread, uint64_t address)
+{
+	const struct engine_ops *engine = thread->space->tracee->engine;
+	return (engine->plant ? engine->plant : breakpoint_plant_trap)(thread, address);
+}
+
+static bool has_trap(struct thread *thread, uint64_t address)
+{
+	uint8_t bytes[sizeof arch.trap];
+	return task_read(thread->task, address, bytes, arch.trap_size) && !memcmp(bytes, arch.trap, arch.trap_size);
+}
+
+void breakpoint_unplant(struct thread *thread, struct breakpoint *breakpoint)
+{
+	// The file may have been unmapped a moment ago, and something else put in its place.
+	if (breakpoint->planted &&
+	    !ENGINE_ASK(thread->space->tracee, covers, thread->space, breakpoint->insn.address) &&
+	    has_trap(thread, breakpoint->insn.address))
+		write_first_bytes(thread, breakpoint, false);
+	breakpoint->planted = false;
+}
+
+const char *breakpoint_describe_stub(const struct breakpoint *breakpoint, struct stub_request *request)
+{
+	const struct site *site = breakpoint->site;
+	if (breakpoint->hooks)
+		return "perforate needs a stop there for itself";
+	if (!site)
+		return NULL;
+	if (site->frame.known &&
+	    (site->frame.indirect || (site->frame.reg != arch.dwarf_sp && site->frame.reg != arch.dwarf_fp)))
+		return "its frame is kept in an unusual place";
+	FOR_EACH(action, site->actions) {
+		request->needs_flags |= action->kind == ACTION_REPEAT;
+		request->needs_return |= action->awaits_return && site->frame.known;
+	}
+	request->uses_fp = site->frame.known && site->frame.reg == arch.dwarf_fp;
+	request->return_offset = site->frame.offset + site->frame.return_offset;
+	request->return_is_in_register = site->frame.return_is_in_register;
+	memcpy(request->branch, breakpoint->insn.bytes, sizeof request->branch);
+	return request->needs_flags && breakpoint->insn.flow == FLOW_BRANCH &&
+			       !arch_can_record_branch(&breakpoint->insn)
+		       ? "it is a counted loop"
+		       : NULL;
+}
+
+static bool fill_slot(struct thread *thread, struct breakpoint *breakpoint)
+{
+	uint64_t slot = arena_take_slot(thread, breakpoint->insn.address);
+	if (!slot || failed(arch_relocate(&breakpoint->insn, slot, &breakpoint->relocated)) ||
+	    !task_write(thread->task, slot, breakpoint->relocated.code, breakpoint->relocated.size)) {
+		arena_free_slot(thread->space, slot);
+		return false;
+	}
+	breakpoint->slot = slot;
+	breakpoint->generation = ++thread->space->generation;
+	return true;
+}
+
+uint64_t breakpoint_way_past(struct thread *thread, struct breakpoint *breakpoint)
+{
+	uint64_t moved = ENGINE_ASK(thread->space->tracee, moved_to, thread->space, breakpoint->insn.address);
+	if (moved)
+		return moved;
+	if (breakpoint->planted && !breakpoint->slot && !fill_slot(thread, breakpoint))
+		breakpoint_unplant(thread, breakpoint);
+	return breakpoint->planted ? breakpoint->slot : breakpoint->insn.address;
+}
+
+struct breakpoint *breakpoint_leave_slot(struct thread *thread)
+{
+	uint64_t pc = arch_pc(task_regs(thread->task));
+	struct breakpoint *breakpoint = breakpoint_at(thread->space, arena_owner(thread->space, pc));
+	for (size_t i = 0; breakpoint && i < breakpoint->relocated.point_count; i++) {
+		struct resume_point point = breakpoint->relocated.points[i];
+		if (breakpoint->slot + point.offset != pc)
+			continue;
+		struct regs *regs = task_change_regs(thread->task);
+		arch_resume_at(regs, point);
+		return point.pending || arch_syscall_may_restart(regs) ? breakpoint : NULL;
+	}
+	return NULL;
+}
+
+void breakpoints_forget(struct address_space *space, struct span span)
+{
+	for (ptrdiff_t i = hmlen(space->breakpoints); i--;) {
+		uint64_t address = space->breakpoints[i].key;
+		if (!span_holds(span, address))
+			continue;
+		arena_free_slot(space, space->breakpoints[i].value->slot);
+		free(space->breakpoints[i].value);
+		(void)hmdel(space->breakpoints, address);
+	}
+}
+
+void breakpoints_rewrite_since(struct thread *thread, uint64_t generation)
+{
+	struct address_space *space = thread->space;
+	for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++) {
+		struct breakpoint *breakpoint = space->breakpoints[i].value;
+		if (breakpoint->generation <= generation)
+			continue;
+		if (breakpoint->slot)
+			task_write(thread->task, breakpoint->slot, breakpoint->relocated.code,
+				   breakpoint->relocated.size);
+		if (!ENGINE_ASK(space->tracee, covers, space, breakpoint->insn.address))
+			write_first_bytes(thread, breakpoint, breakpoint->planted);
+	}
+}
+
+bool breakpoint_expect(struct thread *thread, uint64_t address)
+{
+	struct breakpoint *breakpoint = breakpoint_plant(thread, address);
+	if (breakpoint)
+		breakpoint->expected++;
+	return breakpoint;
+}
+
+void breakpoint_arrived(struct thread *thread, uint64_t address)
+{
+	struct breakpoint *breakpoint = breakpoint_at(thread->space, address);
+	if (breakpoint && breakpoint->expected)
+		breakpoint->expected--;
+}
+
+void breakpoint_note_trap(struct thread *thread, struct breakpoint *breakpoint, const char *reason)
+{
+	const struct tracee_options *options = &thread->space->tracee->options;
+	const struct loaded *loaded =
+		breakpoint->trap_noted ? NULL : space_module_at(thread->space, breakpoint->insn.address);
+	if (!loaded)
+		return;
+	SCOPED(free)
+	char *text = text_format("0x%jx@%s: %s", (uintmax_t)(breakpoint->insn.address - loaded->module.bias),
+				 path_base(loaded->module.binary->path), reason);
+	breakpoint->trap_noted = true;
+	options->on_trap(options->context, text);
+}
+
+bool relocated_find_original(const struct relocated *code, uint64_t offset, struct frame_registers *frame)
+{
+	for (size_t i = 0; i < code->point_count; i++) {
+		if (code->points[i].offset != offset)
+			continue;
+		frame->pc = code->points[i].pc;
+		frame->values[arch.dwarf_sp] += code->points[i].pushed;
+		return true;
+	}
+	return false;
+}

@@ -1,0 +1,30 @@
+// A trap stays in place while threads pass it: each runs a relocated copy of the instruction, so none slips by.
+#pragma once
+
+#include "arch/sample.h"
+#include "arch/stub.h"
+#include "tracee/thread.h"
+
+// NULL if the code there cannot be probed.
+struct breakpoint *breakpoint_plant(struct thread *thread, uint64_t address);
+// The same without a word to the engine, which is the only caller.
+struct breakpoint *breakpoint_plant_trap(struct thread *thread, uint64_t address);
+void breakpoint_unplant(struct thread *thread, struct breakpoint *breakpoint);
+// Fills in what a record of it must hold. NULL, or why only a stop will do.
+const char *breakpoint_describe_stub(const struct breakpoint *breakpoint, struct stub_request *request);
+// Where the thread goes on after the trap.
+uint64_t breakpoint_way_past(struct thread *thread, struct breakpoint *breakpoint);
+// Moves a thread that is in relocated code to the original. Returns the breakpoint that it will hit again, or NULL.
+struct breakpoint *breakpoint_leave_slot(struct thread *thread);
+// For code that has been unmapped.
+void breakpoints_forget(struct address_space *space, struct span span);
+// Makes a forked child's memory agree with its records, for those that changed after `generation`.
+void breakpoints_rewrite_since(struct thread *thread, uint64_t generation);
+// Plants a breakpoint that stays until the thread has come there and said so.
+bool breakpoint_expect(struct thread *thread, uint64_t address);
+void breakpoint_arrived(struct thread *thread, uint64_t address);
+// Tells the user, once, why an engine has left it a trap.
+void breakpoint_note_trap(struct thread *thread, struct breakpoint *breakpoint, const char *reason);
+
+// For a sampler: moves a frame at `offset` in relocated code to the original. False if that has no such place.
+bool relocated_find_original(const struct relocated *code, uint64_t offset, struct frame_registers *frame);

@@ -1,0 +1,18 @@
+// From a probe that a thread has reached, by a trap or in an engine's code, to the crossing that the account gets.
+#pragma once
+
+#include "tracee/thread.h"
+
+struct hit {
+	const struct site *site; // Or NULL.
+	const struct insn *insn; // For the engine to count, if the site ends a frame. Or NULL.
+	uint64_t address;
+	struct position position;
+	uint64_t sp, frame, return_address; // The last two are 0 if they are not known.
+	enum arrival arrival;
+	bool is_catch, jump_taken;
+};
+
+// The frame at a site that breakpoint_describe_stub has accepted, or 0. Accepts NULL.
+uint64_t hit_frame(const struct site *site, uint64_t sp, uint64_t fp);
+void thread_cross(struct thread *thread, const struct hit *hit);

@@ -1,0 +1,15 @@
+// Memory that perforate shares with the program.
+#pragma once
+
+#include "tracee/thread.h"
+
+// System V shared memory, which needs no descriptor in the program and outlives it in perforate.
+struct shared {
+	uint8_t *memory;  // perforate's mapping, or NULL.
+	uint64_t address; // The program's.
+	size_t size;
+};
+// `address` is 0 to let the kernel choose; `flags` are for the program's shmat. No child inherits it.
+bool shared_map(struct thread *thread, struct shared *shared, int flags);
+// With `thread`, from the program too.
+void shared_unmap(struct thread *thread, struct shared *shared);

@@ -1,0 +1,41 @@
+#include "tracee/thread.h"
+
+bool thread_needs_stops(const struct thread *thread)
+{
+	const struct address_space *space = thread->space;
+	FOR_EACH(replay, space->replays)
+		if (replay->owner == thread && replay->crossed)
+			return true;
+	size_t below = COUNT_UP_TO(space->stacks, thread->own_stack.end);
+	return thread->alternate_stack.end || thread->landing || thread->cleanup || arrlen(thread->resolving) ||
+	       !thread->own_stack.start || (below && space->stacks[below - 1].span.end > thread->own_stack.start);
+}
+
+struct open_regions thread_open_regions(const struct thread *thread)
+{
+	const struct tracee *tracee = thread->space->tracee;
+	return tracee->whole_run ? (struct open_regions){ .regions = tracee->whole_run_regions }
+				 : account_open_regions(thread->account);
+}
+
+void thread_miss_site(struct thread *thread, const struct site *site)
+{
+	struct tracee *tracee = thread->space->tracee;
+	if (thread->space->releasing || !task_is_stopped(thread->task))
+		return;
+	FOR_EACH(action, site->actions) {
+		while (arrlenu(tracee->missed) <= action->region)
+			arrput(tracee->missed, false);
+		tracee->missed[action->region] |= action->kind != ACTION_RETURN;
+	}
+}
+
+// If the program had a SIGTRAP of its own blocked and pending, the two have merged into one.
+bool thread_has_trapped(struct thread *thread, bool *has_merged)
+{
+	siginfo_t info;
+	if (!task_signal_info(thread->task, &info))
+		return false;
+	*has_merged = info.si_code <= 0 && thread->signal_mask & signal_bit(SIGTRAP);
+	return *has_merged || info.si_code == arch.trap_code;
+}
