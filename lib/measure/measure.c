@@ -12,7 +12,7 @@
 #include "measure/privileges.h"
 #include "measure/program.h"
 #include "measure/results.h"
-#include "probe/engine.h"
+#include "patch/engine.h"
 #include "probe/guide.h"
 #include "region/explain.h"
 #include "trace/start.h"

@@ -1,7 +1,7 @@
-#include "probe/drain.h"
+#include "patch/drain.h"
 
 #include "base/clock.h"
-#include "probe/stubs.h"
+#include "patch/stubs.h"
 #include "tracee/breakpoints.h"
 #include "tracee/hit.h"
 

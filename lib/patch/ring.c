@@ -1,9 +1,9 @@
-#include "probe/ring.h"
+#include "patch/ring.h"
 
 #include "base/descriptor.h"
 #include "base/file.h"
 #include "counter/kernel.h"
-#include "probe/directory.h"
+#include "patch/directory.h"
 #include "tracee/inject.h"
 #include "tracee/readings.h"
 #include "tracee/shared.h"

@@ -1,11 +1,11 @@
-#include "probe/engine.h"
+#include "patch/engine.h"
 
 #include "base/text.h"
-#include "probe/directory.h"
-#include "probe/drain.h"
-#include "probe/patches.h"
-#include "probe/ring.h"
-#include "probe/stubs.h"
+#include "patch/directory.h"
+#include "patch/drain.h"
+#include "patch/patches.h"
+#include "patch/ring.h"
+#include "patch/stubs.h"
 #include "tracee/breakpoints.h"
 #include "tracee/stacks.h"
 

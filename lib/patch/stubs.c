@@ -1,6 +1,6 @@
-#include "probe/stubs.h"
+#include "patch/stubs.h"
 
-#include "probe/patches.h"
+#include "patch/patches.h"
 
 // The step whose stub or moved instruction holds `pc`.
 static const struct patch_step *step_around(const struct patch *patch, uint64_t pc)

@@ -1,4 +1,4 @@
-#include "probe/bench.h"
+#include "patch/bench.h"
 
 #include "counter/kernel.h"
 

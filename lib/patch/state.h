@@ -1,7 +1,7 @@
 // What the patch engine keeps for a run, an address space and a thread. Private to lib/patch.
 #pragma once
 
-#include "probe/recorder.h"
+#include "patch/recorder.h"
 #include "region/window.h"
 #include "tracee/thread.h"
 

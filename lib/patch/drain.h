@@ -2,7 +2,7 @@
 // The program could write anything there, so nothing in it is trusted.
 #pragma once
 
-#include "probe/state.h"
+#include "patch/state.h"
 
 void drain(struct thread *thread);	   // At every stop, first.
 void drain_prepare(struct thread *thread); // Before every resume.

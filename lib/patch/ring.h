@@ -1,7 +1,7 @@
 // A thread's ring, in shared memory. After it come the pages of the counters that stubs read.
 #pragma once
 
-#include "probe/state.h"
+#include "patch/state.h"
 
 bool ring_ensure(struct thread *thread);
 void ring_grow(struct thread *thread, size_t size);

@@ -1,4 +1,4 @@
-#include "probe/directory.h"
+#include "patch/directory.h"
 
 #include "tracee/inject.h"
 

@@ -1,7 +1,7 @@
 // The same stubs as in the program, run inside perforate around an empty function, to learn what they cost.
 #pragma once
 
-#include "probe/recorder_state.h"
+#include "patch/recorder_state.h"
 
 // Whether stubs can read the CPU's counters here, and count right what they retire themselves.
 bool bench_try_core(struct recorder *recorder, const struct counter_plan *plan);

@@ -1,7 +1,7 @@
 // Threads that stop inside a patch.
 #pragma once
 
-#include "probe/state.h"
+#include "patch/state.h"
 #include "trace/tracer.h"
 
 struct stub_place {

@@ -1,4 +1,4 @@
-#include "probe/patches.h"
+#include "patch/patches.h"
 
 #include "tracee/arena.h"
 #include "tracee/breakpoints.h"

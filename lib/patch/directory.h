@@ -2,7 +2,7 @@
 // otherwise by looking the thread pointer up in a directory, which a forked child gets empty.
 #pragma once
 
-#include "probe/state.h"
+#include "patch/state.h"
 
 // Before a ring is made. NULL, or why stubs could not find one.
 const char *directory_prepare(struct thread *thread);

@@ -1,7 +1,7 @@
 // Sets up and calibrates what the rings of a run share.
 #pragma once
 
-#include "probe/recorder_state.h"
+#include "patch/recorder_state.h"
 
 // `pass` is as for counters_open.
 void recorder_init(struct recorder *recorder, const struct counter_plan *plan, size_t pass);

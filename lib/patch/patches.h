@@ -3,7 +3,7 @@
 // if it has a breakpoint.
 #pragma once
 
-#include "probe/state.h"
+#include "patch/state.h"
 
 // At a hit: patches the breakpoint, and the other sites of its function, where that is safe.
 void patch_breakpoint(struct thread *thread, struct breakpoint *breakpoint);

@@ -1,9 +1,9 @@
-#include "probe/recorder.h"
+#include "patch/recorder.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "probe/bench.h"
+#include "patch/bench.h"
 #include "tracee/address_space.h"
 
 static bool is_fault_count(const struct event *event)
