@@ -48,7 +48,7 @@ bool banks_open(struct thread *thread)
 		*set = arrpop(translator_of(thread->space)->spare);
 	} else {
 		set->shared.size = bank_offset(banks);
-		if (!shared_map(thread, &set->shared, 0))
+		if (!shared_map_aside(thread, &set->shared, 0))
 			return false;
 		while (arrlenu(set->banks) < banks)
 			arrput(set->banks, (struct bank_use){ 0 });

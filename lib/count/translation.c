@@ -200,7 +200,7 @@ static const char *set_up(struct thread *thread)
 	if (!translator->cache && has_shadow_stack(thread->task->tid))
 		return "the program has a shadow stack";
 	translator->code.size = CACHE_SIZE;
-	if (!translator->cache && shared_map(thread, &translator->code, SHM_RDONLY | SHM_EXEC))
+	if (!translator->cache && shared_map_aside(thread, &translator->code, SHM_RDONLY | SHM_EXEC))
 		translator->cache = cache_create(translator->code.memory, translator->code.address,
 						 !thread->space->tracee->whole_run);
 	if (translator->cache && banks_open(thread))

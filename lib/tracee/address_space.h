@@ -79,6 +79,7 @@ struct address_space {
 	struct coroutine_stack *stacks; // array, sorted
 	struct replay *replays;		// array
 	void *engine_state;
+	uint64_t lowest_shared; // The address that shared_map_aside has tried last, or 0.
 	uint64_t generation, layout_generation;
 	uint64_t loader_state; // The address of r_debug.r_state, or 0.
 	bool probed;	       // It has, or will have, breakpoints.

@@ -39,13 +39,32 @@ static uint64_t find_gap(const struct mapping *mappings, struct span code)
 	return below;
 }
 
+// The kernel puts each new mapping in the highest gap below the loader, so an arena next to a library would displace
+// the libraries and mappings that come later. Returns a free place well below it that is still in reach, or 0.
+static uint64_t find_distant_gap(const struct address_space *space, const struct mapping *mappings, struct span code)
+{
+	const struct loaded *loaded = space_module_at(space, code.start);
+	uint64_t distance = arch.near_range / 4 * 3, start = (code.start - distance) / ARENA_SIZE * ARENA_SIZE;
+	if (!loaded || loaded->module.is_executable || code.start < 2 * arch.near_range)
+		return 0;
+	for (size_t i = arrlenu(mappings); i-- && mappings[i].span.end > start;) {
+		if (text_equal(mappings[i].path, "[stack]") && mappings[i].span.start < code.start)
+			return 0; // Older kernels put the vDSO above the stack, which may grow this far.
+		start = LESSER(start, mappings[i].span.start - ARENA_SIZE);
+	}
+	return is_near(start, code) ? start : 0;
+}
+
 static struct arena *map_arena(struct thread *thread, struct span code)
 {
 	struct address_space *space = thread->space;
 	int64_t result = -EEXIST;
 	for (int attempt = 0; attempt < ATTEMPTS && result == -EEXIST; attempt++) { // Other threads map memory too.
 		SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
-		uint64_t start = find_gap(mappings, code), flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+		uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+		uint64_t start = find_distant_gap(space, mappings, code);
+		if (!start)
+			start = find_gap(mappings, code);
 		if (!start)
 			return NULL;
 		result = thread_syscall(thread, SYS_mmap,

@@ -42,6 +42,23 @@ bool shared_map(struct thread *thread, struct shared *shared, int flags)
 	return true;
 }
 
+bool shared_map_aside(struct thread *thread, struct shared *shared, int flags)
+{
+	const uint64_t left_to_program = UINT64_C(64) << 30, alignment = 2 << 20;
+	struct address_space *space = thread->space;
+	uint64_t *lowest = &space->lowest_shared;
+	uint64_t top = arrlen(space->modules) ? arrlast(space->modules).module.span.start : 0;
+	if (!*lowest && top > 2 * left_to_program)
+		*lowest = top - left_to_program;
+	if (*lowest > left_to_program) {
+		shared->address = *lowest = (*lowest - shared->size) / alignment * alignment;
+		if (shared_map(thread, shared, flags))
+			return true;
+	}
+	shared->address = 0;
+	return shared_map(thread, shared, flags);
+}
+
 void shared_unmap(struct thread *thread, struct shared *shared)
 {
 	if (shared->memory && thread)

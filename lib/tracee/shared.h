@@ -11,5 +11,7 @@ struct shared {
 };
 // `address` is 0 to let the kernel choose; `flags` are for the program's shmat. No child inherits it.
 bool shared_map(struct thread *thread, struct shared *shared, int flags);
+// The same, far below the libraries if there is room, where it does not displace the program's later mappings.
+bool shared_map_aside(struct thread *thread, struct shared *shared, int flags);
 // With `thread`, from the program too.
 void shared_unmap(struct thread *thread, struct shared *shared);
