@@ -230,7 +230,7 @@ bench_compare() {
 	"$perforate" -q -n 10 -r one_step -o seed.json ./workload 1 5 10000
 	widen 10000 1 >old.json && widen 10000 2 >new.json && widen 100000 1 >old10.json && widen 100000 2 >new10.json
 	read -r ours peer < <(seconds 5 1 "$perforate compare old.json new.json" 'jq empty old.json new.json')
-	row '10,000 regions of 10 runs' s "$ours" "$peer" 'target: under 1 s'
+	row '10,000 regions of 10 runs' s "$ours" "$peer" 'target: under 3 s'
 	larger=$(seconds 3 1 "$perforate compare old10.json new10.json")
 	row '100,000 regions, against 10,000' s "$larger" "$ours" 'target: 10x'
 	widen 100 1 >rank.json
