@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "binary/lines.h"
-#include "region/window.h"
+#include "region/window_plan.h"
 #include "report/common/grid.h"
 #include "terminal.h"
 
@@ -36,9 +36,23 @@ static void add_site(struct grid *grid, const struct region_set *regions, struct
 	grid_cell(grid, actions);
 }
 
-static int compare_sites(const void *left, const void *right)
+static void add_sites(struct grid *grid, const struct region_set *regions, struct site_plan *plan, bool with_jumps)
 {
-	return ORDER((*(const struct site *const *)left)->address, (*(const struct site *const *)right)->address);
+	SCOPED(array_free) uint64_t *addresses = NULL;
+	struct window_plan windows;
+	for (ptrdiff_t i = 0; i < hmlen(plan->sites); i++)
+		arrput(addresses, plan->sites[i].key);
+	SORT(addresses, compare_leading_u64);
+	window_plan_init(
+		&windows, plan->maps,
+		&(struct window_request){ .sites = addresses, .site_count = with_jumps ? arrlenu(addresses) : 0 });
+	size_t refused = 0;
+	FOR_EACH(address, addresses) {
+		bool traps = refused < arrlenu(windows.refusals) && windows.refusals[refused].site == *address;
+		add_site(grid, regions, plan->binary, hmget(plan->sites, *address),
+			 traps ? windows.refusals[refused++].reason : NULL);
+	}
+	window_plan_release(&windows);
 }
 
 void print_sites(const struct region_set *regions, bool with_jumps)
@@ -47,13 +61,7 @@ void print_sites(const struct region_set *regions, bool with_jumps)
 	FOR_EACH(each, plans) {
 		const struct site_plan *plan = *each;
 		struct grid grid = { .indent = 2, .left = 1 << 1 | 1 << 2 };
-		SCOPED(array_free) const struct site **sites = NULL;
-		for (ptrdiff_t i = 0; i < hmlen(plan->sites); i++)
-			arrput(sites, plan->sites[i].value);
-		SORT(sites, compare_sites);
-		SCOPED(array_free) const char **reasons = with_jumps ? window_survey(plan->binary, sites) : NULL;
-		FOR_EACH(site, sites)
-			add_site(&grid, regions, plan->binary, *site, reasons ? reasons[site - sites] : NULL);
+		add_sites(&grid, regions, *each, with_jumps);
 		FOR_EACH(ifunc, plan->ifuncs) {
 			SCOPED(free) char *address = text_format("0x%" PRIx64, ifunc->resolver);
 			SCOPED(free)

@@ -164,7 +164,6 @@ void binary_close(struct binary *bin)
 	descriptor_close(bin->fd);
 	arrfree(bin->segments);
 	free(bin->owned_bytes);
-	free(bin->jump_targets);
 	free(bin->path);
 	free(bin->root);
 	free(bin->soname);

@@ -34,10 +34,11 @@ struct binary {
 	void *owned_bytes;
 	struct debug_files *debug;
 	struct symbol_table *symbols;
+	struct cold_table *cold_parts;
 	struct frame_table *frames;
 	struct unit_table *units;
 	struct inline_table *inlines;
-	uint8_t *jump_targets;		       // A bit for each byte of code.
+	struct jump_index *jumps;
 	void (**releases)(struct binary *bin); // array: for each table that has been built, what frees it
 };
 

@@ -13,10 +13,20 @@ struct frame_entry {
 	uint64_t exception_table;
 };
 
+// A row of the sorted table in .eh_frame_hdr. Both count from the start of that section.
+struct index_row {
+	int32_t start, entry;
+};
+
+// libdw finds the rules for an address, but tells neither the span of an entry nor its exception table.
 struct frame_table {
 	Dwarf_CFI *eh_frame;
-	struct frame_entry *entries; // array, sorted. libdw offers no list of these.
-	bool listed;
+	Elf_Data *data; // Of .eh_frame.
+	uint64_t data_address;
+	const uint8_t *index; // Or NULL, as in programs that are linked statically.
+	uint64_t index_address, index_count;
+	struct frame_entry *entries; // array, sorted: all of them, if there is no index
+	bool opened;
 };
 
 // Reads pointers in the encodings of .eh_frame, which need to know their own address.
@@ -70,27 +80,75 @@ static struct encodings read_encodings(const Dwarf_CIE *cie)
 	return encodings;
 }
 
+static bool read_entry(const struct binary *bin, const Dwarf_CFI_Entry *entry, struct frame_entry *out)
+{
+	const struct frame_table *table = bin->frames;
+	Dwarf_CFI_Entry common;
+	Dwarf_Off unused;
+	if (dwarf_cfi_cie_p(entry) ||
+	    dwarf_next_cfi(bin->bytes, table->data, true, entry->fde.CIE_pointer, &unused, &common) != 0 ||
+	    !dwarf_cfi_cie_p(&common))
+		return false;
+	struct encodings encodings = read_encodings(&common.cie);
+	struct encoded in = { { entry->fde.start, entry->fde.end, false }, table->data->d_buf, table->data_address };
+	*out = (struct frame_entry){ .span.start = read_encoded(&in, encodings.address) };
+	out->span.end = out->span.start + read_encoded(&in, encodings.address & 15U);
+	if (encodings.exception_table != DW_EH_PE_omit && cursor_leb128(&in.cursor, false))
+		out->exception_table = read_encoded(&in, encodings.exception_table);
+	return !in.cursor.failed && out->span.start;
+}
+
 static void list_entries(const struct binary *bin, struct frame_table *table)
 {
-	GElf_Shdr header;
-	Dwarf_CFI_Entry entry, common;
-	Elf_Data *data = elf_rawdata(elf_section_named(bin->elf, ".eh_frame", &header), NULL);
-	Dwarf_Off next, unused;
-	for (Dwarf_Off at = 0; data && dwarf_next_cfi(bin->bytes, data, true, at, &next, &entry) == 0; at = next) {
-		if (dwarf_cfi_cie_p(&entry) ||
-		    dwarf_next_cfi(bin->bytes, data, true, entry.fde.CIE_pointer, &unused, &common) != 0 ||
-		    !dwarf_cfi_cie_p(&common))
-			continue;
-		struct encodings encodings = read_encodings(&common.cie);
-		struct encoded in = { { entry.fde.start, entry.fde.end, false }, data->d_buf, header.sh_addr };
-		struct frame_entry found = { .span.start = read_encoded(&in, encodings.address) };
-		found.span.end = found.span.start + read_encoded(&in, encodings.address & 15U);
-		if (encodings.exception_table != DW_EH_PE_omit && cursor_leb128(&in.cursor, false))
-			found.exception_table = read_encoded(&in, encodings.exception_table);
-		if (!in.cursor.failed && found.span.start)
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+	struct frame_entry found;
+	for (Dwarf_Off at = 0; dwarf_next_cfi(bin->bytes, table->data, true, at, &next, &entry) == 0; at = next)
+		if (read_entry(bin, &entry, &found))
 			arrput(table->entries, found);
-	}
 	SORT(table->entries, compare_leading_u64);
+}
+
+static void open_index(const struct binary *bin, struct frame_table *table)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_rawdata(elf_section_named(bin->elf, ".eh_frame_hdr", &header), NULL);
+	if (!data || !data->d_buf)
+		return;
+	const uint8_t *bytes = data->d_buf;
+	struct encoded in = { { bytes, bytes + data->d_size, false }, bytes, header.sh_addr };
+	uint64_t version = cursor_fixed(&in.cursor, 1), pointer_encoding = cursor_fixed(&in.cursor, 1);
+	uint64_t count_encoding = cursor_fixed(&in.cursor, 1), row_encoding = cursor_fixed(&in.cursor, 1);
+	read_encoded(&in, (unsigned)pointer_encoding); // Where .eh_frame is.
+	uint64_t count = read_encoded(&in, (unsigned)count_encoding);
+	if (in.cursor.failed || version != 1 || row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || !count ||
+	    count > (size_t)(in.cursor.end - in.cursor.at) / sizeof(struct index_row))
+		return;
+	table->index = in.cursor.at;
+	table->index_address = header.sh_addr;
+	table->index_count = count;
+}
+
+// The entry that starts last, at or before `address`.
+static bool search_index(const struct binary *bin, uint64_t address, struct frame_entry *out)
+{
+	const struct frame_table *table = bin->frames;
+	Dwarf_Off offset = table->data->d_size, unused;
+	for (size_t low = 0, high = table->index_count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		struct index_row row;
+		memcpy(&row, table->index + middle * sizeof row, sizeof row);
+		if (table->index_address + (uint64_t)(int64_t)row.start <= address) {
+			offset = table->index_address + (uint64_t)(int64_t)row.entry - table->data_address;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	Dwarf_CFI_Entry entry;
+	return offset < table->data->d_size &&
+	       dwarf_next_cfi(bin->bytes, table->data, true, offset, &unused, &entry) == 0 &&
+	       read_entry(bin, &entry, out);
 }
 
 static void release_frame_table(struct binary *bin)
@@ -112,33 +170,49 @@ static struct frame_table *frame_table(struct binary *bin)
 	return bin->frames;
 }
 
-static const struct frame_entry *entry_around(struct binary *bin, uint64_t address)
+static void open_entries(const struct binary *bin, struct frame_table *table)
+{
+	GElf_Shdr header;
+	table->opened = true;
+	table->data = elf_rawdata(elf_section_named(bin->elf, ".eh_frame", &header), NULL);
+	if (!table->data)
+		return;
+	table->data_address = header.sh_addr;
+	open_index(bin, table);
+	if (!table->index)
+		list_entries(bin, table);
+}
+
+static bool entry_around(struct binary *bin, uint64_t address, struct frame_entry *out)
 {
 	struct frame_table *table = frame_table(bin);
-	if (!table->listed)
-		list_entries(bin, table);
-	table->listed = true;
+	if (!table->opened)
+		open_entries(bin, table);
 	size_t count = COUNT_UP_TO(table->entries, address);
-	return count && span_holds(table->entries[count - 1].span, address) ? &table->entries[count - 1] : NULL;
+	if (count)
+		*out = table->entries[count - 1];
+	return (table->index ? search_index(bin, address, out) : count) && span_holds(out->span, address);
 }
 
 bool binary_frame_span(struct binary *bin, uint64_t address, struct span *out)
 {
-	const struct frame_entry *entry = entry_around(bin, address);
-	if (entry)
-		*out = entry->span;
-	return entry;
+	struct frame_entry entry;
+	if (!entry_around(bin, address, &entry))
+		return false;
+	*out = entry.span;
+	return true;
 }
 
 void binary_landing_pads(struct binary *bin, uint64_t address, struct landing_pad **pads)
 {
 	size_t size;
-	const struct frame_entry *entry = entry_around(bin, address);
-	const uint8_t *bytes =
-		entry && entry->exception_table ? binary_bytes(bin, entry->exception_table, &size) : NULL;
+	struct frame_entry entry;
+	const uint8_t *bytes = entry_around(bin, address, &entry) && entry.exception_table
+				       ? binary_bytes(bin, entry.exception_table, &size)
+				       : NULL;
 	if (!bytes)
 		return;
-	struct encoded in = { { bytes, bytes + size, false }, bytes, entry->exception_table };
+	struct encoded in = { { bytes, bytes + size, false }, bytes, entry.exception_table };
 	uint64_t base = read_encoded(&in, (unsigned)cursor_fixed(&in.cursor, 1));
 	if (cursor_fixed(&in.cursor, 1) != DW_EH_PE_omit)
 		cursor_leb128(&in.cursor, false); // Where the types are.
@@ -146,11 +220,11 @@ void binary_landing_pads(struct binary *bin, uint64_t address, struct landing_pa
 	uint64_t length = cursor_leb128(&in.cursor, false);
 	in.cursor.end = in.cursor.at + LESSER(length, (size_t)(in.cursor.end - in.cursor.at));
 	while (!in.cursor.failed) {
-		struct landing_pad pad = { .calls.start = entry->span.start + read_encoded(&in, encoding) };
+		struct landing_pad pad = { .calls.start = entry.span.start + read_encoded(&in, encoding) };
 		pad.calls.end = pad.calls.start + read_encoded(&in, encoding);
 		uint64_t offset = read_encoded(&in, encoding);
 		cursor_leb128(&in.cursor, false); // The action.
-		pad.address = (base ? base : entry->span.start) + offset;
+		pad.address = (base ? base : entry.span.start) + offset;
 		if (offset && !in.cursor.failed)
 			arrput(*pads, pad);
 	}

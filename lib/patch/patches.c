@@ -190,7 +190,9 @@ static bool is_red_zone_dead(const struct breakpoint *breakpoint, bool entry_is_
 
 struct builder {
 	struct thread *thread;
-	struct code_map map;
+	const struct site_plan *plan;
+	enum window_shapes shapes;
+	struct span joined; // The window of a patch that the new one may replace.
 	uint64_t bias;
 	bool entry_is_looped_to;
 };
@@ -269,7 +271,7 @@ static const char *assemble(const struct builder *builder, const struct window *
 static bool read_original(const struct builder *builder, struct span span, uint8_t *out)
 {
 	size_t size = span.end - span.start, available;
-	const uint8_t *expected = binary_code(builder->map.bin, span.start - builder->bias, &available);
+	const uint8_t *expected = binary_code(builder->plan->binary, span.start - builder->bias, &available);
 	if (!expected || !task_read(builder->thread->task, span.start, out, size))
 		return false;
 	for (size_t i = 0; i < size; i++) {
@@ -286,10 +288,16 @@ static bool is_taken(void *context, struct span span)
 	struct address_space *space = builder->thread->space;
 	for (uint64_t at = span.start + builder->bias; at < span.end + builder->bias; at++) {
 		const struct breakpoint *breakpoint = breakpoint_at(space, at);
-		if (patch_over(space, at) || (breakpoint && breakpoint->hooks))
+		if (!span_holds(builder->joined, at) && (patch_over(space, at) || (breakpoint && breakpoint->hooks)))
 			return true;
 	}
 	return false;
+}
+
+static const char *find_window(struct builder *builder, const uint64_t *sites, size_t count, struct window *out)
+{
+	return window_find(builder->plan->maps,
+			   &(struct window_request){ sites, count, builder->shapes, is_taken, builder }, out);
 }
 
 // Where the window before a site has taken the bytes that the site needs, one window may do for both.
@@ -298,9 +306,13 @@ static bool join_earlier(struct builder *builder, uint64_t address, struct windo
 	struct patch *earlier = NULL;
 	for (uint64_t back = 1; back < JUMP_SIZE && !earlier; back++)
 		earlier = patch_over(builder->thread->space, address - back);
-	if (!earlier ||
-	    !window_join(&builder->map, earlier->window.start - builder->bias, address - builder->bias, out) ||
-	    is_taken(builder, (struct span){ earlier->window.end - builder->bias, out->span.end }))
+	if (!earlier)
+		return false;
+	const uint64_t sites[] = { earlier->window.start - builder->bias, address - builder->bias };
+	builder->joined = earlier->window;
+	const char *reason = find_window(builder, sites, COUNT_OF(sites), out);
+	builder->joined = (struct span){ 0 };
+	if (reason || out->span.end + builder->bias < earlier->window.end)
 		return false;
 	patch_discard(builder->thread, earlier);
 	return true;
@@ -312,8 +324,7 @@ static const char *build(struct builder *builder, uint64_t address)
 	struct window window;
 	struct patch patch = { .state = PATCH_SUSPENDED };
 	uint8_t code[PATCH_MAX_SIZE], jump[JUMP_SIZE];
-	const char *reason =
-		window_find(&builder->map, address - builder->bias, (struct obstacles){ is_taken, builder }, &window);
+	const char *reason = find_window(builder, &(uint64_t){ address - builder->bias }, 1, &window);
 	if (!reason || join_earlier(builder, address, &window))
 		reason = assemble(builder, &window, 0, &patch, code);
 	if (reason)
@@ -342,10 +353,11 @@ static const char *build(struct builder *builder, uint64_t address)
 static void patch_function(struct thread *thread, const struct loaded *loaded, struct breakpoint *hit)
 {
 	struct address_space *space = thread->space;
-	struct builder builder = { .thread = thread, .bias = loaded->module.bias };
-	code_map_open(loaded->module.binary, hit->insn.address - builder.bias, &builder.map);
-	builder.map.has_one_way_out = recorder_of(space->tracee)->core;
-	const struct body *body = &builder.map.body;
+	struct builder builder = { .thread = thread, .plan = loaded->plan, .bias = loaded->module.bias };
+	builder.shapes = recorder_of(space->tracee)->core ? WINDOWS_ONE_EXIT : WINDOWS_SIMPLE;
+	const struct code_map *map =
+		hit->site ? code_map_at(loaded->plan->maps, hit->insn.address - builder.bias) : NULL;
+	const struct body none = { 0 }, *body = map ? &map->body : &none;
 	FOR_EACH(insn, body->insns)
 		builder.entry_is_looped_to |=
 			(insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) && insn->target == body->entry;
@@ -357,7 +369,6 @@ static void patch_function(struct thread *thread, const struct loaded *loaded, s
 	}
 	if (!hit->why_it_traps && !patch_over(space, hit->insn.address))
 		hit->why_it_traps = build(&builder, hit->insn.address);
-	code_map_release(&builder.map);
 }
 
 void patch_breakpoint(struct thread *thread, struct breakpoint *breakpoint)

@@ -1,7 +1,6 @@
 #include "region/body.h"
 
-#include "base/text.h"
-#include "binary/symbols.h"
+#include "binary/cold_parts.h"
 
 static void add_piece(struct binary *bin, struct body *body, struct span piece)
 {
@@ -20,27 +19,13 @@ static bool is_jump(const struct insn *insn)
 	return insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH;
 }
 
-static bool is_cold_part_of(const struct symbol *cold, const struct symbol *function)
-{
-	const char *raw = function->name.raw;
-	return *cold->name.raw == *raw && text_starts(cold->name.raw, raw) &&
-	       text_starts(cold->name.raw + strlen(raw), ".cold");
-}
-
 // A jump table may be the only way into a cold part. Its name must do then, unless two files have one of that name.
 static void add_cold_part_by_name(struct binary *bin, struct body *body)
 {
-	const struct symbol *function = binary_symbol_at(bin, body->entry), *found = NULL;
-	struct symbol *symbols = function && binary_has_local_symbols(bin) ? binary_symbols(bin) : NULL;
-	FOR_EACH(symbol, symbols) {
-		if (!is_cold_part_of(symbol, function))
-			continue;
-		if (found)
-			return;
-		found = symbol;
-	}
-	if (found)
-		add_piece(bin, body, found->span);
+	const struct symbol *function = binary_symbol_at(bin, body->entry);
+	struct symbol *const *parts = function ? binary_cold_parts_of(bin, function) : NULL;
+	if (parts && arrlen(parts) == 1)
+		add_piece(bin, body, parts[0]->span);
 }
 
 static void add_cold_parts(struct binary *bin, struct body *body)
@@ -70,6 +55,12 @@ static bool is_call(const struct insn *insn)
 	return insn->flow == FLOW_CALL || insn->flow == FLOW_INDIRECT_CALL;
 }
 
+static bool has_next(const struct body *body, size_t index)
+{
+	const struct insn *insn = &body->insns[index];
+	return index + 1 < arrlenu(body->insns) && insn[1].address == insn->address + insn->size;
+}
+
 static void add_successor(const struct body *body, uint64_t address, size_t **out)
 {
 	ptrdiff_t index = body_index(body, address);
@@ -81,8 +72,8 @@ void body_successors(const struct body *body, size_t index, size_t **out)
 {
 	const struct insn *insn = &body->insns[index];
 	CLEAR(*out);
-	if (falls_through(insn))
-		add_successor(body, insn->address + insn->size, out);
+	if (falls_through(insn) && has_next(body, index))
+		arrput(*out, index + 1);
 	if (is_jump(insn))
 		add_successor(body, insn->target, out);
 	size_t pads = is_call(insn) ? COUNT_UP_TO(body->pads, insn->address) : 0;
@@ -116,25 +107,19 @@ static void open_span(struct binary *bin, struct span span, struct body *out)
 	*out = (struct body){ .entry = span.start, .decoded_whole = span.end > span.start };
 	add_piece(bin, out, span);
 	add_cold_parts(bin, out);
-	SORT(out->insns, compare_leading_u64);
-	// Listing the unwind tables of a huge library is slow, and a function without calls has no landing pads.
-	bool calls = false;
-	FOR_EACH(insn, out->insns)
-		calls |= is_call(insn);
+	if (arrlen(out->pieces) > 1)
+		SORT(out->insns, compare_leading_u64);
 	FOR_EACH(piece, out->pieces)
-		if (calls)
-			binary_landing_pads(bin, piece->start, &out->pads);
+		binary_landing_pads(bin, piece->start, &out->pads);
 	SORT(out->pads, compare_leading_u64);
 	find_indirect_targets(out);
 }
 
 static bool open_owner_of(struct binary *bin, const struct symbol *cold, struct body *out)
 {
-	struct symbol *symbols = binary_symbols(bin);
-	FOR_EACH(symbol, symbols) {
-		if (!is_cold_part_of(cold, symbol))
-			continue;
-		open_span(bin, symbol->span, out);
+	struct symbol *const *owners = binary_owners_of(bin, cold);
+	FOR_EACH(owner, owners) {
+		open_span(bin, (*owner)->span, out);
 		if (spans_hold(out->pieces, cold->span.start))
 			return true;
 		body_release(out);
@@ -184,7 +169,7 @@ bool body_escapes(const struct body *body, size_t index)
 	// A call into its own middle, as in a retpoline, means that not every return ends the function.
 	if (insn->flow == FLOW_CALL && insn->target != body->entry && spans_hold(body->pieces, insn->target))
 		return true;
-	return falls_through(insn) && !is_call(insn) && body_index(body, insn->address + insn->size) < 0;
+	return falls_through(insn) && !is_call(insn) && !has_next(body, index);
 }
 
 bool *body_flags(const struct body *body)
@@ -196,10 +181,17 @@ void body_reach(const struct body *body, size_t start, const bool *barred, bool 
 {
 	SCOPED(array_free) size_t *pending = NULL;
 	SCOPED(array_free) size_t *next = NULL;
+	bool seen_indirect = false;
 	reached[start] = true;
 	arrput(pending, start);
 	while (arrlen(pending)) {
-		body_successors(body, arrpop(pending), &next);
+		size_t index = arrpop(pending);
+		// All indirect jumps lead to the same places, and an interpreter has thousands of both.
+		bool is_indirect = body->insns[index].flow == FLOW_INDIRECT_JUMP;
+		if (is_indirect && seen_indirect)
+			continue;
+		seen_indirect |= is_indirect;
+		body_successors(body, index, &next);
 		FOR_EACH(successor, next) {
 			if (!reached[*successor] && !(barred && barred[*successor])) {
 				reached[*successor] = true;

@@ -1,17 +1,45 @@
-// A function, with all the places in it where control can land.
+// A function, with the ways by which control can come to each of its instructions.
 #pragma once
 
-#include "arch/stub.h"
 #include "region/body.h"
+
+// A direct jump or branch of the function's own, which goes elsewhere once it is relocated.
+struct branch_edge {
+	uint64_t target;
+	size_t source; // An index of the body.
+};
 
 struct code_map {
 	struct binary *bin;
 	struct body body;
-	uint64_t *landings;	    // array, sorted
-	struct frame_rule *unknown; // array: the frames of indirect jumps whose targets are not known
-	struct span *gaps;	    // array: padding, in and around the function, that nothing runs
-	bool has_one_way_out;	    // Set by the user: a window may hold a branch only as its last instruction.
-	struct span near;	    // Private.
+
+	// Private.
+	struct branch_edge *branches; // array, sorted
+	uint64_t *fixed_targets;      // array, sorted: where control lands in a way that cannot be redirected
+	struct frame_rule *unknown;   // array: the frames of indirect jumps whose targets are not known
+	uint8_t *verdicts;	      // For each instruction, what has been found out so far.
+	bool knows_indirect_targets;
 };
-void code_map_open(struct binary *bin, uint64_t address, struct code_map *out);
-void code_map_release(struct code_map *map);
+
+// The maps of one file. `bin` must outlive it.
+struct code_map_cache;
+struct code_map_cache *code_map_cache_create(struct binary *bin);
+void code_map_cache_destroy(struct code_map_cache *cache);
+DEFINE_SCOPED(code_map_cache_destroy, struct code_map_cache *)
+// NULL if no function is known there, or it cannot be decoded. The map lives until the cache is trimmed.
+struct code_map *code_map_at(struct code_map_cache *cache, uint64_t address);
+// If the maps take much memory, drops them all but the one around `address`.
+void code_map_cache_trim(struct code_map_cache *cache, uint64_t address);
+
+// These take the index of an instruction.
+
+// Whether the instruction before it runs on into it, or returns there from a call.
+bool code_map_is_fallen_into(struct code_map *map, size_t index);
+// The function's branches to it. Returns how many there are.
+size_t code_map_branches_to(const struct code_map *map, size_t index, const struct branch_edge **out);
+// NULL, or how control can come to it by any other way than those two.
+const char *code_map_other_entry(struct code_map *map, size_t index);
+// Whether one of the function's branches leads to its middle, as to skip a prefix.
+bool code_map_is_split(const struct code_map *map, size_t index);
+// The padding after it that nothing runs. It may be empty, and may lie beyond the function.
+struct span code_map_padding_after(struct code_map *map, size_t index);

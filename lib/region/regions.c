@@ -1,6 +1,7 @@
 #include "region/regions.h"
 
 #include "base/text.h"
+#include "region/code_map.h"
 
 enum { MOST_SPECS = 10000 };
 
@@ -17,6 +18,7 @@ static void plan_destroy(struct site_plan *plan)
 	}
 	FOR_EACH(ifunc, plan->ifuncs)
 		free(ifunc->symbol);
+	code_map_cache_destroy(plan->maps);
 	hmfree(plan->sites);
 	arrfree(plan->ifuncs);
 	free(plan);

@@ -33,9 +33,10 @@ struct site_plan {
 	struct {
 		uint64_t key;
 		struct site *value;
-	} * sites;	      // map, by address. Sites are only added, and never move.
-	struct ifunc *ifuncs; // array
-	bool is_program;      // The file that the user ran.
+	} * sites;		     // map, by address. Sites are only added, and never move.
+	struct ifunc *ifuncs;	     // array
+	struct code_map_cache *maps; // For window_plan_init.
+	bool is_program;	     // The file that the user ran.
 	bool searched_deeper;
 };
 

@@ -1,6 +1,7 @@
 #include "region/resolve.h"
 
 #include "base/text.h"
+#include "region/code_map.h"
 #include "region/functions.h"
 #include "region/ranges.h"
 
@@ -35,6 +36,7 @@ struct site_plan *region_set_plan(struct region_set *set, struct binary *bin, en
 			return *plan;
 	struct site_plan *plan = NEW(struct site_plan);
 	*plan = (struct site_plan){ .binary = bin,
+				    .maps = code_map_cache_create(bin),
 				    .is_program = role == ROLE_PROGRAM,
 				    .searched_deeper = role == ROLE_VDSO };
 	arrput(set->plans, plan);

@@ -9,7 +9,7 @@
 #include "region/explain.h"
 #include "region/regions.h"
 #include "region/resolve.h"
-#include "region/window.h"
+#include "region/window_plan.h"
 
 void fuzz_gopclntab(const uint8_t *data, size_t size)
 {
@@ -36,11 +36,6 @@ static void ask_about(struct binary *bin, const struct code_pointer *pointers, u
 		free(binary_plt_name(bin, pointers, span));
 }
 
-static int compare_sites(const void *left, const void *right)
-{
-	return ORDER((*(const struct site *const *)left)->address, (*(const struct site *const *)right)->address);
-}
-
 static void resolve(struct binary *bin)
 {
 	static const char *const specs[] = { "*",
@@ -54,7 +49,7 @@ static void resolve(struct binary *bin)
 					     "0x1140-0x1160",
 					     "plugin_work@V_1" };
 	SCOPED(region_set_destroy) struct region_set *set = region_set_create();
-	SCOPED(array_free) const struct site **sites = NULL;
+	SCOPED(array_free) uint64_t *sites = NULL;
 	for (size_t i = 0; i < COUNT_OF(specs); i++)
 		REQUIRE(!region_set_add(set, specs[i], NULL));
 	struct site_plan *plan = region_set_plan(set, bin, ROLE_PROGRAM);
@@ -62,10 +57,12 @@ static void resolve(struct binary *bin)
 		if (!request->found)
 			refused(region_set_explain(set, request));
 	for (ptrdiff_t i = 0; i < hmlen(plan->sites); i++)
-		arrput(sites, plan->sites[i].value);
-	SORT(sites, compare_sites);
-	SCOPED(array_free) const char **reasons = window_survey(bin, sites);
-	REQUIRE(arrlen(reasons) == arrlen(sites));
+		arrput(sites, plan->sites[i].key);
+	struct window_plan windows;
+	window_plan_init(&windows, plan->maps,
+			 &(struct window_request){ .sites = sites, .site_count = arrlenu(sites) });
+	REQUIRE(arrlen(windows.insns) + arrlen(windows.refusals) >= arrlen(sites));
+	window_plan_release(&windows);
 }
 
 void fuzz_elf(const uint8_t *data, size_t size)

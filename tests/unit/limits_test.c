@@ -196,7 +196,7 @@ TEST(segments_may_lie_far_apart_and_not_past_the_last_address)
 	SCOPED(binary_close) struct binary *bin = NULL;
 	assert_error(open_with_code_at(UINT64_MAX - 8, &bin), "damaged");
 	assert_ok(open_with_code_at(UINT64_C(1) << 62, &bin));
-	assert_true(binary_may_jump_to(bin, 8));
+	assert_true(binary_may_jump_into(bin, (struct span){ 8, 9 }, NULL));
 }
 
 TEST(a_go_function_does_not_pass_the_last_address)
