@@ -24,14 +24,14 @@ LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/page.o
 CMD_OBJECTS := $(CMD_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 STYLED := $(shell find cmd lib tests testdata scripts -name '*.[ch]' -o -name '*.cc' -o -name '*.js')
-SCRIPTS := .ci/run $(wildcard scripts/*.sh tests/run tests/pool.bash tests/e2e/*.bats tests/e2e/*.bash) \
+SCRIPTS := .ci/run $(wildcard scripts/*.sh scripts/bench/*.sh tests/run tests/pool.bash tests/e2e/*.bats tests/e2e/*.bash) \
 	$(filter-out %.mk,$(wildcard tests/arm64/*))
 SCRIPTS += tests/fuzz/run
 SCRIPTS += $(wildcard tests/stress/*)
 # Each architecture's files are linted as code for it, on any machine.
 ONLY_aarch64 := $(wildcard lib/arch/aarch64/*.c testdata/aarch64/*.c tests/unit/aarch64/*.c)
 ONLY_x86_64 := $(wildcard lib/arch/x86_64/*.c tests/unit/x86_64/*.c tests/support/step*.c) \
-	scripts/bare_stops.c scripts/hot_calls.c $(patsubst %,testdata/%.c,maze_walker scrambler stubs translated)
+	$(wildcard scripts/bench/*.c) $(patsubst %,testdata/%.c,maze_walker scrambler stubs translated)
 
 .PHONY: all deps demo test test-arm64 test-programs bench lint format clean
 .SECONDARY:

@@ -28,7 +28,8 @@ packages_for() {
 		echo bats jq cpio qemu-system-aarch64:qemu-system-arm aarch64-linux-gnu-g++:g++-aarch64-linux-gnu
 		;;
 	bench)
-		echo hyperfine jq sqlite3 python3 clang uftrace bpftrace ltrace time valgrind zstd "$(perf_package)"
+		echo hyperfine jq sqlite3 python3 g++ clang go:golang-go uftrace bpftrace ltrace time valgrind zstd \
+			redis-server redis-tools "$(perf_package)"
 		;;
 	fuzz | fuzz-short) echo clang libclang-rt-dev g++ ;;
 	lint)
