@@ -8,18 +8,18 @@
 
 #include <inttypes.h>
 
-static void add_site(struct grid *grid, const struct region_set *regions, struct binary *bin, const struct site *site,
-		     const char *why_it_traps)
+// A grid would pad every line to the longest, and the names of C++ make that thousands of columns.
+struct listed_site {
+	uint64_t address;
+	char *place, *text;
+};
+
+static char *describe_site(const struct region_set *regions, const struct site *site, const char *why_it_traps)
 {
 	static const char *const kinds[] = {
 		[ACTION_CLOSE] = "end of",	[ACTION_ENTER] = "entry of",	    [ACTION_OPEN] = "start of",
 		[ACTION_CLOSE_LATE] = "end of", [ACTION_REPEAT] = "loop back into", [ACTION_RETURN] = "return"
 	};
-	struct row row;
-	SCOPED(free) char *address = text_format("0x%" PRIx64, site->address);
-	SCOPED(free)
-	char *place =
-		binary_row_at(bin, site->address, &row) ? text_format("%s:%d", path_base(row.file), row.line) : NULL;
 	SCOPED(free) char *actions = NULL;
 	FOR_EACH(action, site->actions) {
 		text_append(&actions, "%s%s", actions ? "; " : "", kinds[action->kind]);
@@ -30,52 +30,67 @@ static void add_site(struct grid *grid, const struct region_set *regions, struct
 	}
 	if (why_it_traps)
 		text_append(&actions, "; traps: %s", why_it_traps);
-	grid_row(grid, TONE_PLAIN);
-	grid_cell(grid, address);
-	grid_cell(grid, place ? place : "-");
-	grid_cell(grid, actions);
+	return text_printable(actions);
 }
 
-static void add_sites(struct grid *grid, const struct region_set *regions, struct site_plan *plan, bool with_jumps)
+static char *describe_place(struct binary *bin, uint64_t address)
 {
+	struct row row;
+	if (!binary_row_at(bin, address, &row))
+		return text_copy("-");
+	SCOPED(free) char *place = text_format("%s:%d", path_base(row.file), row.line);
+	return text_printable(place);
+}
+
+static struct listed_site *list_sites(const struct region_set *regions, struct site_plan *plan, bool with_jumps)
+{
+	struct listed_site *listed = NULL;
 	SCOPED(array_free) uint64_t *addresses = NULL;
-	struct window_plan windows;
 	for (ptrdiff_t i = 0; i < hmlen(plan->sites); i++)
 		arrput(addresses, plan->sites[i].key);
 	SORT(addresses, compare_leading_u64);
-	window_plan_init(
-		&windows, plan->maps,
-		&(struct window_request){ .sites = addresses, .site_count = with_jumps ? arrlenu(addresses) : 0 });
+	struct window_plan windows;
+	struct window_request request = { .sites = addresses, .site_count = with_jumps ? arrlenu(addresses) : 0 };
+	window_plan_init(&windows, plan->maps, &request);
 	size_t refused = 0;
 	FOR_EACH(address, addresses) {
 		bool traps = refused < arrlenu(windows.refusals) && windows.refusals[refused].site == *address;
-		add_site(grid, regions, plan->binary, hmget(plan->sites, *address),
-			 traps ? windows.refusals[refused++].reason : NULL);
+		char *text = describe_site(regions, hmget(plan->sites, *address),
+					   traps ? windows.refusals[refused++].reason : NULL);
+		arrput(listed, ((struct listed_site){ *address, describe_place(plan->binary, *address), text }));
 	}
 	window_plan_release(&windows);
+	FOR_EACH(ifunc, plan->ifuncs) {
+		SCOPED(free)
+		char *text =
+			text_format("resolver, which chooses the body of %s", regions->regions[ifunc->region].name);
+		arrput(listed, ((struct listed_site){ ifunc->resolver, text_copy("-"), text_printable(text) }));
+	}
+	return listed;
 }
 
 void print_sites(const struct region_set *regions, bool with_jumps)
 {
 	struct site_plan **plans = region_set_plans(regions);
-	FOR_EACH(each, plans) {
-		const struct site_plan *plan = *each;
-		struct grid grid = { .indent = 2, .left = 1 << 1 | 1 << 2 };
-		add_sites(&grid, regions, *each, with_jumps);
-		FOR_EACH(ifunc, plan->ifuncs) {
-			SCOPED(free) char *address = text_format("0x%" PRIx64, ifunc->resolver);
-			SCOPED(free)
-			char *text = text_format("resolver, which chooses the body of %s",
-						 regions->regions[ifunc->region].name);
-			grid_row(&grid, TONE_PLAIN);
-			grid_cell(&grid, address);
-			grid_cell(&grid, "-");
-			grid_cell(&grid, text);
+	FOR_EACH(plan, plans) {
+		SCOPED(array_free) struct listed_site *listed = list_sites(regions, *plan, with_jumps);
+		uint64_t highest = 0;
+		size_t place_width = 0;
+		FOR_EACH(site, listed) {
+			size_t width = text_width(site->place);
+			highest = GREATER(highest, site->address);
+			place_width = GREATER(place_width, width);
 		}
-		SCOPED(free) char *title = text_format("Sites in %s", plan->binary->path);
-		if (grid.rows)
+		int digits = snprintf(NULL, 0, "%" PRIx64, highest);
+		SCOPED(free) char *title = text_format("Sites in %s", (*plan)->binary->path);
+		if (listed)
 			write_paragraph(title, 0, TONE_PLAIN, (struct style){ 0 }, stdout);
-		grid_write(&grid, (struct style){ 0 }, stdout);
+		FOR_EACH(site, listed) {
+			printf("  0x%-*" PRIx64 "  %s%*s  %s\n", digits, site->address, site->place,
+			       (int)(place_width - text_width(site->place)), "", site->text);
+			free(site->place);
+			free(site->text);
+		}
 	}
 }
 

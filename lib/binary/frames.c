@@ -89,6 +89,9 @@ static bool read_entry(const struct binary *bin, const Dwarf_CFI_Entry *entry, s
 	    dwarf_next_cfi(bin->bytes, table->data, true, entry->fde.CIE_pointer, &unused, &common) != 0 ||
 	    !dwarf_cfi_cie_p(&common))
 		return false;
+	// The entry for a signal's return begins a byte early, in the middle of an instruction.
+	if (strchr(common.cie.augmentation, 'S'))
+		return false;
 	struct encodings encodings = read_encodings(&common.cie);
 	struct encoded in = { { entry->fde.start, entry->fde.end, false }, table->data->d_buf, table->data_address };
 	*out = (struct frame_entry){ .span.start = read_encoded(&in, encodings.address) };

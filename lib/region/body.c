@@ -2,15 +2,22 @@
 
 #include "binary/cold_parts.h"
 
+enum { USUAL_INSN_SIZE = 4 };
+
 static void add_piece(struct binary *bin, struct body *body, struct span piece)
 {
 	size_t available;
-	struct insn insn;
 	const uint8_t *code = binary_code(bin, piece.start, &available);
 	size_t size = LESSER(available, piece.end - piece.start), at = 0;
 	arrput(body->pieces, piece);
-	for (; at < size && arch_decode(code + at, size - at, piece.start + at, &insn); at += insn.size)
-		arrput(body->insns, insn);
+	if (size)
+		arrsetcap(body->insns, arrlenu(body->insns) + size / USUAL_INSN_SIZE + 1);
+	for (; at < size; at += arrlast(body->insns).size) {
+		if (!arch_decode(code + at, size - at, piece.start + at, arraddnptr(body->insns, 1))) {
+			(void)arrpop(body->insns);
+			break;
+		}
+	}
 	body->decoded_whole &= at == piece.end - piece.start;
 }
 
@@ -61,45 +68,63 @@ static bool has_next(const struct body *body, size_t index)
 	return index + 1 < arrlenu(body->insns) && insn[1].address == insn->address + insn->size;
 }
 
-static void add_successor(const struct body *body, uint64_t address, size_t **out)
+// Where an exception in a call lands, or -1.
+static ptrdiff_t pad_of(const struct body *body, const struct insn *insn)
 {
-	ptrdiff_t index = body_index(body, address);
-	if (index >= 0)
-		arrput(*out, (size_t)index);
+	size_t pads = body->pads && is_call(insn) ? COUNT_UP_TO(body->pads, insn->address) : 0;
+	return pads && span_holds(body->pads[pads - 1].calls, insn->address)
+		       ? body_index(body, body->pads[pads - 1].address)
+		       : -1;
+}
+
+enum { MOST_DIRECT_SUCCESSORS = 2 };
+
+// Returns how many there are.
+static inline size_t direct_successors(const struct body *body, size_t index, size_t out[MOST_DIRECT_SUCCESSORS])
+{
+	const struct insn *insn = &body->insns[index];
+	size_t count = 0;
+	if (falls_through(insn) && has_next(body, index))
+		out[count++] = index + 1;
+	ptrdiff_t other = is_jump(insn) ? body->targets[index] : pad_of(body, insn);
+	if (other >= 0)
+		out[count++] = (size_t)other;
+	return count;
 }
 
 void body_successors(const struct body *body, size_t index, size_t **out)
 {
 	const struct insn *insn = &body->insns[index];
+	size_t direct[MOST_DIRECT_SUCCESSORS], count = direct_successors(body, index, direct);
 	CLEAR(*out);
-	if (falls_through(insn) && has_next(body, index))
-		arrput(*out, index + 1);
-	if (is_jump(insn))
-		add_successor(body, insn->target, out);
-	size_t pads = is_call(insn) ? COUNT_UP_TO(body->pads, insn->address) : 0;
-	if (pads && span_holds(body->pads[pads - 1].calls, insn->address))
-		add_successor(body, body->pads[pads - 1].address, out);
+	for (size_t i = 0; i < count; i++)
+		arrput(*out, direct[i]);
 	if (insn->flow == FLOW_INDIRECT_JUMP)
 		FOR_EACH(target, body->indirect_targets)
 			arrput(*out, *target);
 }
 
+static void find_targets(struct body *body)
+{
+	body->targets = allocate(arrlenu(body->insns) + 1, sizeof *body->targets);
+	for (size_t i = 0; i < arrlenu(body->insns); i++)
+		if (is_jump(&body->insns[i]))
+			body->targets[i] = (int32_t)body_index(body, body->insns[i].target);
+}
+
 static void find_indirect_targets(struct body *body)
 {
 	SCOPED(free) bool *led_to = body_flags(body);
-	SCOPED(array_free) size_t *next = NULL;
-	SCOPED(array_free) size_t *indirect_targets = NULL;
+	size_t next[MOST_DIRECT_SUCCESSORS];
 	for (size_t i = 0; i < arrlenu(body->insns); i++) {
 		if (body->insns[i].padding && !led_to[i] && body->insns[i].address != body->entry)
 			continue;
-		body_successors(body, i, &next);
-		FOR_EACH(successor, next)
-			led_to[*successor] = true;
+		for (size_t count = direct_successors(body, i, next); count--;)
+			led_to[next[count]] = true;
 	}
 	for (size_t i = 0; i < arrlenu(body->insns); i++)
 		if (!led_to[i] && !body->insns[i].padding && body->insns[i].address != body->entry)
-			arrput(indirect_targets, i);
-	body->indirect_targets = TAKE(indirect_targets);
+			arrput(body->indirect_targets, i);
 }
 
 static void open_span(struct binary *bin, struct span span, struct body *out)
@@ -112,6 +137,7 @@ static void open_span(struct binary *bin, struct span span, struct body *out)
 	FOR_EACH(piece, out->pieces)
 		binary_landing_pads(bin, piece->start, &out->pads);
 	SORT(out->pads, compare_leading_u64);
+	find_targets(out);
 	find_indirect_targets(out);
 }
 
@@ -151,6 +177,7 @@ void body_release(struct body *body)
 {
 	arrfree(body->pieces);
 	arrfree(body->insns);
+	free(TAKE(body->targets));
 	arrfree(body->pads);
 	arrfree(body->indirect_targets);
 }
@@ -164,7 +191,7 @@ ptrdiff_t body_index(const struct body *body, uint64_t address)
 bool body_escapes(const struct body *body, size_t index)
 {
 	const struct insn *insn = &body->insns[index];
-	if (insn->flow == FLOW_INDIRECT_JUMP || (is_jump(insn) && body_index(body, insn->target) < 0))
+	if (insn->flow == FLOW_INDIRECT_JUMP || (is_jump(insn) && body->targets[index] < 0))
 		return true;
 	// A call into its own middle, as in a retpoline, means that not every return ends the function.
 	if (insn->flow == FLOW_CALL && insn->target != body->entry && spans_hold(body->pieces, insn->target))

@@ -10,6 +10,7 @@ struct body {
 	struct insn *insns;	  // array, sorted
 	struct landing_pad *pads; // array
 	size_t *indirect_targets; // array: what no direct edge leads to, and so a jump table may
+	int32_t *targets; // For each instruction that is a direct jump or branch, the index of its target, or -1.
 	bool decoded_whole;
 };
 

@@ -138,13 +138,14 @@ static void add_indirect_targets(struct code_map *map)
 	size_t tables = 0;
 	bool takes_label = false;
 	FOR_EACH(insn, body->insns) {
-		enum jump_kind kind = jump_kind_of(map, insn);
+		enum jump_kind kind = insn->flow == FLOW_NEXT ? JUMP_AWAY : jump_kind_of(map, insn);
 		uint64_t address = named_address(map, insn);
-		if (spans_hold(body->pieces, address))
+		bool is_own = address && spans_hold(body->pieces, address);
+		if (is_own)
 			arrput(map->fixed_targets, address);
 		if (address)
 			arrput(named, address);
-		takes_label |= address != body->entry && spans_hold(body->pieces, address);
+		takes_label |= is_own && address != body->entry;
 		if (kind != JUMP_AWAY)
 			arrput(*(kind == JUMP_TABLE ? &table_jumps : &other_jumps),
 			       binary_frame_rule(map->bin, insn->address));
@@ -251,6 +252,12 @@ void code_map_cache_trim(struct code_map_cache *cache, uint64_t address)
 	}
 	hmfree(all);
 	cache->insn_count = 0;
+}
+
+bool code_map_is_ordinary(const struct code_map *map)
+{
+	struct frame_rule first = binary_frame_rule(map->bin, map->body.entry);
+	return !map->body.indirect_targets && first.known && is_same_frame(first, frame_rule_at_entry());
 }
 
 static bool has_own_target(const struct code_map *map, struct span span)

@@ -31,6 +31,9 @@ struct code_map *code_map_at(struct code_map_cache *cache, uint64_t address);
 // If the maps take much memory, drops them all but the one around `address`.
 void code_map_cache_trim(struct code_map_cache *cache, uint64_t address);
 
+// Whether it begins as a function does, and all of it is reached by its own direct jumps.
+bool code_map_is_ordinary(const struct code_map *map);
+
 // These take the index of an instruction.
 
 // Whether the instruction before it runs on into it, or returns there from a call.

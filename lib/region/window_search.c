@@ -326,9 +326,12 @@ static bool place_near(struct search *search, uint64_t from, enum home home)
 		}
 		const struct insn *insns = map->body.insns;
 		size_t index = COUNT_UP_TO(insns, at) - 1;
+		// A function that nobody asked about is only changed if there is nothing odd about it.
+		bool may_change =
+			home == HOME_PADDING || spans_hold(map->body.pieces, from) || code_map_is_ordinary(map);
 		do {
 			if (home == HOME_PADDING ? place_in_padding(search, from, map, index)
-						 : place_in_window(search, from, map, index, home))
+						 : may_change && place_in_window(search, from, map, index, home))
 				return true;
 			at = GREATER(at + 1, insns[index].address + insns[index].size);
 		} while (++index < arrlenu(insns) && insns[index].address == at && at < from + SHORT_JUMP_REACH);
