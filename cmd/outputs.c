@@ -154,11 +154,13 @@ static struct error *save_all(const struct outputs *outputs, struct report repor
 	return first;
 }
 
-static bool announce_failures(const struct gate_result *gates)
+// Returns whether any failed.
+static bool announce_gates(const struct gate_result *gates)
 {
-	size_t failures = 0;
+	size_t failures = 0, unjudged = 0;
 	FOR_EACH(gate, gates) {
-		if (!gate_failed(gate) || ++failures > MOST_FAILURES_LISTED)
+		size_t *count = gate_failed(gate) ? &failures : &unjudged;
+		if (!gate_needs_notice(gate) || ++*count > MOST_FAILURES_LISTED)
 			continue;
 		SCOPED(free) char *text = gate_describe(gate);
 		say_error(&(struct error){ .message = text });
@@ -166,6 +168,9 @@ static bool announce_failures(const struct gate_result *gates)
 	if (failures > MOST_FAILURES_LISTED)
 		fprintf(stderr, "perforate: %zu more failed; --format junit lists all\n",
 			failures - MOST_FAILURES_LISTED);
+	if (unjudged > MOST_FAILURES_LISTED)
+		fprintf(stderr, "perforate: %zu more were not judged; --format junit lists all\n",
+			unjudged - MOST_FAILURES_LISTED);
 	return failures;
 }
 
@@ -195,7 +200,7 @@ struct error *outputs_write(struct outputs *outputs, const struct profile *befor
 		unshown = show_table(outputs, report);
 	if (unsaved || unshown)
 		return unsaved ? unsaved : TAKE(unshown);
-	if (announce_failures(gates) && !*status)
+	if (announce_gates(gates) && !*status)
 		*status = STATUS_GATE_FAILED;
 	if (unjudged && *status)
 		say_error(unjudged);

@@ -1,12 +1,13 @@
 #include "compare/compare.h"
 
 #include "base/text.h"
+#include "compare/traps.h"
 #include "metric/derived.h"
 #include "metric/models.h"
 #include "metric/topdown.h"
 #include "profile/median.h"
 
-enum { MOST_RUNS_SUGGESTED = 10000 };
+enum { MOST_RUNS_SUGGESTED = 10000, MOST_REGIONS_NAMED = 3 };
 
 const char *const basis_names[] = { "calls", "total", "per-call", "share" };
 const char *const verdict_names[] = { "worse", "better", "inconclusive", "same", "none" };
@@ -89,6 +90,21 @@ static struct error *check_conditions(struct comparison *comparison)
 		     after->ranks);
 	check_events(comparison);
 	return NULL;
+}
+
+static void warn_of_traps(struct comparison *comparison, enum trapped_side side)
+{
+	SCOPED(free) char *names = NULL;
+	size_t count = 0;
+	FOR_EACH(pair, comparison->pairs)
+		if (pair->before && pair->after &&
+		    trapped_side_of(comparison->before, comparison->after, pair) == side &&
+		    ++count <= MOST_REGIONS_NAMED)
+			text_append(&names, "%s%s", names ? ", " : "", pair->name);
+	if (count > MOST_REGIONS_NAMED)
+		text_append(&names, " and %zu more", count - MOST_REGIONS_NAMED);
+	if (names)
+		warn(comparison, "no verdict on time for %s: %s", names, trapped_side_describe(side));
 }
 
 struct builder {
@@ -176,10 +192,9 @@ static void sample_shares(const struct profile *profile, const struct region_res
 	}
 }
 
-static void add_shares(struct builder *builder, struct region_pair *pair)
+static void add_shares(struct builder *builder, struct region_pair *pair, unsigned marks)
 {
 	double *before[NODE_COUNT] = { 0 }, *after[NODE_COUNT] = { 0 };
-	unsigned marks = 0;
 	sample_shares(builder->comparison->before, pair->before, before, &marks);
 	sample_shares(builder->comparison->after, pair->after, after, &marks);
 	for (size_t node = 0; node < NODE_COUNT; node++) {
@@ -196,6 +211,8 @@ static void add_rows(struct builder *builder, struct region_pair *pair)
 	const struct region_result *before = pair->before, *after = pair->after;
 	bool same_calls = before->calls == after->calls && after->calls > 0 && !varies(before->call_runs) &&
 			  !varies(after->call_runs);
+	unsigned trap_marks =
+		trapped_side_of(comparison->before, comparison->after, pair) == TRAPPED_ALIKE ? 0 : MARK_DISTORTED;
 	add_row(builder, pair, (struct change_row){ .event = "calls", .unit = "count" }, true,
 		run_values_of(before, 0, BASIS_CALLS), run_values_of(after, 0, BASIS_CALLS));
 	for (size_t event = 0; event < arrlenu(comparison->after->events); event++) {
@@ -207,6 +224,7 @@ static void add_rows(struct builder *builder, struct region_pair *pair)
 			       figure_is_work(comparison->after, after, event);
 		struct change_row row = { .event = facts->key, .unit = facts->unit, .basis = BASIS_PER_CALL };
 		row.marks = before->figures[old].marks | after->figures[event].marks;
+		row.marks |= event_name_is_work(facts->canonical) ? 0 : trap_marks;
 		add_row(builder, pair, row, is_work, run_values_of(before, old, row.basis),
 			run_values_of(after, event, row.basis));
 		row.basis = BASIS_TOTAL;
@@ -214,7 +232,7 @@ static void add_rows(struct builder *builder, struct region_pair *pair)
 		add_row(builder, pair, row, is_work, run_values_of(before, old, row.basis),
 			run_values_of(after, event, row.basis));
 	}
-	add_shares(builder, pair);
+	add_shares(builder, pair, trap_marks);
 }
 
 // Twice as much and half as much are equally large changes.
@@ -263,6 +281,8 @@ struct error *comparison_create(const struct profile *before, const struct profi
 	*comparison = (struct comparison){ .before = before, .after = after };
 	TRY(check_conditions(comparison));
 	comparison->pairs = pair_regions(before, after);
+	warn_of_traps(comparison, TRAPPED_OLD);
+	warn_of_traps(comparison, TRAPPED_NEW);
 	struct builder builder = { .comparison = comparison };
 	for (size_t i = 0; i < arrlenu(after->events); i++)
 		arrput(builder.old_events, comparison_old_event(comparison, i));

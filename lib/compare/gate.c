@@ -1,6 +1,7 @@
 #include "compare/gate.h"
 
 #include "base/text.h"
+#include "compare/traps.h"
 #include "counter/generic.h"
 #include "profile/median.h"
 
@@ -8,7 +9,7 @@
 
 enum { EVENT_CALLS = -2, EVENT_UNKNOWN = -1 };
 
-const char *const gate_outcome_names[] = { "passed", "exceeded", "unmeasured", "skipped" };
+const char *const gate_outcome_names[] = { "passed", "exceeded", "unmeasured", "skipped", "unjudged" };
 
 struct subject {
 	char *region; // NULL for all.
@@ -150,6 +151,14 @@ static void add_result(struct gating *gating, const struct limit *limit, const s
 		result.outcome = GATE_SKIPPED;
 	if (!result.reason)
 		result.reason = take_samples(gating, limit, subject->event, pair, &trial);
+	if (!result.reason && !trial.is_distorted && limit->relative && event &&
+	    !event_name_is_work(event->canonical)) {
+		enum trapped_side side = trapped_side_of(gating->comparison->before, gating->profile, pair);
+		if (side != TRAPPED_ALIKE) {
+			result.outcome = GATE_UNJUDGED;
+			result.reason = trapped_side_describe(side);
+		}
+	}
 	arrput(gating->results, result);
 	arrput(gating->trials, trial);
 	gating->family += !result.reason && (!trial.is_work || arrlen(trial.after) > 1);

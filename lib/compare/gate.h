@@ -4,7 +4,14 @@
 #include "compare/compare.h"
 #include "compare/limit.h"
 
-enum gate_outcome { GATE_PASSED, GATE_EXCEEDED, GATE_UNMEASURED, GATE_SKIPPED };
+enum gate_outcome {
+	GATE_PASSED,
+	GATE_EXCEEDED,
+	GATE_UNMEASURED,
+	GATE_SKIPPED,
+	GATE_UNJUDGED, // Only one side trapped. That is no fault of the program's, so it does not fail.
+	GATE_OUTCOME_COUNT,
+};
 extern const char *const gate_outcome_names[];
 
 // One limit on one region. It borrows from the limits and the profiles.
@@ -13,7 +20,7 @@ struct gate_result {
 	const char *region; // NULL if the limit matched none.
 	const char *event, *unit;
 	enum gate_outcome outcome;
-	const char *reason; // Why it is unmeasured or skipped.
+	const char *reason; // Why it is unmeasured, skipped or unjudged.
 	// Against a budget, the estimate and the bounds are values, and not fractions.
 	struct change change;
 	struct region_pair pair; // Zeroed if the limit matched no region.
@@ -22,6 +29,12 @@ struct gate_result {
 static inline bool gate_failed(const struct gate_result *result)
 {
 	return result->outcome == GATE_EXCEEDED || result->outcome == GATE_UNMEASURED;
+}
+
+// Whether the user must be told, also where passes go unmentioned.
+static inline bool gate_needs_notice(const struct gate_result *result)
+{
+	return gate_failed(result) || result->outcome == GATE_UNJUDGED;
 }
 
 // Before a run: fails if `runs` are too few for some limit ever to be exceeded, or if a limit's event will be

@@ -75,6 +75,7 @@ static void merge_region(struct region_result *into, const struct region_result 
 	into->migrated = sum_of_known(into->migrated, from->migrated);
 	into->skipped = sum_of_known(into->skipped, from->skipped);
 	into->probe_time = sum_of_known(into->probe_time, from->probe_time);
+	into->trapped_crossings = sum_of_known(into->trapped_crossings, from->trapped_crossings);
 	into->inlined_copies = fmax(into->inlined_copies, from->inlined_copies);
 	arrfree(into->call_runs);
 	if (!into->location)

@@ -108,6 +108,7 @@ struct region_result *profile_add_region(struct profile *profile, const char *na
 	struct region_result region = { .name = text_copy(name), .status = STATUS_NOT_FOUND };
 	region.calls = region.outermost = region.unwound = region.unfinished = region.migrated = NAN;
 	region.skipped = region.inlined_copies = region.probe_time = region.slowest_call = region.slowest_tid = NAN;
+	region.trapped_crossings = NAN;
 	for (size_t i = 0; i < arrlenu(profile->events); i++)
 		arrput(region.figures, unmeasured);
 	arrput(profile->regions, region);

@@ -62,7 +62,9 @@ struct region_result {
 	enum region_status status;
 	double calls, outermost, unwound, unfinished, migrated;
 	double skipped, inlined_copies;
-	double probe_time;		  // Taken out of its time.
+	double probe_time;	  // Taken out of its time.
+	double trapped_crossings; // Of its own sites, and of other probes while it was open: those that stopped the
+				  // thread.
 	double slowest_call, slowest_tid; // Outermost calls are numbered from 1, as they begin.
 	double *call_runs;		  // array: each run's calls, after --repeat
 	struct figure *figures;		  // array, by event

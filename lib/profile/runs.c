@@ -43,10 +43,10 @@ static void combine_figure(struct figure *into, const void *const *figures)
 static void combine_region(struct region_result *into, const void *const *regions)
 {
 	static const size_t offsets[] = {
-		offsetof(struct region_result, calls),	   offsetof(struct region_result, outermost),
-		offsetof(struct region_result, unwound),   offsetof(struct region_result, unfinished),
-		offsetof(struct region_result, migrated),  offsetof(struct region_result, skipped),
-		offsetof(struct region_result, probe_time)
+		offsetof(struct region_result, calls),	    offsetof(struct region_result, outermost),
+		offsetof(struct region_result, unwound),    offsetof(struct region_result, unfinished),
+		offsetof(struct region_result, migrated),   offsetof(struct region_result, skipped),
+		offsetof(struct region_result, probe_time), offsetof(struct region_result, trapped_crossings)
 	};
 	into->call_runs = gather(regions, offsetof(struct region_result, calls), 0);
 	take_medians(into, regions, offsets, COUNT_OF(offsets));

@@ -72,6 +72,7 @@ const struct field region_fields[] = {
 	ALWAYS(region_result, "inlined_copies", inlined_copies, NUMBER),
 	ALWAYS(region_result, "shares_body_with", aliases, TEXTS),
 	ALWAYS(region_result, "probe_time", probe_time, NUMBER),
+	ALWAYS(region_result, "trapped_crossings", trapped_crossings, NUMBER),
 	ALWAYS(region_result, "slowest_call", slowest_call, NUMBER),
 	ALWAYS(region_result, "slowest_tid", slowest_tid, NUMBER),
 	ALWAYS(region_result, "notes", notes, TEXTS),

@@ -1,5 +1,6 @@
 // The statistics against enumeration and published tables, and whole gates under simulated noise.
 #include "compare/gate.h"
+#include "profile/runs.h"
 #include "unit.h"
 
 enum { REGIONS = 50, RUNS = 10, TRIALS = 1000 };
@@ -157,8 +158,23 @@ TEST(regions_pair_across_what_a_rebuild_changes)
 	}
 }
 
+TEST(repeated_runs_have_the_median_of_their_trapped_crossings)
+{
+	static const double crossings[] = { 900, 4, 2 };
+	SCOPED(array_free) struct profile **runs = NULL;
+	for (size_t i = 0; i < COUNT_OF(crossings); i++) {
+		arrput(runs, profile_create());
+		profile_add_region(runs[i], "f")->trapped_crossings = crossings[i];
+	}
+	profile_combine_runs(runs);
+	assert_near(arrlast(runs)->regions->trapped_crossings, 4, 0);
+	FOR_EACH(run, runs)
+		profile_destroy(*run);
+}
+
 RUN_TESTS(cmocka_unit_test(p_values_agree_with_enumeration), cmocka_unit_test(intervals_use_the_tabled_critical_values),
 	  cmocka_unit_test(the_runs_that_are_asked_for_are_just_enough),
 	  cmocka_unit_test(a_gate_of_50_unchanged_regions_seldom_fails),
 	  cmocka_unit_test(a_15_percent_shift_in_one_of_50_regions_is_caught),
-	  cmocka_unit_test(regions_pair_across_what_a_rebuild_changes))
+	  cmocka_unit_test(regions_pair_across_what_a_rebuild_changes),
+	  cmocka_unit_test(repeated_runs_have_the_median_of_their_trapped_crossings))

@@ -129,7 +129,9 @@ char *gate_describe(const struct gate_result *result)
 {
 	const struct change *change = &result->change;
 	char *text = text_format("'%s' %s%s%s: ", result->limit->text,
-				 gate_failed(result) ? "failed" : gate_outcome_names[result->outcome],
+				 gate_failed(result)		    ? "failed"
+				 : result->outcome == GATE_UNJUDGED ? "was not judged"
+								    : gate_outcome_names[result->outcome],
 				 result->region ? " for " : "", result->region ? result->region : "");
 	if (result->reason) {
 		text_append(&text, "%s", result->reason);
@@ -156,7 +158,7 @@ char *gate_describe(const struct gate_result *result)
 
 char *gates_summary(const struct gate_result *gates)
 {
-	size_t counts[GATE_SKIPPED + 1] = { 0 };
+	size_t counts[GATE_OUTCOME_COUNT] = { 0 };
 	size_t doubtful = 0;
 	FOR_EACH(gate, gates) {
 		counts[gate->outcome]++;
@@ -170,5 +172,7 @@ char *gates_summary(const struct gate_result *gates)
 	if (counts[GATE_SKIPPED])
 		text_append(&text, ", %zu skipped (a glob's matches that are new or never called)",
 			    counts[GATE_SKIPPED]);
+	if (counts[GATE_UNJUDGED])
+		text_append(&text, ", %zu unjudged (only one side trapped)", counts[GATE_UNJUDGED]);
 	return text;
 }

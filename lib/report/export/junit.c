@@ -93,10 +93,15 @@ static void write_pair(FILE *stream, const struct region_pair *pair)
 	write_case(stream, test);
 }
 
+static bool is_skipped(const struct gate_result *gate)
+{
+	return gate->outcome == GATE_SKIPPED || gate->outcome == GATE_UNJUDGED;
+}
+
 static void write_gate(FILE *stream, const struct gate_result *gate)
 {
 	char *message = gate_describe(gate);
-	const char *verdict = gate_failed(gate) ? "failure" : gate->outcome == GATE_SKIPPED ? "skipped" : NULL;
+	const char *verdict = gate_failed(gate) ? "failure" : is_skipped(gate) ? "skipped" : NULL;
 	struct test_case test = {
 		gate->region ? gate->region : "(no region)", gate->limit->text, NAN, verdict, message, NULL
 	};
@@ -111,7 +116,7 @@ void write_junit(const struct report *report, FILE *stream)
 	size_t failures = 0, skipped = 0, tests = arrlenu(pairs) + arrlenu(regions) + arrlenu(report->gates);
 	FOR_EACH(gate, report->gates) {
 		failures += gate_failed(gate);
-		skipped += gate->outcome == GATE_SKIPPED;
+		skipped += is_skipped(gate);
 	}
 	FOR_EACH(pair, pairs)
 		skipped += !pair->rows;

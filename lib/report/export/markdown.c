@@ -166,7 +166,7 @@ void write_markdown(const struct report *report, FILE *stream)
 		bool listed = false;
 		fprintf(stream, "**%s**\n\n", summary);
 		FOR_EACH(gate, report->gates) {
-			SCOPED(free) char *text = gate_failed(gate) ? gate_describe(gate) : NULL;
+			SCOPED(free) char *text = gate_needs_notice(gate) ? gate_describe(gate) : NULL;
 			if (text)
 				write_item(stream, NULL, text);
 			listed |= text != NULL;
