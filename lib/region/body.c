@@ -104,12 +104,23 @@ void body_successors(const struct body *body, size_t index, size_t **out)
 			arrput(*out, *target);
 }
 
+// Most targets lie in the first piece, for which a table is much quicker than searching.
 static void find_targets(struct body *body)
 {
-	body->targets = allocate(arrlenu(body->insns) + 1, sizeof *body->targets);
-	for (size_t i = 0; i < arrlenu(body->insns); i++)
-		if (is_jump(&body->insns[i]))
-			body->targets[i] = (int32_t)body_index(body, body->insns[i].target);
+	const struct insn *insns = body->insns;
+	size_t count = arrlenu(insns);
+	struct span first = { body->entry, LESSER(body->pieces->end, body->entry + count * INSN_MAX_SIZE) };
+	first.end = GREATER(first.start, first.end);
+	SCOPED(free) int32_t *numbers = allocate(first.end - first.start + 1, sizeof *numbers); // Indexes plus 1.
+	for (size_t i = 0; i < count; i++)
+		if (span_holds(first, insns[i].address))
+			numbers[insns[i].address - first.start] = (int32_t)i + 1;
+	body->targets = allocate(count + 1, sizeof *body->targets);
+	for (size_t i = 0; i < count; i++)
+		if (is_jump(&insns[i]))
+			body->targets[i] = span_holds(first, insns[i].target)
+						   ? numbers[insns[i].target - first.start] - 1
+						   : (int32_t)body_index(body, insns[i].target);
 }
 
 static void find_indirect_targets(struct body *body)

@@ -4,7 +4,7 @@
 #include "binary/jumps.h"
 #include "binary/symbols.h"
 
-enum { FUNCTION_ALIGNMENT = 16, MOST_CACHED_INSNS = 1 << 16 };
+enum { FUNCTION_ALIGNMENT = 16, LONGEST_PADDING = 4 * FUNCTION_ALIGNMENT };
 
 enum verdict {
 	ENTRY_CHECKED = 1,
@@ -172,6 +172,35 @@ static void add_indirect_targets(struct code_map *map)
 	map->knows_indirect_targets = true;
 }
 
+static bool is_own_or_padding(const struct body *body, uint64_t address)
+{
+	FOR_EACH(piece, body->pieces)
+		if (address >= piece->start && address < piece->end + LONGEST_PADDING)
+			return true;
+	return false;
+}
+
+static bool can_be_redirected(const struct body *body, size_t index)
+{
+	const struct insn *insn = &body->insns[index];
+	return (insn->flow == FLOW_JUMP || (insn->flow == FLOW_BRANCH && arch_can_fall_through(insn))) &&
+	       body->targets[index] >= 0;
+}
+
+// Sorts the branches by their targets, by counting.
+static void list_sources(struct code_map *map, const uint32_t *branches)
+{
+	size_t count = arrlenu(map->body.insns);
+	uint32_t *first = map->first_source = allocate(count + 2, sizeof *first);
+	map->sources = allocate(arrlenu(branches) + 1, sizeof *map->sources);
+	FOR_EACH(branch, branches)
+		first[map->body.targets[*branch] + 2]++;
+	for (size_t i = 2; i < count + 2; i++)
+		first[i] += first[i - 1];
+	FOR_EACH(branch, branches)
+		map->sources[first[map->body.targets[*branch] + 1]++] = *branch;
+}
+
 static void add_direct_targets(struct code_map *map)
 {
 	const struct body *body = &map->body;
@@ -181,22 +210,23 @@ static void add_direct_targets(struct code_map *map)
 		arrput(map->fixed_targets, pad->address);
 	FOR_EACH(index, body->indirect_targets)
 		arrput(map->fixed_targets, body->insns[*index].address);
-	FOR_EACH(insn, body->insns) {
-		if (!is_direct(insn))
-			continue;
-		if (insn->flow == FLOW_JUMP || arch_can_fall_through(insn))
-			arrput(map->branches, ((struct branch_edge){ insn->target, (size_t)(insn - body->insns) }));
-		else if (spans_hold(body->pieces, insn->target) || insn->flow == FLOW_BRANCH)
+	SCOPED(array_free) uint32_t *branches = NULL;
+	for (uint32_t i = 0; i < arrlenu(body->insns); i++) {
+		const struct insn *insn = &body->insns[i];
+		if (can_be_redirected(body, i))
+			arrput(branches, i);
+		else if (is_direct(insn) && is_own_or_padding(body, insn->target))
 			arrput(map->fixed_targets, insn->target);
 	}
-	SORT(map->branches, compare_leading_u64);
+	list_sources(map, branches);
 	SORT(map->fixed_targets, compare_leading_u64);
 }
 
 static void code_map_destroy(struct code_map *map)
 {
 	body_release(&map->body);
-	arrfree(map->branches);
+	free(map->first_source);
+	free(map->sources);
 	arrfree(map->fixed_targets);
 	arrfree(map->unknown);
 	free(map->verdicts);
@@ -239,9 +269,9 @@ struct code_map *code_map_at(struct code_map_cache *cache, uint64_t address)
 }
 
 // What is kept does not count, so that one huge function does not crowd out its callers and callees.
-void code_map_cache_trim(struct code_map_cache *cache, uint64_t address)
+void code_map_cache_trim(struct code_map_cache *cache, uint64_t address, size_t most_insns)
 {
-	if (cache->insn_count <= MOST_CACHED_INSNS)
+	if (cache->insn_count <= most_insns)
 		return;
 	__typeof__(cache->maps) all = TAKE(cache->maps);
 	for (ptrdiff_t i = 0; i < hmlen(all); i++) {
@@ -260,12 +290,10 @@ bool code_map_is_ordinary(const struct code_map *map)
 	return !map->body.indirect_targets && first.known && is_same_frame(first, frame_rule_at_entry());
 }
 
-static bool has_own_target(const struct code_map *map, struct span span)
+static bool has_fixed_target(const struct code_map *map, struct span span)
 {
-	size_t branches = COUNT_UP_TO(map->branches, span.end - 1),
-	       fixed = COUNT_UP_TO(map->fixed_targets, span.end - 1);
-	return (branches && map->branches[branches - 1].target >= span.start) ||
-	       (fixed && map->fixed_targets[fixed - 1] >= span.start);
+	size_t count = COUNT_UP_TO(map->fixed_targets, span.end - 1);
+	return count && map->fixed_targets[count - 1] >= span.start;
 }
 
 static bool has_symbol(struct binary *bin, struct span span)
@@ -275,22 +303,34 @@ static bool has_symbol(struct binary *bin, struct span span)
 	return count && symbols[count - 1].span.start >= span.start;
 }
 
+static bool starts_function(struct binary *bin, uint64_t address)
+{
+	struct span function;
+	return binary_function_around(bin, address, &function) && function.start == address;
+}
+
 // A function may itself begin with no-ops, so padding ends where one could start.
 struct span code_map_padding_after(struct code_map *map, size_t index)
 {
-	const struct insn *last = &map->body.insns[index];
+	const struct insn *insns = map->body.insns, *last = &insns[index];
 	struct span none = { last->address + last->size, last->address + last->size }, padding = none, other;
 	struct insn insn;
 	while (ends_flow(last) && padding.end % FUNCTION_ALIGNMENT && decode_at(map->bin, padding.end, &insn) &&
-	       insn.padding && !(binary_function_around(map->bin, padding.end, &other) && other.start == padding.end))
+	       insn.padding && !starts_function(map->bin, padding.end))
 		padding.end += insn.size;
-	if (padding.end == padding.start)
+	if (padding.end == padding.start || padding.end - padding.start > LONGEST_PADDING)
 		return none;
 	if (!map->knows_indirect_targets)
 		add_indirect_targets(map);
-	bool is_live = has_own_target(map, padding) || has_symbol(map->bin, padding) ||
-		       binary_may_jump_into(map->bin, padding, map->body.pieces);
-	return is_live ? none : padding;
+	for (size_t i = index + 1; i < arrlenu(insns) && insns[i].address < padding.end; i++)
+		if (map->first_source[i] != map->first_source[i + 1])
+			return none;
+	if (has_fixed_target(map, padding) || has_symbol(map->bin, padding))
+		return none;
+	// What lies between two functions belongs to neither, which spares reading the whole file.
+	if (!binary_function_around(map->bin, padding.start, &other) && starts_function(map->bin, padding.end))
+		return padding;
+	return binary_may_jump_into(map->bin, padding, map->body.pieces) ? none : padding;
 }
 
 bool code_map_is_fallen_into(struct code_map *map, size_t index)
@@ -304,21 +344,17 @@ bool code_map_is_fallen_into(struct code_map *map, size_t index)
 	return !ends_flow(&insns[last]) || code_map_padding_after(map, last).end < insns[index].address;
 }
 
-size_t code_map_branches_to(const struct code_map *map, size_t index, const struct branch_edge **out)
+size_t code_map_branches_to(const struct code_map *map, size_t index, const uint32_t **out)
 {
-	uint64_t address = map->body.insns[index].address;
-	size_t end = COUNT_UP_TO(map->branches, address), start = end;
-	while (start && map->branches[start - 1].target == address)
-		start--;
-	*out = start < end ? &map->branches[start] : NULL;
-	return end - start;
+	*out = &map->sources[map->first_source[index]];
+	return map->first_source[index + 1] - map->first_source[index];
 }
 
 bool code_map_is_split(const struct code_map *map, size_t index)
 {
 	const struct insn *insn = &map->body.insns[index];
 	struct span middle = { insn->address + 1, insn->address + insn->size };
-	return insn->size > 1 && (has_own_target(map, middle) || has_symbol(map->bin, middle));
+	return insn->size > 1 && (has_fixed_target(map, middle) || has_symbol(map->bin, middle));
 }
 
 // A jump changes no frame, so its target has the frame that it has itself.
@@ -336,8 +372,7 @@ static uint8_t check_entry(struct code_map *map, uint64_t address)
 	struct span byte = { address, address + 1 };
 	if (!map->knows_indirect_targets)
 		add_indirect_targets(map);
-	size_t fixed = COUNT_UP_TO(map->fixed_targets, address);
-	if ((fixed && map->fixed_targets[fixed - 1] == address) || has_symbol(map->bin, byte))
+	if (has_fixed_target(map, byte) || has_symbol(map->bin, byte))
 		return ENTERED_DIRECTLY;
 	if (suits_unknown_jump(map, address))
 		return ENTERED_INDIRECTLY;

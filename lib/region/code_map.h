@@ -3,21 +3,16 @@
 
 #include "region/body.h"
 
-// A direct jump or branch of the function's own, which goes elsewhere once it is relocated.
-struct branch_edge {
-	uint64_t target;
-	size_t source; // An index of the body.
-};
-
 struct code_map {
 	struct binary *bin;
 	struct body body;
 
 	// Private.
-	struct branch_edge *branches; // array, sorted
-	uint64_t *fixed_targets;      // array, sorted: where control lands in a way that cannot be redirected
-	struct frame_rule *unknown;   // array: the frames of indirect jumps whose targets are not known
-	uint8_t *verdicts;	      // For each instruction, what has been found out so far.
+	// The indexes of the branches to instruction i are those from sources[first_source[i]] to that of i + 1.
+	uint32_t *first_source, *sources;
+	uint64_t *fixed_targets;    // array, sorted: where control lands in a way that cannot be redirected
+	struct frame_rule *unknown; // array: the frames of indirect jumps whose targets are not known
+	uint8_t *verdicts;	    // For each instruction, what has been found out so far.
 	bool knows_indirect_targets;
 };
 
@@ -28,8 +23,8 @@ void code_map_cache_destroy(struct code_map_cache *cache);
 DEFINE_SCOPED(code_map_cache_destroy, struct code_map_cache *)
 // NULL if no function is known there, or it cannot be decoded. The map lives until the cache is trimmed.
 struct code_map *code_map_at(struct code_map_cache *cache, uint64_t address);
-// If the maps take much memory, drops them all but the one around `address`.
-void code_map_cache_trim(struct code_map_cache *cache, uint64_t address);
+// If the maps hold more than `most_insns`, drops them all but the one around `address`.
+void code_map_cache_trim(struct code_map_cache *cache, uint64_t address, size_t most_insns);
 
 // Whether it begins as a function does, and all of it is reached by its own direct jumps.
 bool code_map_is_ordinary(const struct code_map *map);
@@ -38,8 +33,8 @@ bool code_map_is_ordinary(const struct code_map *map);
 
 // Whether the instruction before it runs on into it, or returns there from a call.
 bool code_map_is_fallen_into(struct code_map *map, size_t index);
-// The function's branches to it. Returns how many there are.
-size_t code_map_branches_to(const struct code_map *map, size_t index, const struct branch_edge **out);
+// The indexes of the function's jumps and branches to it, which can be redirected. Returns how many there are.
+size_t code_map_branches_to(const struct code_map *map, size_t index, const uint32_t **out);
 // NULL, or how control can come to it by any other way than those two.
 const char *code_map_other_entry(struct code_map *map, size_t index);
 // Whether one of the function's branches leads to its middle, as to skip a prefix.

@@ -4,6 +4,20 @@
 #include "binary/symbols.h"
 #include "region/copies.h"
 
+// As sites_for_returns, for those that the entry leads to.
+static bool sites_for_all_returns(struct site_builder builder, const struct body *body)
+{
+	SCOPED(free) bool *reached = body_flags(body);
+	ptrdiff_t first = body_index(body, body->entry);
+	if (first >= 0)
+		body_reach(body, (size_t)first, NULL, reached);
+	// What seems out of reach may be data, or be entered in a way that is not known here.
+	for (size_t i = 0; i < arrlenu(body->insns); i++)
+		if (!reached[i] && body->insns[i].flow == FLOW_RETURN)
+			return true;
+	return sites_for_returns(builder, body, reached);
+}
+
 struct site *sites_for_function(struct site_builder builder, uint64_t entry, bool is_part)
 {
 	struct body body;
@@ -11,21 +25,16 @@ struct site *sites_for_function(struct site_builder builder, uint64_t entry, boo
 	struct action enter = { .kind = ACTION_ENTER,
 				.scope = builder_scope(builder, SCOPE_BODY, entry, 0),
 				.is_part = is_part };
-	SCOPED(free) bool *reached = body_flags(&body);
-	if (body_index(&body, entry) >= 0)
-		body_reach(&body, (size_t)body_index(&body, entry), NULL, reached);
+	uint64_t first_site = GREATER(entry, site_address(builder.plan->binary, entry));
 	for (size_t i = 0; i < arrlenu(body.insns); i++) {
 		const struct insn *insn = &body.insns[i];
-		// What seems out of reach may be data, or be entered in a way that is not known here.
-		enter.awaits_return |=
-			!reached[i] && !insn->padding && (insn->flow == FLOW_RETURN || body_escapes(&body, i));
+		enter.awaits_return = enter.awaits_return || (!insn->padding && body_escapes(&body, i));
 		if ((insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) &&
-		    (insn->target == entry ||
-		     insn->target == GREATER(entry, site_address(builder.plan->binary, entry))))
+		    (insn->target == entry || insn->target == first_site))
 			builder_add(builder, insn->address, frame_rule_at_entry(),
 				    (struct action){ .kind = ACTION_REPEAT, .scope = enter.scope });
 	}
-	enter.awaits_return = enter.awaits_return || sites_for_returns(builder, &body, reached);
+	enter.awaits_return = enter.awaits_return || sites_for_all_returns(builder, &body);
 	body_release(&body);
 	return builder_add(builder, entry, frame_rule_at_entry(), enter);
 }

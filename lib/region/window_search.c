@@ -21,6 +21,10 @@ enum mark {
 
 enum { MARKS_IN_BLOCK = 1024, MOST_STEPS = 4000, MOST_INSNS_FOR_SITE = 128, LONGEST_LOOP = 96 };
 
+// How many decoded instructions are kept. A batch passes each function once, while single sites, such as return
+// addresses, come back to the same functions.
+enum { LARGEST_SMALL_REQUEST = 64, CACHED_IN_BATCH = 1 << 11, CACHED_OTHERWISE = 1 << 18 };
+
 // Where a trampoline may lie. Each costs the program more than the one before.
 enum home { HOME_NONE, HOME_PADDING, HOME_OLD_WINDOW, HOME_NEW_WINDOW, HOME_WINDOW_WITH_CALL };
 
@@ -193,13 +197,13 @@ static bool can_run_on(struct search *search, const struct insn *insn)
 static bool absorb(struct search *search, struct code_map *map, size_t index, unsigned depth)
 {
 	const struct insn *insns = map->body.insns;
-	const struct branch_edge *branches;
+	const uint32_t *branches;
 	if (!has(search, insns[index].address, ENTRY))
 		return true;
 	size_t count = code_map_branches_to(map, index, &branches);
 	bool is_simple = search->request->shapes != WINDOWS_ANY;
 	for (size_t i = 0; i < count; i++)
-		if (is_simple || (!depth && !has(search, insns[branches[i].source].address, RELOCATED)))
+		if (is_simple || (!depth && !has(search, insns[branches[i]].address, RELOCATED)))
 			return refuse(search, "a branch lands too near");
 	bool is_fallen_into = code_map_is_fallen_into(map, index);
 	if (is_fallen_into && !can_run_on(search, &insns[index - 1]))
@@ -213,7 +217,7 @@ static bool absorb(struct search *search, struct code_map *map, size_t index, un
 	change(search, bytes_at(insns[index].address, 1), 0, ENTRY | SHORT);
 	for (size_t i = 0; i < count + is_fallen_into; i++) {
 		bool is_branch = i >= is_fallen_into;
-		size_t source = is_branch ? branches[i - is_fallen_into].source : index - 1;
+		size_t source = is_branch ? branches[i - is_fallen_into] : index - 1;
 		// One that is relocated already is settled, or some caller is seeing to that.
 		if (!has(search, insns[source].address, RELOCATED) &&
 		    !(relocate(search, map, source) && settle(search, map, source, depth - is_branch)))
@@ -366,8 +370,9 @@ static bool settle(struct search *search, struct code_map *map, size_t index, un
 	struct checkpoint before = checkpoint(search);
 	if (insn->size >= JUMP_SIZE || !has(search, insn->address, ENTRY))
 		return true;
-	// To continue a window saves two jumps.
-	bool follows_window = index && has(search, insn[-1].address, RELOCATED);
+	// To continue a window saves two jumps, but padding may save a search of the whole file.
+	bool follows_window = index && has(search, insn[-1].address, RELOCATED) &&
+			      code_map_padding_after(map, index).end < insn->address + JUMP_SIZE;
 	return (follows_window && keep_if(search, before, absorb(search, map, index, 0))) ||
 	       keep_if(search, before,
 		       !any_has(search, bytes_at(insn->address, JUMP_SIZE), TRAMPOLINE) &&
@@ -397,7 +402,8 @@ static bool place_site(struct search *search, struct window_refusal *site, size_
 {
 	if (has(search, site->site, RELOCATED))
 		return true;
-	code_map_cache_trim(search->maps, site->site);
+	bool is_batch = search->request->site_count > LARGEST_SMALL_REQUEST;
+	code_map_cache_trim(search->maps, site->site, is_batch ? CACHED_IN_BATCH : CACHED_OTHERWISE);
 	struct code_map *map = code_map_at(search->maps, site->site);
 	ptrdiff_t index = map ? body_index(&map->body, site->site) : -1;
 	bool placed = false;

@@ -296,7 +296,7 @@ static uint64_t *library_sites(struct module module, uint32_t spacing)
 		for (uint64_t at = segment->span.start; segment->executable && at < segment->span.end; at++) {
 			if (!binary_function_around(module.bin, at, &function))
 				continue;
-			code_map_cache_trim(module.maps, at);
+			code_map_cache_trim(module.maps, at, 0);
 			const struct code_map *map = code_map_at(module.maps, at);
 			const struct insn *insns = map && spacing ? map->body.insns : NULL;
 			FOR_EACH(insn, insns)
