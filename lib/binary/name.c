@@ -57,6 +57,8 @@ static size_t base_length(const struct name *name)
 
 enum piece name_piece(const struct name *name)
 {
+	if (!strchr(name->raw, '.'))
+		return PIECE_WHOLE;
 	const char *suffix = name->raw + base_length(name);
 	if (strstr(suffix, ".cold"))
 		return PIECE_COLD;

@@ -78,7 +78,7 @@ static char *respell(const char *text)
 	char *start = allocate(2 * strlen(text) + 1, 1), *out = start;
 	uint64_t owed_const = 0; // A bit for each depth of brackets.
 	for (const char *at = text; *at; at++) {
-		bool operator_ends = out - start > 8 && text_starts(out - 9, "operator<");
+		bool operator_ends = out - start > 8 && out[-1] == '<' && text_starts(out - 9, "operator<");
 		if (isspace((unsigned char)*at)) {
 			if (out > start && ((text_is_word_character(out[-1]) && text_is_word_character(at[1])) ||
 					    (operator_ends && at[1] == '<')))

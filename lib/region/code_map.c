@@ -29,30 +29,30 @@ static bool read_entry(struct binary *bin, uint64_t address, size_t size, void *
 }
 
 // False if no table of this function can hold `target`. One outside it may be in a cold part that has no symbol.
-static bool add_table_entry(struct code_map *map, uint64_t target)
+static bool add_table_entry(const struct code_map *map, uint64_t target, uint64_t **labels)
 {
 	size_t available;
 	if (!spans_hold(map->body.pieces, target))
 		return binary_code(map->bin, target - 1, &available);
 	if (body_index(&map->body, target) < 0)
 		return false;
-	arrput(map->fixed_targets, target);
+	arrput(*labels, target);
 	return true;
 }
 
 // Its length is not known, so it is read for as long as its entries lead to code. Returns whether any lead here.
-static bool add_table(struct code_map *map, uint64_t table)
+static bool add_table(const struct code_map *map, uint64_t table, uint64_t **labels)
 {
-	size_t count = arrlenu(map->fixed_targets);
+	size_t count = arrlenu(*labels);
 	int32_t distance;
 	uint64_t target;
 	for (uint64_t at = table; read_entry(map->bin, at, sizeof distance, &distance); at += sizeof distance)
-		if (!add_table_entry(map, table + (uint64_t)(int64_t)distance))
+		if (!add_table_entry(map, table + (uint64_t)(int64_t)distance, labels))
 			break;
 	for (uint64_t at = table; read_entry(map->bin, at, sizeof target, &target); at += sizeof target)
-		if (!add_table_entry(map, target))
+		if (!add_table_entry(map, target, labels))
 			break;
-	return arrlenu(map->fixed_targets) > count;
+	return arrlenu(*labels) > count;
 }
 
 // Some linkers leave zeros where the loader is to put the entries of a table.
@@ -118,58 +118,95 @@ static bool is_same_frame(struct frame_rule a, struct frame_rule b)
 	return a.reg == b.reg && a.offset == b.offset;
 }
 
-// Whether some code has no direct jump that leads to it, from this function or from elsewhere.
-static bool has_unexplained_code(struct code_map *map)
+static bool has_fixed_target(const struct code_map *map, struct span span)
+{
+	size_t count = COUNT_UP_TO(map->fixed_targets, span.end - 1);
+	return count && map->fixed_targets[count - 1] >= span.start;
+}
+
+// Whether some code has nothing known that leads to it: no direct jump from anywhere, and none of the sorted `labels`.
+static bool has_unexplained_code(struct code_map *map, const uint64_t *labels)
 {
 	FOR_EACH(index, map->body.indirect_targets) {
 		uint64_t address = map->body.insns[*index].address;
-		if (!binary_may_jump_into(map->bin, (struct span){ address, address + 1 }, map->body.pieces))
+		size_t count = COUNT_UP_TO(labels, address);
+		if (!(count && labels[count - 1] == address) &&
+		    !binary_may_jump_into(map->bin, (struct span){ address, address + 1 }, map->body.pieces))
 			return true;
 	}
 	return false;
 }
 
-static void add_indirect_targets(struct code_map *map)
+// What a function's instructions tell about its indirect jumps.
+struct evidence {
+	struct frame_rule *table_jumps, *other_jumps; // arrays
+	uint64_t *named;			      // array: the addresses in operands
+	bool takes_label;
+};
+
+static struct evidence gather_evidence(struct code_map *map)
 {
 	const struct body *body = &map->body;
-	SCOPED(array_free) struct frame_rule *table_jumps = NULL;
-	SCOPED(array_free) struct frame_rule *other_jumps = NULL;
-	SCOPED(array_free) uint64_t *named = NULL;
-	size_t tables = 0;
-	bool takes_label = false;
+	struct evidence found = { 0 };
 	FOR_EACH(insn, body->insns) {
 		enum jump_kind kind = insn->flow == FLOW_NEXT ? JUMP_AWAY : jump_kind_of(map, insn);
 		uint64_t address = named_address(map, insn);
-		bool is_own = address && spans_hold(body->pieces, address);
-		if (is_own)
-			arrput(map->fixed_targets, address);
 		if (address)
-			arrput(named, address);
-		takes_label |= is_own && address != body->entry;
+			arrput(found.named, address);
+		if (address && address != body->entry && spans_hold(body->pieces, address)) {
+			arrput(map->fixed_targets, address);
+			found.takes_label = true;
+		}
 		if (kind != JUMP_AWAY)
-			arrput(*(kind == JUMP_TABLE ? &table_jumps : &other_jumps),
+			arrput(*(kind == JUMP_TABLE ? &found.table_jumps : &found.other_jumps),
 			       binary_frame_rule(map->bin, insn->address));
 	}
-	bool may_have_labels = takes_label;
-	FOR_EACH(address, named) {
-		tables += (table_jumps || other_jumps) && add_table(map, *address);
-		may_have_labels |= other_jumps && may_be_blank_table(map->bin, *address);
+	return found;
+}
+
+static void judge_indirect_jumps(struct code_map *map, struct evidence *found)
+{
+	SCOPED(array_free) uint64_t *labels = NULL;
+	size_t tables = 0;
+	bool has_table = false, may_have_blank_table = false;
+	SORT(found->named, compare_leading_u64);
+	FOR_EACH(address, found->named) {
+		// An interpreter names one table in hundreds of places.
+		if (address == found->named || *address != address[-1])
+			has_table = add_table(map, *address, &labels);
+		tables += has_table;
+		may_have_blank_table |= found->other_jumps && may_be_blank_table(map->bin, *address);
 	}
+	SORT(labels, compare_leading_u64);
+	FOR_EACH(label, labels)
+		arrput(map->fixed_targets, *label);
 	// A computed goto can look like a switch, with distances that count from a label.
-	FOR_EACH(rule, table_jumps)
-		if (takes_label || tables < arrlenu(table_jumps))
+	FOR_EACH(rule, found->table_jumps)
+		if (found->takes_label || tables < arrlenu(found->table_jumps))
 			arrput(map->unknown, *rule);
-	// With no sign of a label that it could lead to, an indirect jump that leaves no frame behind is a tail call.
-	may_have_labels = other_jumps && (may_have_labels || tables || has_unexplained_code(map));
-	FOR_EACH(rule, other_jumps)
-		if (may_have_labels || !rule->known || !is_same_frame(*rule, frame_rule_at_entry()))
+	// With no sign of other labels, a jump leads to those of the tables; or, if it leaves no frame, it is a tail
+	// call.
+	bool may_have_others =
+		found->other_jumps && (found->takes_label || may_have_blank_table || has_unexplained_code(map, labels));
+	FOR_EACH(rule, found->other_jumps)
+		if (may_have_others || !rule->known || !(tables || is_same_frame(*rule, frame_rule_at_entry())))
 			arrput(map->unknown, *rule);
+}
+
+static void add_indirect_targets(struct code_map *map)
+{
+	struct evidence found = gather_evidence(map);
+	if (found.table_jumps || found.other_jumps)
+		judge_indirect_jumps(map, &found);
 	// Without its symbol, a cold part passes for a function; its owner's tables may lead anywhere in it.
-	struct frame_rule first = binary_frame_rule(map->bin, body->entry);
+	struct frame_rule first = binary_frame_rule(map->bin, map->body.entry);
 	if (first.known && !is_same_frame(first, frame_rule_at_entry()))
 		arrput(map->unknown, first);
 	SORT(map->fixed_targets, compare_leading_u64);
 	map->knows_indirect_targets = true;
+	arrfree(found.table_jumps);
+	arrfree(found.other_jumps);
+	arrfree(found.named);
 }
 
 static bool is_own_or_padding(const struct body *body, uint64_t address)
@@ -288,12 +325,6 @@ bool code_map_is_ordinary(const struct code_map *map)
 {
 	struct frame_rule first = binary_frame_rule(map->bin, map->body.entry);
 	return !map->body.indirect_targets && first.known && is_same_frame(first, frame_rule_at_entry());
-}
-
-static bool has_fixed_target(const struct code_map *map, struct span span)
-{
-	size_t count = COUNT_UP_TO(map->fixed_targets, span.end - 1);
-	return count && map->fixed_targets[count - 1] >= span.start;
 }
 
 static bool has_symbol(struct binary *bin, struct span span)
