@@ -31,11 +31,19 @@ without_traps() {
 		/; traps: / && !counted { trapping++; counted = 1 } END { print 100 - 100 * trapping / functions }'
 }
 
+reach_row() {
+	row "$1" % "$(without_traps "$2" "$3")" "$4" "target: $4% at least"
+}
+
 bench_reach() {
-	echo 'Functions that need no trap at their entry or exits, against 90%'
-	! usable sqlite3 -version || row libsqlite3 % "$(without_traps libsqlite3.so sqlite3)" 90 'target: 1x at least'
-	row libc % "$(without_traps libc.so ls)" 90 'target: 1x at least'
-	! usable /usr/bin/python3 -V || row python3 % "$(without_traps "$(realpath /usr/bin/python3)" /usr/bin/python3)" 90 'target: 1x at least'
+	echo 'Functions that need no trap at their entry or exits, against the target'
+	! usable sqlite3 -version || reach_row libsqlite3 libsqlite3.so sqlite3 99.5
+	reach_row libc libc.so ls 99.5
+	! usable /usr/bin/python3 -V || reach_row python3 "$(realpath /usr/bin/python3)" /usr/bin/python3 99.5
+	echo 'int main() { delete new int; }' >loads_libstdc++.cc
+	! usable c++ -o loads_libstdc++ loads_libstdc++.cc || reach_row libstdc++ libstdc++.so ./loads_libstdc++ 99.5
+	MAKEFLAGS='' make -s -j"$(nproc)" -C "$root" BUILD="$programs/small" CFLAGS=-Os
+	reach_row 'perforate, built with -Os' "$programs/small/perforate" "$programs/small/perforate" 99
 }
 
 is_part() {

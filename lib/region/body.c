@@ -2,6 +2,8 @@
 
 #include "binary/cold_parts.h"
 
+#include <string.h>
+
 enum { USUAL_INSN_SIZE = 4 };
 
 static void add_piece(struct binary *bin, struct body *body, struct span piece)
@@ -215,6 +217,13 @@ bool *body_flags(const struct body *body)
 	return allocate(arrlenu(body->insns) + 1, sizeof(bool));
 }
 
+size_t body_next_flag(const struct body *body, const bool *flags, size_t start)
+{
+	size_t count = arrlenu(body->insns);
+	const bool *found = start < count && flags[start] ? flags + start : memchr(flags + start, true, count - start);
+	return found ? (size_t)(found - flags) : count;
+}
+
 void body_reach(const struct body *body, size_t start, const bool *barred, bool *reached)
 {
 	SCOPED(array_free) size_t *pending = NULL;
@@ -245,10 +254,14 @@ bool *body_loop(const struct body *body, size_t start, const bool *barred)
 	SCOPED(free) bool *ahead = body_flags(body);
 	SCOPED(array_free) size_t *next = NULL;
 	body_reach(body, start, barred, ahead);
-	for (bool changed = true; changed;) {
+	SCOPED(array_free) size_t *candidates = NULL;
+	FOR_EACH_FLAG(i, body, ahead)
+		arrput(candidates, i);
+	for (bool changed = candidates; changed;) {
 		changed = false;
-		for (size_t i = arrlenu(body->insns); i--;) {
-			if (!ahead[i] || loop[i])
+		for (size_t left = arrlenu(candidates); left--;) {
+			size_t i = candidates[left];
+			if (loop[i])
 				continue;
 			body_successors(body, i, &next);
 			FOR_EACH(successor, next)

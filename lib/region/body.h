@@ -29,6 +29,11 @@ bool body_escapes(const struct body *body, size_t index);
 
 // One flag for each instruction, all false. The caller frees them.
 bool *body_flags(const struct body *body);
+// The first index from `start` on whose flag is set, or the number of instructions. It skips the others quickly.
+size_t body_next_flag(const struct body *body, const bool *flags, size_t start);
+#define FOR_EACH_FLAG(index, body, flags)                                                                              \
+	for (size_t index = body_next_flag(body, flags, 0); index < arrlenu((body)->insns);                            \
+	     index = body_next_flag(body, flags, index + 1))
 // Marks `start` and what can be reached from it without entering an instruction that is `barred`, which may be NULL.
 void body_reach(const struct body *body, size_t start, const bool *barred, bool *reached);
 // Flags the instructions on the ways from `start` back to itself that enter none that is `barred`. The caller frees

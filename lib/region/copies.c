@@ -44,9 +44,8 @@ static void find_hull(struct shape *shape)
 	SCOPED(array_free) size_t *pending = NULL;
 	SCOPED(array_free) size_t *next = NULL;
 	memcpy(shape->hull, shape->entry, count);
-	for (size_t i = 0; i < count; i++)
-		if (shape->entry[i])
-			arrput(pending, i);
+	FOR_EACH_FLAG(i, shape->host, shape->entry)
+		arrput(pending, i);
 	while (arrlen(pending)) {
 		body_successors(shape->host, arrpop(pending), &next);
 		FOR_EACH(successor, next) {
@@ -111,9 +110,7 @@ static bool mark_first_members(struct shape *shape)
 	bool any = shape->entry[start] = shape->member[start];
 	if (!any)
 		body_reach(host, start, shape->member, before);
-	for (size_t i = 0; i < arrlenu(host->insns); i++) {
-		if (!before[i])
-			continue;
+	FOR_EACH_FLAG(i, host, before) {
 		body_successors(host, i, &next);
 		FOR_EACH(successor, next)
 			any |= shape->entry[*successor] = shape->member[*successor];
@@ -184,8 +181,9 @@ static void adopt_own_loops(struct binary *bin, struct shape *shape)
 	SCOPED(free) bool *barred = body_flags(host);
 	SCOPED(array_free) size_t *pending = NULL;
 	SCOPED(array_free) size_t *next = NULL;
-	for (size_t i = 0; i < count; i++) {
-		barred[i] = !shape->hull[i] || !shape->member[i];
+	memset(barred, true, count);
+	FOR_EACH_FLAG(i, host, shape->hull) {
+		barred[i] = !shape->member[i];
 		if (!barred[i])
 			arrput(pending, i);
 	}
@@ -198,14 +196,12 @@ static void adopt_own_loops(struct binary *bin, struct shape *shape)
 			}
 		}
 	}
-	for (size_t i = 0; i < count; i++)
-		barred[i] |= shape->entry[i];
-	for (size_t entry = 0; entry < count; entry++) {
-		SCOPED(free) bool *loop = shape->entry[entry] ? body_loop(host, entry, barred) : NULL;
-		for (size_t i = 0; loop && i < count; i++) {
-			shape->hull[i] |= loop[i];
-			shape->member[i] |= loop[i];
-		}
+	FOR_EACH_FLAG(i, host, shape->entry)
+		barred[i] = true;
+	FOR_EACH_FLAG(entry, host, shape->entry) {
+		SCOPED(free) bool *loop = body_loop(host, entry, barred);
+		FOR_EACH_FLAG(i, host, loop)
+			shape->hull[i] = shape->member[i] = true;
 	}
 }
 
@@ -216,21 +212,29 @@ static bool heads_own_loop(const struct shape *shape, size_t entry)
 	SCOPED(free) bool *barred = body_flags(host);
 	SCOPED(free) bool *reached = body_flags(host);
 	SCOPED(free) bool *reached_alone = body_flags(host); // With none of the host's code on the way.
-	for (size_t i = 0; i < arrlenu(host->insns); i++)
-		barred[i] = !shape->hull[i] || shape->entry[i];
+	memset(barred, true, arrlenu(host->insns));
+	FOR_EACH_FLAG(i, host, shape->hull)
+		barred[i] = shape->entry[i];
 	body_reach(host, entry, barred, reached);
-	for (size_t i = 0; i < arrlenu(host->insns); i++)
+	FOR_EACH_FLAG(i, host, shape->hull)
 		barred[i] |= !shape->member[i];
 	body_reach(host, entry, barred, reached_alone);
-	for (size_t i = 0; i < arrlenu(host->insns); i++) {
+	FOR_EACH_FLAG(i, host, reached) {
 		const struct insn *insn = &host->insns[i];
 		bool jumps = insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP;
-		if (reached[i] && shape->member[i] && jumps && insn->target == host->insns[entry].address)
+		if (shape->member[i] && jumps && insn->target == host->insns[entry].address)
 			return true;
 		if (reached_alone[i] && i + 1 == entry && insn->flow != FLOW_JUMP && insn->flow != FLOW_RETURN)
 			return true;
 	}
 	return false;
+}
+
+static void add_site(struct site_builder builder, uint64_t address, struct action action)
+{
+	struct frame_rule frame = binary_frame_rule(builder.plan->binary, address);
+	action.thread_bound = !frame.known;
+	builder_add(builder, address, frame, action);
 }
 
 static void add_sites(struct site_builder builder, struct shape *shape, struct action action)
@@ -240,34 +244,28 @@ static void add_sites(struct site_builder builder, struct shape *shape, struct a
 	SCOPED(array_free) size_t *next = NULL;
 	SCOPED(free) bool *closes = body_flags(host);
 	adopt_own_loops(bin, shape);
-	for (size_t i = 0; i < arrlenu(host->insns); i++) {
-		shape->mixed |= shape->hull[i] != shape->member[i] && !host->insns[i].padding;
-		if (!shape->hull[i])
-			continue;
+	FOR_EACH_FLAG(i, host, shape->member)
+		shape->mixed |= !shape->hull[i] && !host->insns[i].padding;
+	FOR_EACH_FLAG(i, host, shape->hull) {
+		shape->mixed |= !shape->member[i] && !host->insns[i].padding;
 		body_successors(host, i, &next);
 		FOR_EACH(successor, next)
 			closes[*successor] |= !shape->hull[*successor] || shape->entry[*successor];
 	}
-	for (size_t i = 0; i < arrlenu(host->insns); i++) {
-		if (closes[i] && shape->entry[i] && heads_own_loop(shape, i)) {
+	FOR_EACH_FLAG(i, host, closes) {
+		if (shape->entry[i] && heads_own_loop(shape, i)) {
 			closes[i] = false;
 			shape->mixed = true; // The loop may as well be the host's, with its test merged into the copy.
 		}
 	}
 	action.awaits_return = sites_for_returns(builder, host, shape->hull);
 	action.approximate = shape->mixed;
-	for (size_t i = 0; i < arrlenu(host->insns); i++) {
-		if (!closes[i] && !shape->entry[i])
-			continue;
-		struct frame_rule frame = binary_frame_rule(bin, host->insns[i].address);
-		action.thread_bound = !frame.known;
-		action.kind = ACTION_CLOSE;
-		if (closes[i])
-			builder_add(builder, host->insns[i].address, frame, action);
-		action.kind = ACTION_OPEN;
-		if (shape->entry[i])
-			builder_add(builder, host->insns[i].address, frame, action);
-	}
+	action.kind = ACTION_CLOSE;
+	FOR_EACH_FLAG(i, host, closes)
+		add_site(builder, host->insns[i].address, action);
+	action.kind = ACTION_OPEN;
+	FOR_EACH_FLAG(i, host, shape->entry)
+		add_site(builder, host->insns[i].address, action);
 }
 
 void sites_for_copy(struct site_builder builder, const struct inlined_function *function,
@@ -280,8 +278,11 @@ void sites_for_copy(struct site_builder builder, const struct inlined_function *
 		body_open(bin, inside, host);
 	}
 	struct shape shape = { host, body_flags(host), body_flags(host), body_flags(host), body_flags(host), false };
-	for (size_t i = 0; i < arrlenu(host->insns); i++)
-		shape.member[i] = spans_hold(copy->spans, host->insns[i].address);
+	FOR_EACH(span, copy->spans) {
+		size_t i = span->start ? COUNT_UP_TO(host->insns, span->start - 1) : 0;
+		for (; i < arrlenu(host->insns) && host->insns[i].address < span->end; i++)
+			shape.member[i] = true;
+	}
 	if (body_index(host, copy->entry) >= 0)
 		find_marked_entries(bin, &shape, function, copy);
 	else if (body_index(host, host->entry) >= 0)

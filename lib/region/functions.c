@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/symbols.h"
 #include "region/copies.h"
+#include "region/shortlists.h"
 
 // As sites_for_returns, for those that the entry leads to.
 static bool sites_for_all_returns(struct site_builder builder, const struct body *body)
@@ -46,13 +47,21 @@ static bool is_internal_spelling(const char *alias, const char *name)
 	       (*name == '_' && strstr(name, alias));
 }
 
+static void add_alias(struct region *region, const char *alias)
+{
+	if (shgeti(region->alias_set, (char *)alias) >= 0)
+		return;
+	arrput(region->aliases, text_copy(alias));
+	shputs(region->alias_set, (__typeof__(*region->alias_set)){ arrlast(region->aliases) });
+}
+
 static void note_aliases(struct site_builder builder, uint64_t address, const char *name)
 {
 	struct symbol *symbols = binary_symbols(builder.plan->binary);
 	struct symbol *symbol = binary_symbol_at(builder.plan->binary, address);
 	for (; symbol && symbol < symbols + arrlen(symbols) && symbol->span.start == address; symbol++)
 		if (symbol->is_typed && !is_internal_spelling(name_plain(&symbol->name), name))
-			strings_add_once(&builder.set->regions[builder.region].aliases, name_plain(&symbol->name));
+			add_alias(&builder.set->regions[builder.region], name_plain(&symbol->name));
 }
 
 static void add_symbol(struct site_builder builder, struct symbol *symbol)
@@ -120,25 +129,66 @@ static bool is_resolver_of(const struct symbol *symbol, const struct spec *spec)
 	       !text_equal(symbol->name.raw, spec->query.text);
 }
 
-static struct candidate *find_candidates(const struct region_set *set, struct binary *bin, const struct spec *spec)
+// Its indexes count the symbols, and then the inlined functions. They change when debug files come into use.
+static void update_shortlists(const struct region_set *set, struct site_plan *plan)
 {
+	struct binary *bin = plan->binary;
+	unsigned version = 1U + bin->wants_debug_files + bin->wants_debug_symbols;
+	if (plan->shortlists_version == version)
+		return;
+	SCOPED(array_free) const char **keys = NULL;
+	SCOPED(array_free) const char **names = NULL;
+	const struct symbol *symbols = binary_symbols(bin);
+	const struct inlined_function *functions = binary_inlined_functions(bin);
+	FOR_EACH(request, set->requests)
+		arrput(keys, request->spec.kind == SPEC_FUNCTION ? request->spec.query.key : "");
+	FOR_EACH(symbol, symbols)
+		arrput(names, symbol->name.raw);
+	FOR_EACH(function, functions)
+		arrput(names, function->name.raw);
+	shortlists_free(plan->shortlists);
+	plan->shortlists = shortlists_create(keys, names);
+	plan->shortlists_version = version;
+}
+
+static void try_symbol(const struct region_set *set, const struct spec *spec, const char *version,
+		       struct symbol *symbol, struct candidate **found)
+{
+	if (version && !(symbol->version && text_equal(symbol->version, version)))
+		return;
+	struct candidate candidate = { name_match(&symbol->name, &spec->query), symbol, NULL };
+	if (candidate.match && name_piece(&symbol->name) != PIECE_COLD && !is_resolver_of(symbol, spec) &&
+	    !(set->exclude_clones && name_is_clone(&symbol->name)))
+		arrput(*found, candidate);
+}
+
+static struct candidate *find_candidates(const struct region_set *set, struct site_plan *plan,
+					 const struct request *request)
+{
+	enum { FEWEST_SPECS_TO_LIST = 16 }; // With fewer, it is quicker to search the names for each.
+	const struct spec *spec = &request->spec;
+	struct binary *bin = plan->binary;
 	struct candidate *found = NULL;
 	bool in_file = !spec->qualifier || binary_is_called(bin, spec->qualifier);
 	const char *version = in_file ? spec->version : spec->qualifier;
 	struct symbol *symbols = binary_symbols(bin);
-	FOR_EACH(symbol, symbols) {
-		if (version && !(symbol->version && text_equal(symbol->version, version)))
-			continue;
-		struct candidate candidate = { name_match(&symbol->name, &spec->query), symbol, NULL };
-		if (candidate.match && name_piece(&symbol->name) != PIECE_COLD && !is_resolver_of(symbol, spec) &&
-		    !(set->exclude_clones && name_is_clone(&symbol->name)))
-			arrput(found, candidate);
-	}
 	struct inlined_function *functions = version ? NULL : binary_inlined_functions(bin);
-	FOR_EACH(function, functions) {
-		struct candidate candidate = { name_match(&function->name, &spec->query), NULL, function };
-		if (candidate.match)
-			arrput(found, candidate);
+	size_t count = arrlenu(symbols) + arrlenu(functions);
+	bool is_listed = arrlen(set->requests) >= FEWEST_SPECS_TO_LIST &&
+			 strlen(spec->query.key) >= SHORTEST_LISTED_KEY && binary_dialect(bin) != DIALECT_FORTRAN;
+	if (is_listed)
+		update_shortlists(set, plan);
+	const uint32_t *list = is_listed ? plan->shortlists[request - set->requests] : NULL;
+	for (size_t i = 0; i < (is_listed ? arrlenu(list) : count); i++) {
+		size_t index = list ? list[i] : i;
+		if (index < arrlenu(symbols)) {
+			try_symbol(set, spec, version, &symbols[index], &found);
+		} else if (index < count) {
+			struct inlined_function *function = &functions[index - arrlenu(symbols)];
+			struct candidate candidate = { name_match(&function->name, &spec->query), NULL, function };
+			if (candidate.match)
+				arrput(found, candidate);
+		}
 	}
 	return found;
 }
@@ -146,7 +196,7 @@ static struct candidate *find_candidates(const struct region_set *set, struct bi
 void resolve_function(struct region_set *set, struct site_plan *plan, struct request *request)
 {
 	const struct spec *spec = &request->spec;
-	SCOPED(array_free) struct candidate *candidates = find_candidates(set, plan->binary, spec);
+	SCOPED(array_free) struct candidate *candidates = find_candidates(set, plan, request);
 	enum match best = MATCH_NONE;
 	FOR_EACH(candidate, candidates)
 		best = GREATER(best, candidate->match);

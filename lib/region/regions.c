@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "region/code_map.h"
+#include "region/shortlists.h"
 
 enum { MOST_SPECS = 10000 };
 
@@ -19,6 +20,7 @@ static void plan_destroy(struct site_plan *plan)
 	FOR_EACH(ifunc, plan->ifuncs)
 		free(ifunc->symbol);
 	code_map_cache_destroy(plan->maps);
+	shortlists_free(plan->shortlists);
 	hmfree(plan->sites);
 	arrfree(plan->ifuncs);
 	free(plan);
@@ -37,6 +39,7 @@ void region_set_destroy(struct region_set *set)
 		free(region->location);
 		strings_free(region->files);
 		strings_free(region->aliases);
+		shfree(region->alias_set);
 	}
 	FOR_EACH(plan, set->plans)
 		plan_destroy(*plan);
@@ -44,6 +47,7 @@ void region_set_destroy(struct region_set *set)
 	arrfree(set->regions);
 	arrfree(set->plans);
 	shfree(set->by_name);
+	shfree(set->requests_by_name);
 	hmfree(set->scopes);
 	free(set);
 }
@@ -52,9 +56,9 @@ struct error *region_set_add(struct region_set *set, const char *text, const cha
 {
 	struct request request = { 0 };
 	TRY(spec_parse(text, delimiter, &request.spec));
-	FOR_EACH(earlier, set->requests) {
-		if (!text_equal(earlier->spec.name, request.spec.name))
-			continue;
+	ptrdiff_t known = shgeti(set->requests_by_name, request.spec.name);
+	if (known >= 0) {
+		const struct request *earlier = &set->requests[set->requests_by_name[known].value];
 		struct error *err = NULL;
 		if (!text_equal(earlier->spec.text, request.spec.text))
 			err = error_hint(error_new("two regions are called '%s'", request.spec.name),
@@ -67,6 +71,7 @@ struct error *region_set_add(struct region_set *set, const char *text, const cha
 		return error_hint(error_new("more than %d regions are named, which is the limit", MOST_SPECS),
 				  "use a glob, which may match any number of functions");
 	}
+	shput(set->requests_by_name, request.spec.name, arrlenu(set->requests));
 	arrput(set->requests, request);
 	return NULL;
 }

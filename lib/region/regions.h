@@ -12,6 +12,9 @@ struct region {
 	char **aliases; // array: other functions that have the same body, and whose calls count too
 	size_t bodies, inlined_copies;
 	size_t copies_missed; // Inlined copies in code that could not be followed.
+	struct {
+		char *key;
+	} * alias_set; // map, of the strings in `aliases`. Private to lib/region.
 };
 
 struct request {
@@ -38,6 +41,10 @@ struct site_plan {
 	struct code_map_cache *maps; // For window_plan_init.
 	bool is_program;	     // The file that the user ran.
 	bool searched_deeper;
+
+	// Private to lib/region.
+	uint32_t **shortlists; // For each request, the functions that it may match. NULL until they are needed.
+	unsigned shortlists_version;
 };
 
 struct scope_key {
@@ -56,6 +63,10 @@ struct region_set {
 		char *key; // The region's own.
 		uint32_t value;
 	} * by_name; // map
+	struct {
+		char *key; // The spec's own name.
+		size_t value;
+	} * requests_by_name; // map
 	struct {
 		struct scope_key key;
 	} * scopes; // map

@@ -65,10 +65,10 @@ void builder_note_location(struct site_builder builder, uint64_t address)
 bool sites_for_returns(struct site_builder builder, const struct body *body, const bool *marked)
 {
 	bool awaits_return = !body->decoded_whole;
-	for (size_t i = 0; i < arrlenu(body->insns); i++)
-		awaits_return |= marked[i] && body_escapes(body, i);
-	for (size_t i = 0; i < arrlenu(body->insns) && !awaits_return; i++)
-		if (marked[i] && body->insns[i].flow == FLOW_RETURN)
+	FOR_EACH_FLAG(i, body, marked)
+		awaits_return |= body_escapes(body, i);
+	FOR_EACH_FLAG(i, body, marked)
+		if (!awaits_return && body->insns[i].flow == FLOW_RETURN)
 			builder_add(builder, body->insns[i].address, frame_rule_at_entry(),
 				    (struct action){ .kind = ACTION_RETURN });
 	return awaits_return;

@@ -19,7 +19,8 @@ enum mark {
 	TRAMPOLINE = 32,
 };
 
-enum { MARKS_IN_BLOCK = 1024, MOST_STEPS = 4000, MOST_INSNS_FOR_SITE = 128, LONGEST_LOOP = 96 };
+enum { MOST_STEPS = 4000, STEPS_FOR_TRAMPOLINE = 128 }; // These bound the search for one site.
+enum { MARKS_IN_BLOCK = 1024, MOST_INSNS_FOR_SITE = 128, LONGEST_LOOP = 96 };
 
 // How many decoded instructions are kept. A batch passes each function once, while single sites, such as return
 // addresses, come back to the same functions.
@@ -353,8 +354,7 @@ static bool shorten(struct search *search, struct code_map *map, size_t index, u
 	if (!has(search, address, ENTRY))
 		return true;
 	change(search, bytes_at(address, 1), SHORT, 0);
-	// Looking for a place takes as long as many other steps.
-	search->steps_left -= LESSER(search->steps_left, (size_t)SHORT_JUMP_REACH);
+	search->steps_left -= LESSER(search->steps_left, (size_t)STEPS_FOR_TRAMPOLINE);
 	bool placed = false;
 	search->home = HOME_NONE;
 	for (enum home home = HOME_PADDING; home <= costliest && !placed && search->steps_left; home++)
