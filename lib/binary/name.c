@@ -5,6 +5,7 @@
 
 // Debian keeps libiberty's headers in a folder; Red Hat's systems do not.
 #if __has_include(<libiberty/demangle.h>)
+#include <ctype.h>
 #include <libiberty/demangle.h>
 #else
 #include <demangle.h>
@@ -65,10 +66,19 @@ enum piece name_piece(const struct name *name)
 	return strstr(suffix, ".part") || strstr(suffix, ".abi") ? PIECE_PART : PIECE_WHOLE;
 }
 
+// Such names hold C or D and a digit, or CI. Looking for that is far quicker than parsing them.
+static bool may_be_structor(const char *raw)
+{
+	while ((raw = strpbrk(raw, "CD")))
+		if (isdigit((unsigned char)*++raw) || *raw == 'I')
+			return true;
+	return false;
+}
+
 uint8_t name_variant(const struct name *name)
 {
 	enum { DELETING = 1, COMPLETE, BASE };
-	if (!text_starts(name->raw, "_Z"))
+	if (!text_starts(name->raw, "_Z") || !may_be_structor(name->raw))
 		return 0;
 	SCOPED(free) char *base = text_copy_part(name->raw, base_length(name));
 	enum gnu_v3_dtor_kinds destructor = is_gnu_v3_mangled_dtor(base);

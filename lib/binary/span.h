@@ -1,8 +1,7 @@
 // Ranges of addresses.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/containers.h"
 
 struct span {
 	uint64_t start, end; // The end is excluded.
@@ -18,4 +17,10 @@ static inline bool spans_overlap(struct span a, struct span b)
 	return a.start < b.end && b.start < a.end;
 }
 
-bool spans_hold(const struct span *array, uint64_t address);
+static inline bool spans_hold(const struct span *array, uint64_t address)
+{
+	FOR_EACH(span, array)
+		if (span_holds(*span, address))
+			return true;
+	return false;
+}

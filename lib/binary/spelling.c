@@ -27,12 +27,12 @@ static size_t operator_length(const char *start, const char *at)
 
 static bool opens(const char *at)
 {
-	return *at && strchr("<([{", *at);
+	return *at == '<' || *at == '(' || *at == '[' || *at == '{';
 }
 
 static bool closes(const char *start, const char *at)
 {
-	return *at && strchr(">)]}", *at) && !(*at == '>' && at > start && at[-1] == '-');
+	return *at == ')' || *at == ']' || *at == '}' || (*at == '>' && !(at > start && at[-1] == '-'));
 }
 
 const char *spelling_skip_group(const char *text)
@@ -85,7 +85,7 @@ static char *respell(const char *text)
 				*out++ = ' ';
 			continue;
 		}
-		if (out > start && strchr("(,<", out[-1]) && starts_word(text, at, "const")) {
+		if (*at == 'c' && out > start && strchr("(,<", out[-1]) && starts_word(text, at, "const")) {
 			owed_const |= 1;
 			at += strlen("const") - 1;
 			continue;

@@ -127,17 +127,22 @@ static void find_targets(struct body *body)
 
 static void find_indirect_targets(struct body *body)
 {
+	size_t count = arrlenu(body->insns);
 	SCOPED(free) bool *led_to = body_flags(body);
 	size_t next[MOST_DIRECT_SUCCESSORS];
-	for (size_t i = 0; i < arrlenu(body->insns); i++) {
-		if (body->insns[i].padding && !led_to[i] && body->insns[i].address != body->entry)
-			continue;
-		for (size_t count = direct_successors(body, i, next); count--;)
-			led_to[next[count]] = true;
+	for (size_t i = 0; i < count; i++) {
+		const struct insn *insn = &body->insns[i];
+		led_to[i] |= insn->address == body->entry;
+		if (insn->padding && !led_to[i])
+			led_to[i] = true; // It leads nowhere, and is no target.
+		else if (insn->flow == FLOW_NEXT)
+			led_to[i + 1] |= has_next(body, i);
+		else
+			for (size_t found = direct_successors(body, i, next); found--;)
+				led_to[next[found]] = true;
 	}
-	for (size_t i = 0; i < arrlenu(body->insns); i++)
-		if (!led_to[i] && !body->insns[i].padding && body->insns[i].address != body->entry)
-			arrput(body->indirect_targets, i);
+	for (const bool *at = led_to; (at = memchr(at, false, count - (size_t)(at - led_to))); at++)
+		arrput(body->indirect_targets, (size_t)(at - led_to));
 }
 
 static void open_span(struct binary *bin, struct span span, struct body *out)
@@ -204,6 +209,8 @@ ptrdiff_t body_index(const struct body *body, uint64_t address)
 bool body_escapes(const struct body *body, size_t index)
 {
 	const struct insn *insn = &body->insns[index];
+	if (insn->flow == FLOW_NEXT)
+		return !has_next(body, index);
 	if (insn->flow == FLOW_INDIRECT_JUMP || (is_jump(insn) && body->targets[index] < 0))
 		return true;
 	// A call into its own middle, as in a retpoline, means that not every return ends the function.
@@ -233,6 +240,10 @@ void body_reach(const struct body *body, size_t start, const bool *barred, bool 
 	arrput(pending, start);
 	while (arrlen(pending)) {
 		size_t index = arrpop(pending);
+		for (; body->insns[index].flow == FLOW_NEXT && has_next(body, index) && !reached[index + 1] &&
+		       !(barred && barred[index + 1]);
+		     index++)
+			reached[index + 1] = true;
 		// All indirect jumps lead to the same places, and an interpreter has thousands of both.
 		bool is_indirect = body->insns[index].flow == FLOW_INDIRECT_JUMP;
 		if (is_indirect && seen_indirect)

@@ -199,7 +199,10 @@ static void add_indirect_targets(struct code_map *map)
 	if (found.table_jumps || found.other_jumps)
 		judge_indirect_jumps(map, &found);
 	// Without its symbol, a cold part passes for a function; its owner's tables may lead anywhere in it.
-	struct frame_rule first = binary_frame_rule(map->bin, map->body.entry);
+	const struct symbol *symbol = binary_symbol_at(map->bin, map->body.entry);
+	struct frame_rule first = symbol && name_piece(&symbol->name) != PIECE_COLD
+					  ? frame_rule_at_entry()
+					  : binary_frame_rule(map->bin, map->body.entry);
 	if (first.known && !is_same_frame(first, frame_rule_at_entry()))
 		arrput(map->unknown, first);
 	SORT(map->fixed_targets, compare_leading_u64);
