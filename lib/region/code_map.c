@@ -129,7 +129,7 @@ static bool has_unexplained_code(struct code_map *map, const uint64_t *labels)
 {
 	FOR_EACH(index, map->body.indirect_targets) {
 		uint64_t address = map->body.insns[*index].address;
-		size_t count = COUNT_UP_TO(labels, address);
+		size_t count = labels ? COUNT_UP_TO(labels, address) : 0;
 		if (!(count && labels[count - 1] == address) &&
 		    !binary_may_jump_into(map->bin, (struct span){ address, address + 1 }, map->body.pieces))
 			return true;

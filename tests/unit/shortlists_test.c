@@ -25,7 +25,7 @@ TEST(each_key_lists_the_names_that_hold_it)
 	uint32_t **lists = shortlists_create((const char *const *)keys, (const char *const *)names);
 	size_t total = 0;
 	assert_int_equal(arrlen(lists), arrlen(keys));
-	FOR_EACH(key, keys) {
+	for (char **key = keys; lists && key < keys + arrlen(keys); key++) {
 		SCOPED(array_free) uint32_t *expected = NULL;
 		FOR_EACH(name, names)
 			if (strlen(*key) >= SHORTEST_LISTED_KEY && strstr(*name, *key))
