@@ -121,9 +121,6 @@ void arch_abandon_empty_call(int signal, siginfo_t *info, void *context);
 
 // Finding where control can land.
 
-// Sets the bit of each target, from `first` on, of whatever in the bytes looks like a long jump or call.
-void arch_mark_far_targets(const uint8_t *code, size_t size, uint64_t address, uint64_t first, uint64_t span,
-			   uint8_t *bits);
 // The address that an operand names without a base register, or 0.
 uint64_t arch_operand_address(const struct insn *insn);
 // The word that a stub of the procedure linkage table jumps through, or 0.

@@ -1,6 +1,7 @@
 // Machine code: its lengths, and the copies that the engines make of it.
 #include "fuzz.h"
 
+#include "arch/jumps.h"
 #include "count/fragment.h"
 
 enum { ORIGIN = 0x400000 };
@@ -93,7 +94,7 @@ void fuzz_instructions(const uint8_t *data, size_t size)
 	struct code code = { data + 1, size - 1, *data };
 	SCOPED(array_free) struct insn *insns = NULL;
 	SCOPED(array_free) uint64_t *syscalls = NULL;
-	uint8_t targets[8] = { 0 };
+	SCOPED(free) struct jump_edge *edges = allocate(code.size + 1, sizeof *edges);
 	struct insn insn;
 	for (size_t at = 0; arch_decode(code.bytes + at, code.size - at, ORIGIN + at, &insn); at += insn.size) {
 		REQUIRE(insn.size && insn.size <= LESSER(code.size - at, INSN_MAX_SIZE));
@@ -104,7 +105,8 @@ void fuzz_instructions(const uint8_t *data, size_t size)
 		arch_site_shift(code.bytes + at, at, code.size - at);
 	}
 	arch_find_syscalls(code.bytes, code.size, ORIGIN, true, &syscalls);
-	arch_mark_far_targets(code.bytes, code.size, ORIGIN, ORIGIN, 8 * sizeof targets, targets);
+	struct jump_scan scan = { .code = code.bytes, .size = code.size, .span = UINT32_MAX };
+	REQUIRE(arch_find_long_jumps(scan, edges) <= code.size && arch_find_short_jumps(scan, edges) <= code.size);
 	arch_plt_slot(code.bytes, code.size, ORIGIN);
 	translate(&code);
 }

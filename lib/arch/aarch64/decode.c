@@ -101,16 +101,6 @@ void arch_find_syscalls(const uint8_t *code, size_t size, uint64_t address, bool
 	}
 }
 
-// A jump replaces one instruction, inside which nothing can land.
-void arch_mark_far_targets(const uint8_t *code, size_t size, uint64_t address, uint64_t first, uint64_t span,
-			   uint8_t *bits)
-{
-	struct insn insn;
-	for (size_t at = 0; arch_decode(code + at, size - at, address + at, &insn); at += WORD)
-		if (insn.target && insn.target - first < span)
-			bits[(insn.target - first) / 8] |= (uint8_t)(1U << (insn.target - first) % 8);
-}
-
 enum jump_kind arch_jump_kind(const struct insn *insns, size_t count)
 {
 	(void)insns;

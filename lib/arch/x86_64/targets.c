@@ -1,7 +1,6 @@
 // Where jumps can go.
 #include "arch/stub.h"
 
-#include <emmintrin.h>
 #include <string.h>
 
 static int32_t field_at(const uint8_t *bytes)
@@ -9,31 +8,6 @@ static int32_t field_at(const uint8_t *bytes)
 	int32_t field;
 	memcpy(&field, bytes, sizeof field);
 	return field;
-}
-
-static __m128i matching(const uint8_t *bytes, uint8_t mask, uint8_t value)
-{
-	return _mm_cmpeq_epi8(_mm_and_si128(_mm_loadu_si128((const void *)bytes), _mm_set1_epi8((char)mask)),
-			      _mm_set1_epi8((char)value));
-}
-
-void arch_mark_far_targets(const uint8_t *code, size_t size, uint64_t address, uint64_t first, uint64_t span,
-			   uint8_t *bits)
-{
-	enum { STEP = sizeof(__m128i) };
-	for (size_t at = 0; at < size; at += STEP) {
-		uint8_t copy[2 * STEP] = { 0 };
-		const uint8_t *bytes = size - at >= sizeof copy ? code + at : memcpy(copy, code + at, size - at);
-		__m128i branches = _mm_and_si128(matching(bytes, 0xff, 0x0f), matching(bytes + 1, 0xf0, 0x80));
-		unsigned opcodes = (unsigned)_mm_movemask_epi8(matching(bytes, 0xfe, 0xe8)) |
-				   (unsigned)_mm_movemask_epi8(branches) << 1;
-		for (; opcodes; opcodes &= opcodes - 1) {
-			size_t field = (size_t)__builtin_ctz(opcodes) + 1;
-			uint64_t target = address + at + field + 4 + (uint64_t)(int64_t)field_at(bytes + field) - first;
-			if (target < span)
-				bits[target / 8] |= (uint8_t)(1U << target % 8);
-		}
-	}
 }
 
 // disp32(,%reg,8)
