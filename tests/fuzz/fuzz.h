@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/containers.h"
+#include "base/error.h"
 #include "base/text.h"
 
 #include <stdio.h>
