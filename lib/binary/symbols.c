@@ -167,7 +167,18 @@ static void drop_repeats(struct symbol_table *table)
 	arrsetlen(table->symbols, kept);
 }
 
-// Assembly often gives no size. Such a function reaches to the next one.
+static uint64_t code_section_end(Elf *elf, uint64_t address)
+{
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    address - header.sh_addr < header.sh_size)
+			return address + LESSER(header.sh_size - (address - header.sh_addr), UINT64_MAX - address);
+	return UINT64_MAX;
+}
+
+// Assembly often gives no size. Such a function reaches to the next one, but not beyond its section: the zeros after
+// `_init` would put the decoding of the procedure linkage table out of step.
 static void guess_sizes(struct binary *bin)
 {
 	struct symbol *symbols = bin->symbols->symbols;
@@ -176,7 +187,8 @@ static void guess_sizes(struct binary *bin)
 			continue;
 		size_t available, next = COUNT_UP_TO(symbols, symbol->span.start);
 		binary_code(bin, symbol->span.start, &available);
-		symbol->span.end += available;
+		uint64_t section_end = code_section_end(bin->elf, symbol->span.start);
+		symbol->span.end = LESSER(symbol->span.start + available, section_end);
 		while (next < arrlenu(symbols) && !symbols[next].is_typed && !symbols[next].is_global)
 			next++;
 		if (next < arrlenu(symbols))

@@ -1,6 +1,7 @@
 // Plans of windows, checked against objdump over whole libraries, and installed in this process and run.
 #include "../unit.h"
 #include "arch/stub.h"
+#include "binary/sections.h"
 #include "binary/symbols.h"
 #include "region/code_map.h"
 #include "region/window_plan.h"
@@ -284,6 +285,15 @@ TEST(a_refusal_names_the_bytes_that_were_taken)
 	close_module(module);
 }
 
+TEST(a_function_without_a_size_ends_before_the_linkage_table)
+{
+	struct module module = open_module(NULL);
+	GElf_Shdr section = { 0 };
+	assert_non_null(elf_section_named(module.bin->elf, ".init", &section));
+	assert_int_equal(function_named(module, "_init").end, section.sh_addr + section.sh_size);
+	close_module(module);
+}
+
 // Whole libraries.
 
 // The entries and returns of the named functions, and one in `spacing` of the other instructions.
@@ -528,5 +538,6 @@ RUN_TESTS(cmocka_unit_test(a_window_covers_branch_targets_by_relocating_the_bran
 	  cmocka_unit_test(a_return_traps_if_what_leads_to_it_cannot_be_redirected),
 	  cmocka_unit_test(a_short_loop_is_relocated_whole_or_not_at_all),
 	  cmocka_unit_test(a_refusal_names_the_bytes_that_were_taken),
+	  cmocka_unit_test(a_function_without_a_size_ends_before_the_linkage_table),
 	  cmocka_unit_test(libc_computes_the_same_with_windows_all_over_it),
 	  cmocka_unit_test(no_way_that_objdump_sees_leads_into_a_window_in_libc_or_libm))
