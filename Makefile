@@ -20,7 +20,7 @@ CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/$(ARCH)/*_test.c)
 # In the order in which they run.
 PAGE_SCRIPTS := $(patsubst %,lib/report/html/page/%.js,data parts table charts flame detail rankings main)
-LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/page.o
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/page.o $(BUILD)/runtime_image.o
 CMD_OBJECTS := $(CMD_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 STYLED := $(shell find cmd lib tests testdata scripts -name '*.[ch]' -o -name '*.cc' -o -name '*.js')
@@ -52,6 +52,8 @@ $(BUILD)/page.c: scripts/embed_page.sh lib/report/html/page/page.html lib/report
 
 $(BUILD)/page.o: $(BUILD)/page.c | $(AFTER_DEPS)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+include lib/patch/runtime/runtime.mk
 
 # stb_ds's hash shifts into the sign bit.
 $(BUILD)/lib/base/containers.o: LANGUAGE += -fwrapv

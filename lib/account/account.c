@@ -1,14 +1,68 @@
-// Keeps the open activations. Each belongs to a stack, which decides nesting and unwinding, and to the thread that last
-// ran that stack, which decides who gets `self`.
-#include "account/state.h"
+#include "account/account.h"
+
+#include "account/adopt.h"
+#include "account/figures.h"
+
+enum { FEW_NUMBERED_REGIONS = 1 << 14, MANY_NUMBERED_REGIONS = 1 << 20 };
+
+struct account {
+	struct account_options options;
+	struct account_settings settings;
+	struct run_counts *own_counts;
+	bool *no_channel; // All false.
+	struct statistics *statistics;
+	struct hosted_thread **threads; // array: those that have not ended
+	uint64_t serials;
+	struct {
+		uint64_t key;
+		uint64_t value;
+	} * awaited; // map: how many activations will return to an address
+	struct call_record *record;
+	double *call_totals;
+};
+
+struct hosted_family {
+	struct account_family family;
+	void **blocks;		      // array: all that it has allocated
+	struct hosted_thread **spare; // array
+	size_t members;
+	int64_t open_elsewhere;	       // Activations on stacks that are no thread's own.
+	struct bucket_balance balance; // Of the threads that were moved.
+};
+
+struct hosted_thread {
+	struct account_thread thread;
+	struct account *account;
+	struct hosted_family *family;
+	int pid, tid;
+	size_t index; // In the account's threads.
+	struct summary summary;
+	const struct memory_view *view; // Not NULL while it has been moved.
+	uint64_t address;
+	uint64_t recalled_stack; // The id of the one that it was on.
+};
 
 struct account *account_create(const struct account_options *options)
 {
 	struct account *account = NEW(struct account);
 	account->options = *options;
-	account->statistics = statistics_create(options);
-	account->nesting = nesting_create(options);
-	account->totals = allocate(options->channel_count, sizeof(uint64_t));
+	account->no_channel = allocate(options->channel_count, sizeof(bool));
+	// These need every call's exact number. Otherwise it only tells which was the slowest.
+	bool needs_numbers = options->skip || options->on_call;
+	account->settings = (struct account_settings){
+		.channel_count = (uint32_t)options->channel_count,
+		.event_count = (uint32_t)options->event_count,
+		.events = options->events,
+		.is_clock = options->is_clock ? options->is_clock : account->no_channel,
+		.is_uncounted = options->is_uncounted ? options->is_uncounted : account->no_channel,
+		.skip = options->skip,
+		.announces = options->on_call,
+		.numbered_regions = needs_numbers ? MANY_NUMBERED_REGIONS : FEW_NUMBERED_REGIONS,
+	};
+	account->settings.run = account->own_counts = allocate(1, account_run_counts_size(account));
+	account->statistics = statistics_create(&account->settings, options->per_thread);
+	account->record = allocate(1, call_record_size(&account->settings));
+	account->call_totals = allocate(options->event_count, sizeof(double));
 	return account;
 }
 
@@ -17,390 +71,210 @@ void account_destroy(struct account *account)
 	if (!account)
 		return;
 	statistics_destroy(account->statistics);
-	nesting_destroy(account->nesting);
-	for (struct activation *spare; (spare = account->spare); free(spare))
-		account->spare = spare->outer;
 	hmfree(account->awaited);
-	free(account->totals);
+	arrfree(account->threads);
+	free(account->own_counts);
+	free(account->no_channel);
+	free(account->record);
+	free(account->call_totals);
 	free(account);
 }
 
-static struct account_thread *thread_create(struct account *account, struct family *family, int pid, int tid)
+const struct account_settings *account_settings(const struct account *account)
 {
-	struct account_thread *thread = allocate(1, sizeof *thread + account->options.channel_count * sizeof(uint64_t));
-	*thread = (struct account_thread){
-		.account = account, .family = family, .serial = ++account->threads, .pid = pid, .tid = tid
-	};
-	thread->own.thread = thread->frameless.thread = thread;
-	TAILQ_INIT(&thread->open);
-	return thread;
+	return &account->settings;
+}
+
+size_t account_run_counts_size(const struct account *account)
+{
+	return sizeof(struct run_counts) + account->settings.numbered_regions * sizeof(uint64_t);
+}
+
+void account_place_run_counts(struct account *account, void *memory)
+{
+	account->settings.run = memory;
+}
+
+void account_add_delay(struct account *account, uint64_t time)
+{
+	__atomic_fetch_add(&account->settings.run->delay, time, __ATOMIC_RELAXED);
+}
+
+static struct hosted_thread *host_of(const struct account_thread *thread)
+{
+	return thread->host;
+}
+
+void *host_allocate(struct account_thread *thread, size_t size)
+{
+	void *block = allocate(1, size);
+	arrput(host_of(thread)->family->blocks, block);
+	return block;
+}
+
+struct call_record *host_begin_record(struct account_thread *thread)
+{
+	return host_of(thread)->account->record;
+}
+
+void host_end_record(struct account_thread *thread)
+{
+	account_announce(thread, host_of(thread)->account->record, 0);
+}
+
+void host_observe(const struct stack *stack, const struct activation *activation, int change)
+{
+	struct hosted_thread *host = host_of(stack->thread);
+	struct account *account = host->account;
+	host->family->open_elsewhere += stack->id ? change : 0;
+	if (account->options.keeps_open_regions && stack->thread_serial == stack->thread->serial)
+		summary_change(&host->summary, activation, change);
+	if (!activation->return_address)
+		return;
+	uint64_t waiting = hmget(account->awaited, activation->return_address) + (uint64_t)change;
+	if (waiting)
+		hmput(account->awaited, activation->return_address, waiting);
+	else
+		(void)hmdel(account->awaited, activation->return_address);
+}
+
+bool account_announce(struct account_thread *thread, const struct call_record *record, int64_t clock_error)
+{
+	static const char *const endings[] = { "returned", "unwound", "unfinished" };
+	const struct hosted_thread *host = host_of(thread);
+	const struct account *account = host->account;
+	const struct account_options *options = &account->options;
+	if (record->ending >= COUNT_OF(endings) || (host->view && record->region >= *host->view->region_count))
+		return false;
+	struct ended_call call = { .region = record->region,
+				   .number = record->number,
+				   .depth = record->depth,
+				   .pid = host->pid,
+				   .tid = host->tid,
+				   .began = record->ended - record->totals[CHANNEL_TIME] -
+					    record->totals[CHANNEL_PROBE_TIME],
+				   .ended = record->ended,
+				   .clock_error = clock_error,
+				   .may_overlap = record->may_overlap || record->doubts & DOUBT_SUSPENDED,
+				   .ending = endings[record->ending],
+				   .totals = account->call_totals,
+				   .marks = marks_of(record->doubts, options->event_count == 1) };
+	for (size_t i = 0; i < options->event_count; i++) {
+		struct scaled_sum sum = sum_of(record->totals, options->events[i]);
+		bool is_lost = i && (record->has_migrated || thread->missing[options->events[i].count]);
+		account->call_totals[i] = is_lost ? NAN : estimate(sum);
+		call.marks |= sum.running < sum.enabled ? MARK_SCALED : 0;
+	}
+	options->on_call(options->context, &call);
+	return true;
 }
 
 struct account_thread *account_thread_begin(struct account *account, struct account_thread *sibling, int pid, int tid)
 {
-	struct family *family = sibling ? sibling->family : NEW(struct family);
+	struct hosted_family *family = sibling ? host_of(sibling)->family : NEW(struct hosted_family);
+	struct hosted_thread *host = arrlen(family->spare) ? arrpop(family->spare) : NEW(struct hosted_thread);
+	family->family.settings = account->settings;
 	family->members++;
-	return thread_create(account, family, pid, tid);
+	host->thread.host = host;
+	host->account = account;
+	host->family = family;
+	host->pid = pid;
+	host->tid = tid;
+	host->index = arrlenu(account->threads);
+	arrput(account->threads, host);
+	account_thread_init(&host->thread, &family->family, ++account->serials);
+	return &host->thread;
 }
 
-static void thread_destroy(struct account_thread *thread)
+static struct collection collection_of(struct hosted_thread *host, const struct memory_view *view)
 {
-	arrfree(thread->summary.regions);
-	arrfree(thread->summary.activations);
-	free(thread);
+	return (struct collection){ host->account->statistics,
+				    view,
+				    view == &own_memory ? NULL : &host->family->balance,
+				    { host->thread.serial, host->pid, host->tid } };
 }
 
-static inline void attach(struct account_thread *thread, struct activation *activation)
+static void end_family(struct hosted_thread *last)
 {
-	TAILQ_INSERT_TAIL(&thread->open, activation, on_thread);
-	if (thread->account->options.keeps_open_regions)
-		summary_change(thread, activation, 1);
-}
-
-static inline void detach(struct account_thread *thread, struct activation *activation)
-{
-	TAILQ_REMOVE(&thread->open, activation, on_thread);
-	if (thread->account->options.keeps_open_regions)
-		summary_change(thread, activation, -1);
-}
-
-// The map is kept only while the stack is deep, as a search is quicker until then.
-static void index_top(struct stack *stack)
-{
-	size_t depth = arrlenu(stack->open);
-	if (depth == SHALLOW + 1)
-		hmfree(stack->innermost);
-	for (size_t i = depth == SHALLOW + 1 ? 0 : depth - 1; depth > SHALLOW && i < depth; i++)
-		hmput(stack->innermost, stack->open[i]->action.region, stack->open[i]);
-}
-
-static uint64_t wall_clock(const struct account_thread *thread)
-{
-	return thread->last[CHANNEL_TIME] + thread->last[CHANNEL_PROBE_TIME];
-}
-
-static void end_activation(struct stack *stack, size_t index, enum ending ending)
-{
-	struct activation *activation = stack->open[index];
-	struct account_thread *thread = stack->thread;
-	struct account *account = thread->account;
-	uint32_t region = activation->action.region;
-	for (size_t i = 0; i < account->options.channel_count; i++)
-		account->totals[i] = thread->last[i] - activation->counts[i];
-	struct outcome outcome = { .region = region,
-				   .number = activation->number,
-				   .calls = activation->calls,
-				   .depth = activation->depth,
-				   .doubts = activation->doubts,
-				   .ending = ending,
-				   .migrated = thread->serial != activation->thread_serial &&
-					       thread != thread->family->orphans,
-				   .may_overlap = index + 1 < arrlenu(stack->open) || activation->action.thread_bound,
-				   .pid = thread->pid,
-				   .tid = thread->tid,
-				   .thread_serial = thread->serial,
-				   .ended = wall_clock(thread),
-				   .totals = account->totals,
-				   .selves = self_of(account, activation),
-				   .missing = thread->missing };
-	statistics_add(account->statistics, &outcome);
-	if (outcome.number > account->options.skip)
-		nesting_add(account->nesting, activation->node, &outcome, activation->begins_node);
-	if (activation->return_address && !--hmgetp(account->awaited, activation->return_address)->value)
-		(void)hmdel(account->awaited, activation->return_address);
-	if (arrlen(stack->open) > SHALLOW && hmget(stack->innermost, region) == activation)
-		hmput(stack->innermost, region, activation->outer);
-	for (size_t i = index + 1; i < arrlenu(stack->open); i++) // Ranges need not end in order.
-		if (stack->open[i]->outer == activation)
-			stack->open[i]->outer = activation->outer;
-	detach(thread, activation);
-	if (index + 1 < arrlenu(stack->open))
-		arrdel(stack->open, index);
-	else
-		(void)arrpop(stack->open);
-	activation->outer = account->spare;
-	account->spare = activation;
-}
-
-static struct activation *top_of(const struct stack *stack)
-{
-	return arrlen(stack->open) ? arrlast(stack->open) : NULL;
-}
-
-static void end_top(struct stack *stack, enum ending ending, unsigned doubts)
-{
-	top_of(stack)->doubts |= doubts;
-	end_activation(stack, arrlenu(stack->open) - 1, ending);
-}
-
-static void stack_release(struct stack *stack)
-{
-	while (top_of(stack))
-		end_top(stack, ENDING_UNFINISHED, 0);
-	arrfree(stack->open);
-	hmfree(stack->innermost);
-}
-
-// Threads have separate counters, so the starts are restated in those of the new one. Time has run on meanwhile.
-static void move_stack(struct stack *stack, struct account_thread *to)
-{
-	struct account_thread *from = stack->thread;
-	uint64_t idle = wall_clock(to) > wall_clock(from) ? wall_clock(to) - wall_clock(from) : 0;
-	FOR_EACH(each, stack->open) {
-		struct activation *activation = *each;
-		for (size_t i = 0; i < to->account->options.channel_count; i++)
-			activation->counts[i] += to->last[i] - from->last[i];
-		activation->counts[CHANNEL_TIME] -= idle;
-		activation->doubts |= DOUBT_SUSPENDED;
-		detach(from, activation);
-		attach(to, activation);
-	}
-	stack->thread = to;
-}
-
-static void mark_suspended(const struct stack *stack)
-{
-	for (size_t i = stack ? arrlenu(stack->open) : 0; i-- && !(stack->open[i]->doubts & DOUBT_SUSPENDED);)
-		stack->open[i]->doubts |= DOUBT_SUSPENDED;
-}
-
-static struct stack *find_stack(struct account_thread *thread, uint64_t id)
-{
-	return id ? hmget(thread->family->stacks, id) : &thread->own;
-}
-
-static struct stack *switch_to(struct account_thread *thread, uint64_t id)
-{
-	if (id != thread->current_stack)
-		mark_suspended(find_stack(thread, thread->current_stack));
-	thread->current_stack = id;
-	struct stack *stack = find_stack(thread, id);
-	if (!stack) {
-		stack = NEW(struct stack);
-		stack->thread = thread;
-		hmput(thread->family->stacks, id, stack);
-	}
-	if (stack->thread != thread)
-		move_stack(stack, thread);
-	return stack;
-}
-
-// Ends the activations whose frames are gone.
-static void unwind(struct stack *stack, const struct crossing *crossing)
-{
-	enum ending ending = crossing->arrival == ARRIVAL_EXITING ? ENDING_UNFINISHED : ENDING_UNWOUND;
-	for (const struct activation *top; (top = top_of(stack));) {
-		// No function that calls setjmp is inlined, so longjmp leaves every copy in the frame where it lands.
-		bool copy_left =
-			crossing->arrival == ARRIVAL_LONGJMP && top->frame == crossing->frame && top->action.is_inlined;
-		if (top->frame >= crossing->frame && !copy_left)
-			return;
-		if (crossing->arrival != ARRIVAL_PLAIN)
-			end_top(stack, ending, 0);
-		else if (top->frame == crossing->sp && top->return_address == crossing->address)
-			end_top(stack, ENDING_RETURNED, 0);
-		else if (top->action.awaits_return && !top->return_address)
-			end_top(stack, ENDING_RETURNED, DOUBT_END_UNSEEN);
-		else
-			end_top(stack, ENDING_UNWOUND, DOUBT_END_UNSEEN);
-	}
-}
-
-// The activation of this action's scope in `frame`, or for a thread-bound range the innermost in any. Or -1.
-static ptrdiff_t find_open(const struct stack *stack, const struct action *action, uint64_t frame)
-{
-	for (size_t i = arrlenu(stack->open); i-- && (action->thread_bound || stack->open[i]->frame == frame);)
-		if (stack->open[i]->action.scope == action->scope && stack->open[i]->action.region == action->region)
-			return (ptrdiff_t)i;
-	return -1;
-}
-
-static void begin_activation(struct stack *stack, const struct action *action, const struct crossing *crossing)
-{
-	struct account_thread *thread = stack->thread;
-	struct account *account = thread->account;
-	size_t size = account->options.channel_count * sizeof(uint64_t);
-	struct activation *activation = account->spare ? account->spare : allocate(1, sizeof *activation + 2 * size);
-	struct activation *outer = innermost_of(stack, action->region);
-	account->spare = activation->outer;
-	bool continues = outer && ((action->is_part && !outer->action.is_part) ||
-				   (outer->action.variant && outer->action.variant < action->variant));
-	// One by one, as clearing the whole first takes longer than all the rest.
-	activation->action = *action;
-	activation->frame = crossing->frame;
-	activation->return_address = action->awaits_return ? crossing->return_address : 0;
-	activation->crossing = account->crossings;
-	activation->thread_serial = thread->serial;
-	activation->number = outer ? outer->number : statistics_next_number(account->statistics, action->region);
-	activation->calls = !continues;
-	activation->depth = outer ? outer->depth + 1 : 0;
-	activation->doubts = (action->approximate ? DOUBT_MIXED : 0U) |
-			     (crossing->shared_thread ? DOUBT_SUSPENDED : 0U) |
-			     (action->is_part && !continues && !crossing->shared_thread ? DOUBT_HEAD_UNSEEN : 0U);
-	activation->repeating = activation->cleaning_up = false;
-	activation->outer = outer;
-	uint32_t parent = enclosing_node(stack);
-	activation->node = activation->number > account->options.skip
-				   ? nesting_child(account->nesting, parent, action->region)
-				   : parent;
-	activation->begins_node = activation->node != parent;
-	memcpy(activation->counts, thread->last, size);
-	memset(self_of(account, activation), 0, size);
-	if (activation->return_address) {
-		uint64_t waiting = hmget(account->awaited, activation->return_address);
-		hmput(account->awaited, activation->return_address, waiting + 1);
-	}
-	arrput(stack->open, activation);
-	index_top(stack);
-	attach(thread, activation);
-}
-
-// What an earlier crossing left open in this frame lives on only if it may have come here by a jump.
-static void end_earlier_tenants(struct stack *stack, const struct crossing *crossing)
-{
-	for (const struct activation *top; (top = top_of(stack)) && top->frame == crossing->frame;) {
-		bool may_jump = top->return_address &&
-				(!crossing->return_address || top->return_address == crossing->return_address);
-		if (may_jump || top->crossing == stack->thread->account->crossings)
-			return;
-		end_top(stack, top->action.awaits_return && !top->return_address ? ENDING_RETURNED : ENDING_UNWOUND,
-			DOUBT_END_UNSEEN);
-	}
-}
-
-static void enter(struct stack *stack, const struct action *action, const struct crossing *crossing)
-{
-	struct account_thread *thread = stack->thread;
-	ptrdiff_t index = find_open(stack, action, crossing->frame);
-	if (index >= 0 && stack->open[index]->repeating) {
-		stack->open[index]->repeating = false;
-		return;
-	}
-	end_earlier_tenants(stack, crossing);
-	index = find_open(stack, action, crossing->frame);
-	if (index < 0) {
-		begin_activation(stack, action, crossing);
-		return;
-	}
-	// A loop of tail calls has come round. All its calls end together, so one record does for them.
-	struct activation *activation = stack->open[index];
-	activation->calls += activation->calls > 0;
-	activation->crossing = thread->account->crossings;
-	TAILQ_REMOVE(&thread->open, activation, on_thread);
-	TAILQ_INSERT_TAIL(&thread->open, activation, on_thread);
-}
-
-static void apply(struct stack *stack, const struct action *action, const struct crossing *crossing)
-{
-	static const enum ending endings[] = { [ARRIVAL_EXCEPTION] = ENDING_UNWOUND,
-					       [ARRIVAL_LONGJMP] = ENDING_UNWOUND,
-					       [ARRIVAL_EXITING] = ENDING_UNFINISHED };
-	ptrdiff_t index = find_open(stack, action, crossing->frame);
-	switch (action->kind) {
-	case ACTION_ENTER:
-		enter(stack, action, crossing);
-		break;
-	case ACTION_OPEN:
-		if (index < 0 || stack->open[index]->frame > crossing->frame)
-			begin_activation(stack, action, crossing);
-		break;
-	case ACTION_CLOSE:
-	case ACTION_CLOSE_LATE:
-		if (index < 0)
-			break;
-		stack->open[index]->doubts |= action->approximate ? DOUBT_MIXED : 0U;
-		end_activation(stack, (size_t)index,
-			       stack->open[index]->cleaning_up ? ENDING_UNWOUND : endings[crossing->arrival]);
-		break;
-	case ACTION_REPEAT:
-		if (index >= 0)
-			stack->open[index]->repeating = crossing->jump_taken;
-		break;
-	case ACTION_RETURN:
-		while (top_of(stack) && top_of(stack)->frame == crossing->frame)
-			end_top(stack, ENDING_RETURNED, 0);
-		break;
-	}
-}
-
-static void note_landing(const struct stack *stack, const struct crossing *crossing)
-{
-	for (size_t i = arrlenu(stack->open); i-- && stack->open[i]->frame == crossing->frame;)
-		stack->open[i]->cleaning_up = stack->open[i]->action.is_inlined;
-}
-
-static void note_catch(const struct stack *stack)
-{
-	for (size_t i = arrlenu(stack->open); i-- && stack->open[i]->frame == top_of(stack)->frame;)
-		stack->open[i]->cleaning_up = false;
-}
-
-void account_cross(struct account_thread *thread, const struct crossing *crossing)
-{
-	thread->account->crossings++;
-	advance(thread, crossing->reading);
-	struct stack *stack = switch_to(thread, crossing->stack);
-	unwind(stack, crossing);
-	if (crossing->arrival == ARRIVAL_EXCEPTION)
-		note_landing(stack, crossing);
-	if (crossing->is_catch)
-		note_catch(stack);
-	for (size_t i = 0; i < crossing->action_count; i++)
-		apply(crossing->actions[i].thread_bound ? &thread->frameless : stack, &crossing->actions[i], crossing);
-	if (crossing->stack && !top_of(stack)) {
-		(void)hmdel(thread->family->stacks, crossing->stack);
-		stack_release(stack);
-		free(stack);
-	}
-}
-
-// Another thread may yet resume the coroutines that this one ran last.
-static void hand_over_stacks(struct account_thread *thread)
-{
-	struct family *family = thread->family;
-	if (!family->orphans)
-		family->orphans = thread_create(thread->account, family, thread->pid, thread->tid);
-	struct account_thread *orphans = family->orphans;
-	orphans->last[CHANNEL_TIME] = GREATER(orphans->last[CHANNEL_TIME], wall_clock(thread));
-	for (ptrdiff_t i = 0; i < hmlen(family->stacks) && !TAILQ_EMPTY(&thread->open); i++)
-		if (family->stacks[i].value->thread == thread)
-			move_stack(family->stacks[i].value, orphans);
-}
-
-static void family_destroy(struct family *family)
-{
-	for (ptrdiff_t i = 0; i < hmlen(family->stacks); i++) {
-		stack_release(family->stacks[i].value);
-		free(family->stacks[i].value);
-	}
-	hmfree(family->stacks);
-	if (family->orphans)
-		thread_destroy(family->orphans);
+	struct hosted_family *family = last->family;
+	collect_rows(collection_of(last, &own_memory), (uintptr_t)&family->family);
+	FOR_EACH(block, family->blocks)
+		free(*block);
+	FOR_EACH(spare, family->spare)
+		free(*spare);
+	arrfree(family->blocks);
+	arrfree(family->spare);
 	free(family);
 }
 
 void account_thread_end(struct account_thread *thread, struct reading last, const char *name)
 {
-	struct family *family = thread->family;
-	advance(thread, last);
-	stack_release(&thread->own);
-	stack_release(&thread->frameless);
-	hand_over_stacks(thread);
-	if (!--family->members)
-		family_destroy(family);
-	statistics_name_thread(thread->account->statistics, thread->serial, name);
-	thread_destroy(thread);
+	struct hosted_thread *host = host_of(thread);
+	struct hosted_family *family = host->family;
+	struct account *account = host->account;
+	account_advance(thread, last);
+	account_end_stack(thread, thread->own);
+	account_end_stack(thread, thread->frameless);
+	// Until then another thread may resume the coroutines that this one ran last.
+	bool is_last = !--family->members;
+	for (size_t i = 0; is_last && family->open_elsewhere && i < FAMILY_BUCKETS; i++)
+		for (struct stack *stack = family->family.stacks[i]; stack; stack = stack->next_in_bucket)
+			account_end_stack(thread, stack);
+	collect_thread(collection_of(host, &own_memory), (uintptr_t)thread);
+	statistics_name_thread(account->statistics, thread->serial, name);
+	summary_release(&host->summary);
+	thread->serial = 0;
+	arrlast(account->threads)->index = host->index;
+	arrdelswap(account->threads, host->index);
+	arrput(family->spare, host);
+	if (is_last)
+		end_family(host);
+}
+
+uint64_t account_thread_move(struct account_thread *thread, const struct memory_view *view, uint64_t address)
+{
+	host_of(thread)->view = view;
+	host_of(thread)->address = address;
+	return thread->serial;
+}
+
+bool account_thread_recall(struct account_thread *thread)
+{
+	struct hosted_thread *host = host_of(thread);
+	const struct memory_view *view = TAKE(host->view);
+	struct account_thread remote;
+	// Until its first crossing, it has the sums of the thread before it.
+	if (view_copy(view, host->address, &remote, sizeof remote) && remote.serial != thread->serial)
+		return true;
+	return collect_thread(collection_of(host, view), host->address) &&
+	       adopt_thread(thread, view, host->address, &host->recalled_stack);
+}
+
+bool account_family_recall(struct account_thread *thread, const struct memory_view *view, uint64_t address)
+{
+	struct hosted_thread *host = host_of(thread);
+	return collect_rows(collection_of(host, view), address) &&
+	       adopt_stacks(thread, view, address, host->recalled_stack);
+}
+
+void account_thread_reading(const struct account_thread *thread, uint64_t *channels)
+{
+	const struct account_settings *settings = &thread->family->settings;
+	for (size_t i = 0; i < settings->channel_count; i++)
+		channels[i] = thread->counts[i] + (settings->is_clock[i] ? thread->time : 0);
+	channels[CHANNEL_TIME] = thread->time;
+	channels[CHANNEL_PROBE_TIME] = thread->wall - thread->time;
 }
 
 bool account_has_open(const struct account_thread *thread)
 {
-	return !TAILQ_EMPTY(&thread->open) || hmlen(thread->family->stacks);
+	return thread->own->top != thread->own->base || thread->frameless->top != thread->frameless->base ||
+	       host_of(thread)->family->open_elsewhere;
 }
 
-uint64_t account_open_since(const struct account_thread *thread)
+struct open_regions account_open_regions(const struct account_thread *thread)
 {
-	const struct activation *oldest = TAILQ_FIRST(&thread->open);
-	return oldest ? oldest->counts[CHANNEL_TIME] + oldest->counts[CHANNEL_PROBE_TIME] : UINT64_MAX;
+	return summary_open_regions(&host_of(thread)->summary, thread->own);
 }
 
 bool account_awaits(struct account *account, uint64_t address)
@@ -408,17 +282,54 @@ bool account_awaits(struct account *account, uint64_t address)
 	return hmgeti(account->awaited, address) >= 0;
 }
 
+uint64_t account_open_since(const struct account_thread *thread)
+{
+	const struct hosted_thread *host = host_of(thread);
+	return host->view ? peek_open_since(host->view, host->address, thread->serial)
+			  : peek_open_since(&own_memory, (uintptr_t)thread, thread->serial);
+}
+
 void account_result(const struct account *account, uint32_t region, struct region_result *result)
 {
 	statistics_result(account->statistics, region, result);
 }
 
+struct disturbance account_disturbance(const struct account *account, uint32_t region)
+{
+	const struct statistics *statistics = account->statistics;
+	if (region >= arrlenu(statistics->regions))
+		return (struct disturbance){ 0 };
+	return (struct disturbance){ (double)statistics->regions[region].crossings,
+				     (double)statistics->regions[region].delay };
+}
+
+double account_longest(const struct account *account)
+{
+	return (double)account->statistics->longest;
+}
+
 bool account_tree(const struct account *account, const char *const *names, struct tree_node **tree)
 {
-	return nesting_result(account->nesting, names, tree);
+	return nesting_result(account->statistics->nesting, names, tree);
 }
 
 uint64_t account_calls(const struct account *account, uint32_t *busiest)
 {
-	return statistics_calls(account->statistics, busiest);
+	SCOPED(array_free) uint64_t *selves = NULL;
+	uint64_t calls = 0;
+	FOR_EACH(region, account->statistics->regions) {
+		calls += region->calls;
+		arrput(selves, region->events ? region->events->self.count : 0);
+	}
+	FOR_EACH(each, account->threads) {
+		const struct hosted_thread *host = *each;
+		calls +=
+			peek_calls(host->view ? host->view : &own_memory,
+				   host->view ? host->address : (uintptr_t)&host->thread, host->thread.serial, &selves);
+	}
+	*busiest = UINT32_MAX;
+	for (uint32_t i = 0; i < arrlenu(selves); i++)
+		if (selves[i] && (*busiest == UINT32_MAX || selves[i] > selves[*busiest]))
+			*busiest = i;
+	return calls;
 }

@@ -1,12 +1,16 @@
 // A crossing is one thread passing one probe. It holds all that the accounting ever learns.
 #pragma once
 
-#include "region/site.h"
+#include "region/action.h"
+
+#include <stddef.h>
 
 // Counts come as a vector of channels, each of which only grows on a thread. These are always there.
 enum {
 	CHANNEL_TIME,	    // CLOCK_MONOTONIC in nanoseconds, less CHANNEL_PROBE_TIME.
 	CHANNEL_PROBE_TIME, // What the thread has lost to probes.
+	CHANNEL_TRAPS,	    // The probes that have stopped it.
+	CHANNEL_DELAY,	    // How long it may have waited for the probes of other threads. The account fills this in.
 	FIRST_EVENT_CHANNEL,
 };
 
@@ -30,6 +34,11 @@ enum arrival {
 	ARRIVAL_EXITING,   // The same, on the way out of the thread.
 };
 
+// A goroutine's stack moves, so its top is taken to be here.
+#define GOROUTINE_TOP (UINT64_C(1) << 40)
+// A crossing on this stack only tells that the thread is leaving the one that it was on.
+#define NO_STACK UINT64_MAX
+
 // Frames and sp are relative to their stack, if that can move. Deeper frames have lower numbers.
 struct crossing {
 	uint64_t stack; // 0 for the thread's own. Others are unique within the address space.
@@ -40,7 +49,9 @@ struct crossing {
 	enum arrival arrival;
 	bool is_catch;	    // The exception that landed last goes no further.
 	bool jump_taken;    // For ACTION_REPEAT.
-	bool shared_thread; // The stack may have been suspended without a crossing, as goroutines are.
+	bool shared_thread; // The stack may have been suspended without a crossing.
+	bool is_goroutine;  // So it may also have been asleep while its thread ran others.
+	bool has_trapped;
 	const struct action *actions;
 	size_t action_count;
 	struct reading reading;

@@ -1,29 +1,25 @@
-// From a region's sums to its figures in the profile.
-#include "account/tally.h"
+#include "account/figures.h"
 
 #include "base/text.h"
 
-static void fill_figure(struct figure *figure, const struct tally *tally)
+static void fill_figure(struct figure *figure, const struct event_statistics *event)
 {
-	if (tally->counted) {
-		figure->total = estimate(tally->total);
-		figure->self = estimate(tally->self);
+	if (event->counted) {
+		figure->total = estimate(event->total);
+		figure->self = estimate(event->self);
 	}
-	if (tally->total.running < tally->total.enabled) {
+	if (event->total.running < event->total.enabled) {
 		figure->marks |= MARK_SCALED;
-		figure->counted = (double)tally->total.running / (double)tally->total.enabled;
+		figure->counted = (double)event->total.running / (double)event->total.enabled;
 	}
 	if (isnan(figure->total))
 		figure->marks = MARK_UNAVAILABLE;
-	else if (tally->lost)
+	else if (event->lost)
 		figure->marks |= MARK_PARTIAL;
-	if (tally->values) {
-		figure->min = (double)tally->min;
-		figure->max = (double)tally->max;
-		histogram_merge(&figure->histogram, &tally->histogram);
-		for (uint64_t value = 0; tally->small && value < SMALL_VALUES; value++)
-			histogram_add(&figure->histogram, value, tally->small[value]);
-		histogram_add(&figure->histogram, 0, tally->zeros);
+	if (event->values) {
+		figure->min = (double)event->min;
+		figure->max = (double)event->max;
+		histogram_merge(&figure->histogram, &event->histogram);
 		figure_set_percentiles(figure);
 	}
 }
@@ -58,9 +54,9 @@ static void fill_threads(const struct statistics *statistics, const struct regio
 		thread->calls = (double)row->calls;
 		thread->outermost = (double)row->outermost;
 		thread->name = text_copy(hmget(names, row->key));
-		for (size_t event = 0; event < statistics->options.event_count; event++) {
-			thread->totals[event] = row->tallies[event].counted ? estimate(row->tallies[event].total) : NAN;
-			thread->selves[event] = row->tallies[event].counted ? estimate(row->tallies[event].self) : NAN;
+		for (size_t event = 0; event < statistics->settings->event_count; event++) {
+			thread->totals[event] = row->events[event].counted ? estimate(row->events[event].total) : NAN;
+			thread->selves[event] = row->events[event].counted ? estimate(row->events[event].self) : NAN;
 		}
 	}
 	SORT(result->threads, compare_threads);
@@ -79,14 +75,15 @@ void statistics_result(const struct statistics *statistics, uint32_t index, stru
 	result->migrated = (double)region->migrated;
 	result->skipped = (double)region->skipped;
 	result->probe_time = (double)region->probe_time;
+	result->trapped_crossings = (double)region->traps;
 	if (region->slowest_call) {
 		result->slowest_call = (double)region->slowest_call;
 		result->slowest_tid = region->slowest_tid;
 	}
-	for (size_t i = 0; i < statistics->options.event_count; i++) {
+	for (size_t i = 0; i < statistics->settings->event_count; i++) {
 		result->figures[i].marks = marks_of(region->doubts, i == 0);
 		fill_figure(&result->figures[i],
-			    region->tallies ? &region->tallies[i] : &(struct tally){ .counted = true });
+			    region->calls ? &region->events[i] : &(struct event_statistics){ .counted = true });
 	}
 	fill_notes(region, result);
 	fill_threads(statistics, region, result);

@@ -2,19 +2,15 @@
 
 #include "base/text.h"
 
-// Mutual recursion makes paths without end.
-enum { DEEPEST = 64, MOST_NODES = 50000 };
-
 struct node {
 	uint32_t parent, region, depth;
-	uint32_t latest_child; // Most often the next one too.
 	uint64_t calls;
 	uint64_t *totals; // By channel.
 	bool *lost;	  // By channel: some call lacked it. Or NULL.
 };
 
 struct nesting {
-	struct account_options options;
+	const struct account_settings *settings;
 	struct node *nodes; // array
 	struct {
 		uint64_t key;
@@ -23,10 +19,10 @@ struct nesting {
 	bool is_cut;
 };
 
-struct nesting *nesting_create(const struct account_options *options)
+struct nesting *nesting_create(const struct account_settings *settings)
 {
 	struct nesting *nesting = NEW(struct nesting);
-	nesting->options = *options;
+	nesting->settings = settings;
 	arrput(nesting->nodes, ((struct node){ .region = UINT32_MAX }));
 	return nesting;
 }
@@ -44,13 +40,11 @@ void nesting_destroy(struct nesting *nesting)
 
 uint32_t nesting_child(struct nesting *nesting, uint32_t parent, uint32_t region)
 {
-	if (parent == NO_NODE || nesting->nodes[parent].region == region)
+	if (parent == NO_NODE)
 		return parent;
-	uint32_t child = nesting->nodes[parent].latest_child, depth = nesting->nodes[parent].depth + 1;
 	uint64_t key = (uint64_t)parent << 32 | region;
-	if (nesting->nodes[child].region != region)
-		child = hmget(nesting->children, key);
-	if (!child && (depth > DEEPEST || arrlen(nesting->nodes) > MOST_NODES)) {
+	uint32_t child = hmget(nesting->children, key), depth = nesting->nodes[parent].depth + 1;
+	if (!child && (depth > DEEPEST_NODE || arrlen(nesting->nodes) > MOST_NODES)) {
 		nesting->is_cut = true;
 		return NO_NODE;
 	}
@@ -58,28 +52,32 @@ uint32_t nesting_child(struct nesting *nesting, uint32_t parent, uint32_t region
 		child = (uint32_t)arrlen(nesting->nodes);
 		arrput(nesting->nodes,
 		       ((struct node){ parent, region, depth,
-				       .totals = allocate(nesting->options.channel_count, sizeof(uint64_t)) }));
+				       .totals = allocate(nesting->settings->channel_count, sizeof(uint64_t)) }));
 		hmput(nesting->children, key, child);
 	}
-	return nesting->nodes[parent].latest_child = child;
+	return child;
 }
 
-void nesting_add(struct nesting *nesting, uint32_t node, const struct outcome *outcome, bool has_totals)
+void nesting_add(struct nesting *nesting, uint32_t node, const struct call_node *from, const uint64_t *events)
 {
 	if (node == NO_NODE)
 		return;
+	const struct account_settings *settings = nesting->settings;
 	struct node *into = &nesting->nodes[node];
-	size_t channels = nesting->options.channel_count;
-	into->calls += outcome->calls;
-	for (size_t i = 0; has_totals && i < channels; i++) {
-		bool is_lost =
-			i >= FIRST_EVENT_CHANNEL && (outcome->migrated || (outcome->missing && outcome->missing[i]));
+	into->calls += from->calls;
+	for (size_t i = 0; i < settings->channel_count; i++) {
+		bool is_lost = events[settings->channel_count + i] || settings->is_uncounted[i];
 		if (is_lost && !into->lost)
-			into->lost = allocate(channels, sizeof(bool));
+			into->lost = allocate(settings->channel_count, sizeof(bool));
 		if (is_lost)
 			into->lost[i] = true;
-		into->totals[i] += outcome->totals[i];
+		into->totals[i] += events[i] + (i == CHANNEL_TIME || settings->is_clock[i] ? from->time : 0);
 	}
+}
+
+void nesting_note_cut(struct nesting *nesting)
+{
+	nesting->is_cut = true;
 }
 
 bool nesting_result(const struct nesting *nesting, const char *const *names, struct tree_node **tree)
@@ -88,10 +86,10 @@ bool nesting_result(const struct nesting *nesting, const char *const *names, str
 		struct tree_node result = { .region = text_copy(names[node->region]),
 					    .parent = node->parent == ROOT_NODE ? NAN : (double)node->parent - 1,
 					    .calls = (double)node->calls };
-		for (size_t i = 0; i < nesting->options.event_count; i++) {
-			struct event_channels event = nesting->options.events[i];
+		for (size_t i = 0; i < nesting->settings->event_count; i++) {
+			struct event_channels event = nesting->settings->events[i];
 			arrput(result.totals,
-			       node->lost && node->lost[event.count] ? NAN : statistics_estimate(node->totals, event));
+			       node->lost && node->lost[event.count] ? NAN : estimate(sum_of(node->totals, event)));
 		}
 		arrput(*tree, result);
 	}

@@ -1,124 +1,227 @@
-// The open activations. Private to lib/account.
+// What a thread accounts in: its open activations, and the sums of those that have ended. The same code keeps this in
+// perforate, for threads that trap, and in the program, for threads that do not. So it uses no library, frees nothing,
+// and writes only to what its own thread has, apart from a few words that it changes atomically.
+//
+// Most calls are quiet: nothing but time passes during them. They touch the first fields of each structure alone. To
+// that end a clock such as task-clock is kept as its difference from the time, which a quiet call does not change.
 #pragma once
 
-#include "account/nesting.h"
+#include "account/crossing.h"
 
-#include <string.h>
-#include <sys/queue.h>
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define HOT_PATH static inline __attribute__((always_inline))
 
-enum { SHALLOW = 48 };
+enum ending { ENDING_RETURNED, ENDING_UNWOUND, ENDING_UNFINISHED };
+
+// Why the figures of an activation are in doubt.
+enum doubt {
+	DOUBT_MIXED = 1,       // The optimiser has mixed the code with its neighbours.
+	DOUBT_END_UNSEEN = 2,  // It was found to have ended only at a later crossing.
+	DOUBT_SUSPENDED = 4,   // Other stacks have run on its thread meanwhile.
+	DOUBT_HEAD_UNSEEN = 8, // Only the split-off half of the function was seen.
+	DOUBT_LIMIT = 16,
+};
+
+// Shared by all the processes of a run.
+struct run_counts {
+	uint64_t delay; // What all threads have lost to probes.
+	uint64_t unused[7];
+	uint64_t begun[]; // By region: the outermost calls.
+};
+
+struct account_settings {
+	uint32_t channel_count, event_count;
+	const struct event_channels *events; // Time comes first.
+	const bool *is_clock;		     // By channel: it runs with the time while the thread is on a CPU.
+	const bool *is_uncounted;	     // By channel: no thread has it.
+	uint64_t skip;
+	bool announces; // Each call, as it ends.
+	struct run_counts *run;
+	uint32_t numbered_regions; // Those that `run` has room for.
+};
+
+// The spread of one event over the outermost calls that were not quiet.
+struct event_spread {
+	uint64_t values, min, max;
+	bool is_counted, is_lost; // Whether any call had it, and whether any lacked it.
+};
+
+// What only some regions need. By channel come their totals and then their selves, and by event their spreads.
+struct event_sums {
+	uint64_t outermost, unwound, unfinished, migrated, skipped;
+	uint64_t slowest_call;
+	uint64_t words[];
+};
+
+// Of one region on one thread.
+struct region_sums {
+	uint64_t self, calls;
+	uint64_t quiet_calls, quiet_time, quiet_min, quiet_max, slowest_call; // Of outermost calls.
+	uint64_t wall, crossings;		  // Inside all outermost calls, with the probes' time.
+	struct activation *innermost;		  // On the thread's own stack.
+	uint64_t number, shared_number, share_at; // Of the latest call; as the run last gave it; when to ask it again.
+	struct call_node *parent, *node;	  // The latest that was looked up.
+	uint32_t region, doubts;
+	struct event_sums *events; // Or NULL.
+	struct region_sums *next;
+};
+
+// The calls of a region inside the same others.
+struct call_node {
+	uint64_t calls, time;
+	uint32_t index, parent, region, depth;
+	uint64_t *events; // NULL, or by channel what was not quiet, and then whether any call lacked it.
+	struct call_node *next, *next_in_bucket;
+};
+
+enum activation_flag {
+	IS_EVENTFUL = 1, // Something other than time has passed, and `starts` is filled in.
+	IS_SKIPPED = 2,
+	HAS_MIGRATED = 4,
+	IS_TWIN = 8,	     // The one below it has the same body, and gets the same self.
+	IS_REPEATING = 16,   // The next entry of its frame is no call.
+	IS_CLEANING_UP = 32, // An exception has landed in this inlined copy, and is yet to be caught.
+	BEGINS_NODE = 64,    // It is no recursive call within its node.
+};
 
 struct activation {
-	TAILQ_ENTRY(activation) on_thread;
-	struct action action; // The one that opened it.
+	struct activation *below, *above; // Those above the top are spare.
 	uint64_t frame;
 	uint64_t return_address; // 0 unless it is awaited.
-	uint64_t crossing;	 // The serial number of the one that opened it.
-	uint64_t thread_serial;	 // Of the thread that opened it.
-	uint64_t number;
-	uint64_t calls; // 0 for the second half of a split function; many after a loop of tail calls.
-	unsigned depth, doubts;
-	uint32_t node;
-	bool begins_node; // And is no recursive call within it.
-	bool repeating;
-	bool cleaning_up;	  // An exception has landed in this inlined copy, and is yet to be caught.
+	struct region_sums *sums;
+	struct call_node *node;
+	uint64_t *self;
 	struct activation *outer; // The innermost other of its region on this stack.
-	uint64_t counts[];	  // The channels at its start, and then its `self` by channel.
+	struct activation *next_in_bucket;
+	uint64_t crossing; // The serial number of the one that opened it.
+	uint64_t number;
+	uint64_t calls;	     // 0 for the second half of a split function; many after a loop of tail calls.
+	uint64_t time, wall; // At its start, by its stack's clock.
+	struct action action;
+	uint32_t depth;
+	uint8_t flags, doubts;
+	uint64_t starts[]; // By channel.
 };
-TAILQ_HEAD(activation_list, activation);
 
+enum { STACK_BUCKETS = 16 };
+
+// A stack has a clock and counts of its own, which it takes from the thread that runs it. So a thread never touches a
+// stack that it has left, and which another thread may have taken.
 struct stack {
-	struct activation **open; // array, outermost first
-	struct {
-		uint32_t key;
-		struct activation *value;
-	} * innermost; // map, by region
+	struct activation *top, *base; // The base is no call, and lies below all frames.
+	uint64_t time, wall;	       // At its latest crossing.
+	uint64_t time_offset;	       // From its thread's time.
+	uint64_t epoch;		       // Its thread's, when `counts` was brought up to date.
+	uint64_t id, thread_serial, delay_seen;
 	struct account_thread *thread;
+	bool is_goroutine;
+	struct stack *next_in_bucket;
+	struct activation *innermost[STACK_BUCKETS]; // Chains by region. The thread's own stack uses the sums instead.
+	uint64_t counts[];			     // By channel, its own, and then its thread's as of `epoch`.
 };
 
-// The threads of an address space.
-struct family {
-	size_t members;
-	struct {
-		uint64_t key;
-		struct stack *value;
-	} * stacks;			// map: those that no thread owns, while they have something open
-	struct account_thread *orphans; // Holds the stacks whose last thread has ended.
+struct suspended_stack {
+	uint64_t crossing; // Of its top.
+	struct stack *stack;
 };
 
-struct summary {
-	uint32_t *regions;    // array
-	int64_t *activations; // array: how many each has
-	int64_t skipped;
-	uint64_t set, state;
+// A histogram's bucket is counted first in the thread's cache, in the low bits of a word that has its key above them.
+// What drops out of the cache goes to rows that the threads share.
+enum {
+	FIRST_CACHED_BUCKETS = 64,
+	MOST_CACHED_BUCKETS = 8192,
+	CACHED_COUNT_BITS = 20,
+	BUCKET_BITS = 12,
+	EVENT_BITS = 8,
+	ROW_BUCKETS = 16
+};
+enum { QUIET_EVENT = (1 << EVENT_BITS) - 1 }; // The times of quiet calls, which stand for every clock.
+
+struct bucket_row {
+	uint64_t key;
+	struct bucket_row *next_in_bucket;
+	uint64_t counts[ROW_BUCKETS];
 };
 
+enum { FAMILY_BUCKETS = 8192 };
+
+// The threads of an address space. The tables are made when they are first needed.
+struct account_family {
+	struct account_settings settings;
+	struct stack **stacks;	  // Chains by id: those that are not a thread's own.
+	struct bucket_row **rows; // Chains by key.
+};
+
+enum { DEEPEST_NODE = 64, MOST_NODES = 50000 }; // Mutual recursion makes paths without end.
+
+// When a thread has ended and its sums have been collected, another may have it.
 struct account_thread {
-	struct account *account;
-	struct family *family;
+	uint64_t time, wall, crossings;
+	uint64_t *self; // Where the time goes until the next crossing.
+	struct stack *current, *own;
+	uint64_t rival_crossing;   // That of `rival`, or 0.
+	struct region_sums **sums; // By region.
+	uint32_t sums_count;
+	bool has_twins; // `latest` is a twin.
+	bool announces;
+	bool is_never_quiet; // It lacks events that other threads have.
+	bool has_worked;     // Something has taken longer than a crossing usually does. Its user clears this.
+	uint32_t bucket_mask;
+	uint64_t *cached_buckets;
+
+	struct activation *latest; // The one that gets `self`.
+	struct activation *rival;  // The most recent that is open on its other stacks, or NULL.
+	struct account_family *family;
 	uint64_t serial;
-	int pid, tid;
-	struct activation_list open; // In the order of entry.
-	struct stack own;
-	struct stack frameless; // Thread-bound ranges.
-	uint64_t current_stack;
-	struct summary summary;
-	const bool *missing;
-	uint64_t last[]; // The channels at the latest crossing.
+	uint64_t epoch;			   // Changes with its events and its stack. No two threads have the same.
+	struct stack *frameless;	   // Thread-bound ranges.
+	struct stack *nowhere;		   // For NO_STACK.
+	struct suspended_stack *suspended; // Sorted. Some may have gone on since.
+	uint32_t suspended_count, suspended_room;
+	uint64_t delay_seen, probe_time_seen;
+	uint64_t *counts, *scratch; // By channel.
+	bool *missing;		    // By channel.
+	uint64_t unclaimed;	    // The self of no region.
+	struct region_sums *first_sums;
+	struct call_node root, beyond, *last_node; // `beyond` stands for all that lies past the limits.
+	struct call_node **nodes;		   // Chains by parent and region.
+	uint32_t node_mask;
+	bool tree_is_cut;
+	void *host; // For the functions of account/host.h.
 };
 
-struct account {
-	struct account_options options;
-	struct statistics *statistics;
-	struct nesting *nesting;
-	uint64_t crossings, threads;
-	struct {
-		uint64_t key;
-		uint64_t value;
-	} * awaited; // map: how many activations will return to an address
-	uint64_t *totals;
-	struct activation *spare; // A list through `outer`, for reuse.
+// A call that has ended, for the streams.
+struct call_record {
+	uint64_t number, ended;
+	uint32_t region, depth;
+	uint8_t ending, doubts;
+	bool has_migrated, may_overlap;
+	uint64_t totals[]; // By channel.
 };
 
-// `change` is 1 for an activation that the thread gains, and -1 for one that it loses.
-void summary_change(struct account_thread *thread, const struct activation *activation, int change);
-
-static inline struct activation *innermost_of(const struct stack *stack, uint32_t region)
+static inline uint64_t *event_totals(struct event_sums *sums)
 {
-	__typeof__(*stack->innermost) *map = stack->innermost;
-	if (arrlen(stack->open) > SHALLOW)
-		return hmget(map, region);
-	for (size_t i = arrlenu(stack->open); i--;)
-		if (stack->open[i]->action.region == region)
-			return stack->open[i];
-	return NULL;
+	return sums->words;
 }
 
-// Of the activation that a new one on `stack` lies inside.
-static inline uint32_t enclosing_node(const struct stack *stack)
+static inline uint64_t *event_selves(struct event_sums *sums, const struct account_settings *settings)
 {
-	const struct activation *top = arrlen(stack->open) ? arrlast(stack->open) : NULL;
-	struct activation *const *ranges = stack->thread->frameless.open;
-	if (arrlen(ranges) && (!top || arrlast(ranges)->crossing > top->crossing))
-		top = arrlast(ranges);
-	return top ? top->node : ROOT_NODE;
+	return sums->words + settings->channel_count;
 }
 
-static inline uint64_t *self_of(const struct account *account, struct activation *activation)
+static inline struct event_spread *event_spreads(struct event_sums *sums, const struct account_settings *settings)
 {
-	return activation->counts + account->options.channel_count;
+	return (struct event_spread *)(sums->words + 2 * (size_t)settings->channel_count);
 }
 
-// Gives what was counted since the last crossing to the latest activation, and to those that share its body.
-static inline void advance(struct account_thread *thread, struct reading reading)
+static inline size_t event_sums_size(const struct account_settings *settings)
 {
-	size_t channels = thread->account->options.channel_count;
-	struct activation *latest = TAILQ_LAST(&thread->open, activation_list);
-	for (struct activation *each = latest;
-	     each && each->crossing == latest->crossing && each->action.scope == latest->action.scope;
-	     each = TAILQ_PREV(each, activation_list, on_thread))
-		for (size_t i = 0; i < channels; i++)
-			self_of(thread->account, each)[i] += reading.channels[i] - thread->last[i];
-	memcpy(thread->last, reading.channels, channels * sizeof(uint64_t));
-	thread->missing = reading.missing;
+	return sizeof(struct event_sums) + 2 * sizeof(uint64_t) * settings->channel_count +
+	       settings->event_count * sizeof(struct event_spread);
+}
+
+static inline size_t call_record_size(const struct account_settings *settings)
+{
+	return sizeof(struct call_record) + settings->channel_count * sizeof(uint64_t);
 }

@@ -1,43 +1,56 @@
-// What is kept of the activations that have ended. Private to lib/account.
+// What is kept of the activations that have ended, over all threads. Private to lib/account.
 #pragma once
 
-#include "account/account.h"
+#include "account/nesting.h"
+#include "profile/histogram.h"
 
-enum ending { ENDING_RETURNED, ENDING_UNWOUND, ENDING_UNFINISHED };
-
-// Why the figures of an activation are in doubt.
-enum doubt {
-	DOUBT_MIXED = 1,       // The optimiser has mixed the code with its neighbours.
-	DOUBT_END_UNSEEN = 2,  // It was found to have ended only at a later crossing.
-	DOUBT_SUSPENDED = 4,   // Other stacks have run on its thread meanwhile.
-	DOUBT_HEAD_UNSEEN = 8, // Only the split-off half of the function was seen.
+struct event_statistics {
+	struct scaled_sum total, self;
+	uint64_t min, max, values;
+	struct histogram histogram;
+	bool counted, lost; // Whether any activation had it, and whether any lacked it.
 };
 
-struct outcome {
-	uint32_t region;
-	uint64_t number, calls;
-	unsigned depth, doubts;
-	enum ending ending;
-	bool migrated, may_overlap;
+struct thread_identity {
+	uint64_t serial;
 	int pid, tid;
-	uint64_t thread_serial;
-	uint64_t ended;
-	const uint64_t *totals, *selves; // By channel.
-	const bool *missing;
 };
 
-struct statistics;
-struct statistics *statistics_create(const struct account_options *options);
+struct thread_row {
+	uint64_t key; // The thread's serial number.
+	int pid, tid;
+	uint64_t calls, outermost;
+	struct event_statistics *events; // Without histograms.
+};
+
+struct region_statistics {
+	uint64_t calls, outermost, unwound, unfinished, migrated, skipped;
+	uint64_t probe_time, crossings, traps, delay, slowest_call;
+	int slowest_tid;
+	unsigned doubts;
+	struct event_statistics *events; // NULL until the first call.
+	struct thread_row *threads;	 // map
+};
+
+struct statistics {
+	const struct account_settings *settings;
+	bool per_thread;
+	uint64_t longest;		   // Of the regions' total times.
+	struct region_statistics *regions; // array
+	struct nesting *nesting;
+	struct {
+		uint64_t key;
+		char *value;
+	} * thread_names; // map: only of threads that have a row
+};
+
+// `settings` is borrowed.
+struct statistics *statistics_create(const struct account_settings *settings, bool per_thread);
 void statistics_destroy(struct statistics *statistics);
-// The number of a new outermost call.
-uint64_t statistics_next_number(struct statistics *statistics, uint32_t region);
-void statistics_add(struct statistics *statistics, const struct outcome *outcome);
-bool statistics_is_past_skip(const struct statistics *statistics, uint32_t region);
-// `sums` has the sums over all the calls.
-void statistics_add_repeats(struct statistics *statistics, const struct outcome *sums,
-			    const struct repetition *repetition);
-uint64_t statistics_calls(const struct statistics *statistics, uint32_t *busiest);
-// Scaled, if the event took turns.
-double statistics_estimate(const uint64_t *channels, struct event_channels event);
+// All but the histograms. `missing` is by channel.
+void statistics_add(struct statistics *statistics, struct thread_identity thread, const struct region_sums *sums,
+		    struct event_sums *events, const bool *missing);
+// To the histogram of an event, or for QUIET_EVENT to those of all.
+void statistics_add_values(struct statistics *statistics, uint32_t region, unsigned event, uint64_t value,
+			   uint64_t count);
 void statistics_name_thread(struct statistics *statistics, uint64_t thread_serial, const char *name);
-void statistics_result(const struct statistics *statistics, uint32_t index, struct region_result *result);

@@ -1,5 +1,6 @@
-// What a thread has open, in a few numbers that follow each change.
-#include "account/state.h"
+#include "account/summary.h"
+
+#include "base/containers.h"
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
@@ -15,13 +16,12 @@ static uint64_t hash_of(const struct activation *activation)
 		   activation->return_address * UINT64_C(0xd6e8feb86659fd93));
 }
 
-void summary_change(struct account_thread *thread, const struct activation *activation, int change)
+void summary_change(struct summary *summary, const struct activation *activation, int change)
 {
-	struct summary *summary = &thread->summary;
 	uint32_t region = activation->action.region;
 	size_t at = 0;
 	summary->state += (uint64_t)change * hash_of(activation);
-	if (activation->number <= thread->account->options.skip) {
+	if (activation->flags & IS_SKIPPED) {
 		summary->skipped += change;
 		return;
 	}
@@ -39,13 +39,19 @@ void summary_change(struct account_thread *thread, const struct activation *acti
 	summary->set -= mix(1, region + UINT64_C(2));
 }
 
-struct open_regions account_open_regions(const struct account_thread *thread)
+struct open_regions summary_open_regions(const struct summary *summary, const struct stack *own)
 {
-	const struct summary *summary = &thread->summary;
-	struct activation *const *open = thread->own.open;
 	uint64_t state = mix(summary->state, summary->set + (uint64_t)summary->skipped);
-	for (size_t i = arrlenu(open); i-- && open[i]->frame == arrlast(open)->frame;)
-		state = mix(state, hash_of(open[i]) + open[i]->repeating);
-	return (struct open_regions){ summary->regions, summary->set, state, TAILQ_EMPTY(&thread->open),
-				      summary->skipped > 0 };
+	for (const struct activation *each = own->top; each != own->base && each->frame == own->top->frame;
+	     each = each->below)
+		state = mix(state, hash_of(each) + (each->flags & IS_REPEATING));
+	return (struct open_regions){ summary->regions, summary->set, state,
+				      !arrlen(summary->regions) && !summary->skipped, summary->skipped > 0 };
+}
+
+void summary_release(struct summary *summary)
+{
+	arrfree(summary->regions);
+	arrfree(summary->activations);
+	*summary = (struct summary){ 0 };
 }

@@ -18,13 +18,12 @@ struct arch_facts {
 	uint16_t red_zone;	    // Bytes below sp that a function may use.
 	uint64_t near_range;	    // How far from its origin a relocated instruction may lie.
 	uint8_t trap[4], trap_size;
-	int16_t user_pc_offset;	    // For PTRACE_POKEUSER, which is quicker than setting all registers; -1 without it.
-	uint16_t context_pc_offset; // In a ucontext_t.
-	int trap_code;		    // The si_code of its SIGTRAP.
+	int16_t user_pc_offset; // For PTRACE_POKEUSER, which is quicker than setting all registers; -1 without it.
+	int trap_code;		// The si_code of its SIGTRAP.
 	uint8_t syscall[4], syscall_size;
 	bool has_link_register;	       // A call leaves its return address in a register, and not on the stack.
 	bool forgets_syscall;	       // The kernel does by a signal's stop, so arch_complete_regs has to infer it.
-	bool has_ring_register;	       // Programs leave a register alone, which can lead a stub to its ring.
+	bool has_block_register;       // Programs leave a register alone, which can lead a stub to its thread's block.
 	uint16_t instructions_event;   // The raw code for instructions retired.
 	const char *user_read_setting; // What lets programs read the counters.
 	const char *clock_source;      // The kernel's name for what arch_ticks reads.

@@ -12,7 +12,7 @@ enum { TRANSITION_BITS = 12, TRANSITIONS = 1 << TRANSITION_BITS };
 
 enum work { WORK_INSTRUCTIONS, WORK_BRANCHES, WORK_REP_STEPS, WORK_COUNT };
 
-// Where a thread counts while one set of regions is open. Its ring pointer leads here. Addresses are the program's.
+// Where a thread counts while one set of regions is open. Its block pointer leads here. Addresses are the program's.
 struct bank {
 	uint64_t saved[9]; // Private to lib/arch.
 	uint64_t log;
@@ -55,7 +55,7 @@ struct fragment_shape {
 			     // it.
 	enum fragment_probe probe; // Before its first instruction.
 	bool uses_fp, needs_flags, needs_return;
-	int32_t return_offset; // These are as for a stub.
+	int32_t return_offset; // Of the return address: from fp if that is used, and otherwise from sp.
 	bool is_checked;       // It traps unless the original code is still the same.
 	bool keeps_totals;
 	bool is_uncounted; // A return, which perforate counts at its crossing, and may add to its counter.
@@ -109,13 +109,16 @@ struct fragment_source {
 bool arch_can_translate(void);
 bool arch_is_translatable(const struct insn *insn);
 bool arch_is_repeated(const struct insn *insn);
+// Whether the flags tell which way a branch goes, and which that is for flags that a probe has recorded.
+bool arch_can_record_branch(const struct insn *insn);
+bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags);
 // Errs towards yes.
 bool arch_may_store(const struct insn *insn);
 enum flags_use { FLAGS_UNUSED, FLAGS_REPLACED, FLAGS_MAY_BE_READ };
 enum flags_use arch_flags_use(const struct insn *insn);
-// Whether it reads or changes the ring pointer, or a system call that is about to run does.
-bool arch_uses_ring_pointer(const struct insn *insn);
-bool arch_syscall_uses_ring_pointer(const struct regs *regs);
+// Whether it reads or changes the block pointer, or a system call that is about to run does.
+bool arch_uses_block_pointer(const struct insn *insn);
+bool arch_syscall_uses_block_pointer(const struct regs *regs);
 
 static inline bool insn_is_branch(const struct insn *insn)
 {
@@ -123,7 +126,7 @@ static inline bool insn_is_branch(const struct insn *insn)
 }
 
 // The code runs at any address that is aligned. A system call is a fragment of its own, and traps first if it is about
-// signals, mappings, a new program or the ring pointer.
+// signals, mappings, a new program or the block pointer.
 struct fragment_layout arch_write_fragment(struct fragment_source source, uint8_t *code);
 struct fragment_place arch_fragment_place(struct fragment_source source, size_t offset);
 // The place of a thread that found no gate for an indirect jump, and so came to a trap.

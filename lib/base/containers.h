@@ -15,7 +15,8 @@
 
 #define SORT(array, compare) ((array) ? qsort(array, arrlenu(array), sizeof *(array), compare) : (void)0)
 
-#define CLEAR(array) ((array) ? (void)(stbds_header(array)->length = 0) : (void)0)
+#define TRUNCATE(array, count) ((array) ? (void)(stbds_header(array)->length = (count)) : (void)0)
+#define CLEAR(array) TRUNCATE(array, 0)
 
 // stb_ds's arrins mixes signed and unsigned lengths.
 #define INSERT(array, at, item)                                                                                        \

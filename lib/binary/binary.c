@@ -73,15 +73,17 @@ static struct error *read_segments(struct binary *bin, const GElf_Ehdr *file_hea
 	return bin->segments ? NULL : truncated(bin);
 }
 
-static char *read_soname(Elf *elf)
+static void read_dynamic(struct binary *bin)
 {
+	Elf *elf = bin->elf;
 	GElf_Shdr header = { 0 };
 	GElf_Dyn entry;
 	Elf_Data *data = elf_getdata(elf_section_named(elf, ".dynamic", &header), NULL);
 	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)
-		if (entry.d_tag == DT_SONAME)
-			return text_copy(elf_strptr(elf, header.sh_link, entry.d_un.d_val));
-	return NULL;
+		if (entry.d_tag == DT_TEXTREL || (entry.d_tag == DT_FLAGS && entry.d_un.d_val & DF_TEXTREL))
+			bin->has_text_relocations = true;
+		else if (entry.d_tag == DT_SONAME && !bin->soname)
+			bin->soname = text_copy(elf_strptr(elf, header.sh_link, entry.d_un.d_val));
 }
 
 static struct error *load(struct binary *bin)
@@ -93,7 +95,7 @@ static struct error *load(struct binary *bin)
 	TRY(check_header(bin, &header));
 	TRY(read_segments(bin, &header));
 	bin->entry = header.e_entry;
-	bin->soname = read_soname(bin->elf);
+	read_dynamic(bin);
 	bin->build_id = elf_build_id(bin->elf);
 	bin->is_go =
 		elf_section_named(bin->elf, ".go.buildinfo", NULL) || elf_section_named(bin->elf, ".gopclntab", NULL);

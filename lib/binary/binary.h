@@ -23,6 +23,7 @@ struct binary {
 	struct segment *segments; // array
 	uint64_t entry;
 	bool is_go;
+	bool has_text_relocations;
 	bool wants_debug_files;	  // Set by binary_use_debug_files.
 	bool wants_debug_symbols; // By that, or by binary_use_debug_symbols.
 

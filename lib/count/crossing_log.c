@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "count/banks.h"
-#include "meter/records.h"
 #include "tracee/hit.h"
 #include "tracee/stacks.h"
 

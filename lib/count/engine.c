@@ -51,6 +51,11 @@ static struct breakpoint *plant(struct thread *thread, uint64_t address)
 	return breakpoint;
 }
 
+static void before_new_site(struct thread *thread, const struct site *site __attribute__((unused)), uint64_t address)
+{
+	forget_instruction(thread, address);
+}
+
 static void begin_thread(struct thread *thread)
 {
 	thread->engine_state = NEW(struct translation);
@@ -76,11 +81,17 @@ static enum trap_owner claim_trap(struct thread *thread, struct engine_trap *tra
 	return OWNER_ENGINE;
 }
 
-static uint64_t pass(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap)
+static uint64_t pass(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap,
+		     bool has_crossed __attribute__((unused)))
 {
-	if (trap && !breakpoint_describe_stub(breakpoint, &(struct stub_request){ 0 }))
+	if (trap && source_describe_probe(breakpoint, &(struct fragment_shape){ 0 }))
 		crossing_log_learn(thread);
 	return translation_of(thread)->past_probe = breakpoint->insn.address;
+}
+
+static bool leave(struct thread *thread, int signal __attribute__((unused)))
+{
+	return translation_leave(thread);
 }
 
 static enum resume choose_code(struct thread *thread)
@@ -100,7 +111,7 @@ const struct engine_ops count_engine = {
 	.unmap = translation_unmap,
 	.destroy_space = destroy_space,
 	.plant = plant,
-	.before_new_site = forget_instruction,
+	.before_new_site = before_new_site,
 	.before_syscall = source_note_syscall,
 	.before_unload = source_check,
 	.unloaded = source_note_unloaded,
@@ -113,6 +124,6 @@ const struct engine_ops count_engine = {
 	.claim_trap = claim_trap,
 	.count_return = translation_count_return,
 	.pass = pass,
-	.leave = translation_leave,
+	.leave = leave,
 	.choose_code = choose_code,
 };

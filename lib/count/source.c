@@ -114,22 +114,34 @@ static bool decode(void *context, uint64_t address, uint64_t end, struct insn *o
 	return source_decode(context, address, end, out) && !source_begins_sequence(context, out);
 }
 
+bool source_describe_probe(const struct breakpoint *breakpoint, struct fragment_shape *shape)
+{
+	const struct site *site = breakpoint->site;
+	if (breakpoint->hooks || !site)
+		return !breakpoint->hooks;
+	if (site->frame.known &&
+	    (site->frame.indirect || (site->frame.reg != arch.dwarf_sp && site->frame.reg != arch.dwarf_fp)))
+		return false;
+	FOR_EACH(action, site->actions) {
+		shape->needs_flags |= action->kind == ACTION_REPEAT;
+		shape->needs_return |= action->awaits_return && site->frame.known;
+	}
+	shape->uses_fp = site->frame.known && site->frame.reg == arch.dwarf_fp;
+	shape->return_offset = site->frame.offset + site->frame.return_offset;
+	return !shape->needs_flags || breakpoint->insn.flow != FLOW_BRANCH || arch_can_record_branch(&breakpoint->insn);
+}
+
 // Translated system calls check themselves, and over a whole run nothing is unwound.
 static bool find_probe(void *context, uint64_t address, struct fragment_shape *shape, const struct site **site)
 {
 	const struct thread *thread = context;
 	const struct breakpoint *breakpoint = breakpoint_at(thread->space, address);
 	unsigned needed = thread->space->tracee->whole_run ? HOOK_LOADER | HOOK_LEAK_CHECK : ~(unsigned)HOOK_SYSCALL;
-	struct stub_request request = { 0 };
 	if (!breakpoint || (!breakpoint->site && breakpoint->hooks && !(breakpoint->hooks & needed)))
 		return false;
 	if (!shape)
 		return true;
-	shape->probe = breakpoint_describe_stub(breakpoint, &request) ? PROBE_STOPS : PROBE_RECORDS;
-	shape->uses_fp = request.uses_fp;
-	shape->needs_flags = request.needs_flags;
-	shape->needs_return = request.needs_return;
-	shape->return_offset = request.return_offset;
+	shape->probe = source_describe_probe(breakpoint, shape) ? PROBE_RECORDS : PROBE_STOPS;
 	*site = breakpoint->site;
 	return true;
 }

@@ -6,6 +6,8 @@
 struct code_reader source_reader(struct thread *thread);
 bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct insn *out);
 bool source_begins_sequence(struct thread *thread, const struct insn *insn);
+// Fills in what a record of its crossing must hold. False if only a stop will do.
+bool source_describe_probe(const struct breakpoint *breakpoint, struct fragment_shape *shape);
 void source_close(struct translator *translator);
 // The code or the probes there have changed.
 void source_forget(struct address_space *space, struct span span);

@@ -29,7 +29,7 @@ static void leave_place(struct thread *thread, const struct fragment *fragment, 
 	static const struct bank blank;
 	struct translation *translation = translation_of(thread);
 	struct regs *regs = task_change_regs(thread->task);
-	const struct bank *bank = banks_find(&translation->banks, arch_ring_pointer(regs));
+	const struct bank *bank = banks_find(&translation->banks, arch_block_pointer(regs));
 	uint64_t steps = arch_leave_fragment(place, bank ? bank : &blank, regs);
 	if (fragment)
 		banks_add_unfinished(thread, fragment, place, steps);
@@ -171,7 +171,7 @@ void translation_stopped(struct thread *thread, const struct stop *stop)
 void translation_note_syscall(struct thread *thread)
 {
 	const struct regs *regs = task_regs(thread->task);
-	if (arch_syscall_uses_ring_pointer(regs))
+	if (arch_syscall_uses_block_pointer(regs))
 		give_up(thread, "the program uses the gs base itself");
 	if (arch_syscall_about_to_run(regs) == SYS_rt_sigreturn)
 		translation_of(thread)->sigreturn = SIGRETURN_BEFORE;
@@ -192,7 +192,7 @@ static const char *set_up(struct thread *thread)
 {
 	struct translator *translator = translator_of(thread->space);
 	struct bank_set *set = &translation_of(thread)->banks;
-	uint64_t pointer = arch_ring_pointer(task_regs(thread->task));
+	uint64_t pointer = arch_block_pointer(task_regs(thread->task));
 	if (pointer && !banks_holds(set, pointer))
 		return "the program uses the gs base itself";
 	if (set->shared.memory)
@@ -220,7 +220,7 @@ static const char *step_in_place(struct thread *thread, uint64_t pc)
 		insn->size = 0;
 	else if (source_begins_sequence(thread, insn))
 		return "the program has restartable sequences (rseq), which must run in place";
-	else if (arch_uses_ring_pointer(insn))
+	else if (arch_uses_block_pointer(insn))
 		return "the program uses the gs base itself";
 	translation_of(thread)->is_stepping = !breakpoint || !breakpoint->planted;
 	return translation_of(thread)->is_stepping ? NULL : "an instruction could not be translated";
@@ -247,7 +247,7 @@ static const char *enter(struct thread *thread)
 	if (restarts || (translation->past_check == pc && fragment->syscall))
 		offset = restarts ? fragment->past_syscall : fragment->syscall;
 	arch_set_pc(regs, cache_address(cache, fragment, offset));
-	arch_set_ring_pointer(regs, banks_choose(thread));
+	arch_set_block_pointer(regs, banks_choose(thread));
 	return NULL;
 }
 
@@ -271,8 +271,8 @@ static void run_original(struct thread *thread)
 	struct breakpoint *passed = breakpoint_at(thread->space, translation->past_probe);
 	if (passed)
 		arch_set_pc(task_change_regs(thread->task), breakpoint_way_past(thread, passed));
-	if (banks_holds(&translation->banks, arch_ring_pointer(task_regs(thread->task)))) {
-		arch_set_ring_pointer(task_change_regs(thread->task), 0);
+	if (banks_holds(&translation->banks, arch_block_pointer(task_regs(thread->task)))) {
+		arch_set_block_pointer(task_change_regs(thread->task), 0);
 		translation->left_at = clock_now();
 	}
 	translation->lingers = false;
@@ -346,7 +346,7 @@ void translation_start_child(struct thread *thread)
 	if (!place.pc)
 		return;
 	arch_leave_fragment(&place, &blank, task_change_regs(thread->task));
-	arch_set_ring_pointer(task_change_regs(thread->task), 0);
+	arch_set_block_pointer(task_change_regs(thread->task), 0);
 }
 
 void translation_unmap(struct thread *thread)

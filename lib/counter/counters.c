@@ -110,13 +110,11 @@ void counters_read(const struct counters *counters, uint64_t *values)
 	}
 }
 
-void counters_adopt(struct counters *counters, const struct counter_group *group, int *fds)
+struct counters *counters_from(const struct counter_group *group, int *fds)
 {
-	FOR_EACH(open, counters->groups) {
-		if (open->group != group)
-			continue;
-		close_group(open);
-		open->events = COPY_OF(group->members);
-		open->fds = TAKE(fds);
-	}
+	struct counters *counters = NEW(struct counters);
+	if (group)
+		arrput(counters->groups,
+		       ((struct open_group){ .group = group, .fds = fds, .events = COPY_OF(group->members) }));
+	return counters;
 }

@@ -17,5 +17,5 @@ struct counters *counters_open(const struct counter_plan *plan, size_t pass, pid
 void counters_close(struct counters *counters);
 // Overwrites those of the plan's values that it has.
 void counters_read(const struct counters *counters, uint64_t *values);
-// From now on `group` is read through these descriptors, one for each member, which it takes over.
-void counters_adopt(struct counters *counters, const struct counter_group *group, int *fds);
+// One group that is open already, or none for NULL. Takes over the array, which has a descriptor for each member.
+struct counters *counters_from(const struct counter_group *group, int *fds);

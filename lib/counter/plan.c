@@ -322,11 +322,11 @@ struct error *counter_plan_create(const struct event_list *list, struct counter_
 	plan->value_count = arrlenu(list->events);
 	plan->countable = allocate(plan->value_count + 1, sizeof(bool));
 	memset(plan->countable, true, plan->value_count);
-	int fd = kernel_open_event(&switches, 0, -1);
+	int fd = arrlen(list->events) ? kernel_open_event(&switches, 0, -1) : -1;
 	plan->can_see_switches = fd >= 0;
 	if (fd >= 0)
 		arrput(plan->held, fd);
-	else
+	else if (arrlen(list->events))
 		plan->refusal = refusal_of_everything();
 	TRY(plan_software(plan));
 	TRY(plan_singles(plan));

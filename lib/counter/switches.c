@@ -6,20 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-// As switch_records_attr() lays it out. Its size divides a page, so no record wraps.
-struct raw_record {
-	struct perf_event_header header;
-	uint32_t pid, tid;
-	uint64_t time;
-	uint32_t cpu, reserved;
-};
-
 struct switch_ring {
 	const struct perf_event_mmap_page *page;
 	size_t page_size;
 };
-
-_Static_assert(sizeof(struct raw_record) == SWITCH_RECORD_SIZE, "stubs rely on the size");
 
 struct switch_ring *switch_ring_map(int fd, int *errnum)
 {
@@ -57,16 +47,21 @@ void switch_ring_close(struct switch_ring *ring)
 
 uint64_t switch_ring_count(const struct switch_ring *ring)
 {
-	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) / sizeof(struct raw_record);
+	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) / sizeof(struct raw_switch);
 }
 
 bool switch_ring_record(const struct switch_ring *ring, uint64_t index, struct switch_record *out)
 {
-	const struct raw_record *records = (const void *)((const char *)ring->page + ring->page_size);
+	const struct raw_switch *records = (const void *)((const char *)ring->page + ring->page_size);
 	uint64_t count = switch_ring_count(ring), capacity = ring->page_size / sizeof *records;
 	if (index >= count || count - index > capacity)
 		return false;
-	const struct raw_record *record = &records[index % capacity];
+	const struct raw_switch *record = &records[index % capacity];
 	*out = (struct switch_record){ record->time, record->cpu, record->header.misc & PERF_RECORD_MISC_SWITCH_OUT };
 	return record->header.type == PERF_RECORD_SWITCH;
+}
+
+const struct perf_event_mmap_page *switch_ring_page(const struct switch_ring *ring)
+{
+	return ring->page;
 }

@@ -2,6 +2,7 @@
 // the context-switches counter reads 0 without them.
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -12,7 +13,13 @@ struct switch_record {
 	bool out;
 };
 
-enum { SWITCH_RECORD_SIZE = 32 };
+// As switch_records_attr() lays it out. Its size divides a page, so no record wraps.
+struct raw_switch {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t time;
+	uint32_t cpu, reserved;
+};
 
 struct switch_ring;
 // NULL, with *errnum set, if descriptors or locked memory have run out.
@@ -20,6 +27,7 @@ struct switch_ring *switch_ring_open(pid_t tid, int *errnum);
 // The same for an event that is open already. The descriptor may be closed afterwards.
 struct switch_ring *switch_ring_map(int fd, int *errnum);
 void switch_ring_close(struct switch_ring *ring); // Accepts NULL.
+const struct perf_event_mmap_page *switch_ring_page(const struct switch_ring *ring);
 // How many records there have been. A switch makes two: out, and in.
 uint64_t switch_ring_count(const struct switch_ring *ring);
 // False if it is yet to come, or has been overwritten.

@@ -39,6 +39,7 @@ struct run {
 	bool ended, is_ticking;
 	uint64_t released_at; // Or 0.
 	int status;
+	bool *is_clock, *is_uncounted; // By channel.
 };
 
 static struct event_channels *channels_of(const struct counter_plan *plan)
@@ -145,7 +146,8 @@ static void on_call(void *context, const struct ended_call *call)
 	const struct measurer *measurer = run->measurer;
 	const struct measure_listener *listener = &measurer->options.listener;
 	if (run->sampler && !call->depth)
-		sampler_note_call(run->sampler, call->tid, call->began, call->ended);
+		sampler_note_call(run->sampler, call->tid, call->began + (uint64_t)call->clock_error,
+				  call->ended + (uint64_t)call->clock_error);
 	if (!listener->on_call)
 		return;
 	if (arrlen(measurer->options.specs))
@@ -280,13 +282,31 @@ static struct error *check_descriptors(void)
 	return error_from_errno(EMFILE, "cannot measure with fewer than %d free descriptors", FEWEST_DESCRIPTORS);
 }
 
+static void describe_channels(struct run *run, const struct counter_plan *plan)
+{
+	size_t core_groups = 0;
+	run->is_clock = allocate(FIRST_EVENT_CHANNEL + plan->value_count, sizeof(bool));
+	run->is_uncounted = allocate(FIRST_EVENT_CHANNEL + plan->value_count, sizeof(bool));
+	for (size_t i = 0; i < arrlenu(plan->list->events); i++) {
+		run->is_clock[FIRST_EVENT_CHANNEL + i] = plan->countable[i] && event_is_clock(&plan->list->events[i]);
+		run->is_uncounted[FIRST_EVENT_CHANNEL + i] = !plan->countable[i];
+	}
+	FOR_EACH(group, plan->groups)
+		if (group->on_core && run->request.pass && ++core_groups != run->request.pass)
+			FOR_EACH(member, group->members)
+				run->is_uncounted[FIRST_EVENT_CHANNEL + *member] = true;
+}
+
 static struct account *account_for(struct run *run)
 {
 	const struct measure_options *options = &run->measurer->options;
+	describe_channels(run, options->plan);
 	return account_create(&(struct account_options){
 		.channel_count = FIRST_EVENT_CHANNEL + options->plan->value_count,
 		.events = run->measurer->channels,
 		.event_count = arrlenu(run->measurer->channels),
+		.is_clock = run->is_clock,
+		.is_uncounted = run->is_uncounted,
 		.skip = arrlen(options->specs) ? options->skip : 0,
 		.per_thread = options->per_thread,
 		.keeps_open_regions = options->plan->list->translates,
@@ -315,7 +335,7 @@ static struct prober *prober_for(struct run *run, struct account *account)
 			  : measurer->options.engine == ENGINE_TRAP ? NULL
 								    : &patch_engine,
 		.block_counts = run->block_counts,
-		.patches_at_once = measurer->options.engine == ENGINE_PATCH,
+		.drains_early = measurer->options.listener.on_call && !run->sampler,
 		.streams_calls = measurer->options.wants_calls_at_once,
 		.context = run,
 	});
@@ -376,6 +396,8 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 	block_counts_destroy(run.block_counts);
 	prober_destroy(run.prober);
 	account_destroy(account);
+	free(run.is_clock);
+	free(run.is_uncounted);
 	tracer_destroy(run.tracer);
 	if (!run.failure)
 		*out = (struct measurement){ TAKE(profile), status, interruption };

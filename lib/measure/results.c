@@ -56,18 +56,44 @@ static void mark_all(struct region_result *result, unsigned marks, const char *n
 }
 
 // Counts of work are the same with probes as without. Time, cycles and misses are not.
-static void mark_probe_cost(const struct measurer *measurer, struct region_result *result)
+static void mark_timing(const struct measurer *measurer, struct region_result *result)
 {
-	double time = result->figures->total, cost = result->probe_time;
-	if (!(cost > time / 10) || measurer->options.plan->list->translates)
-		return;
 	for (size_t i = 0; i < arrlenu(result->figures); i++) {
 		const struct event *event = i ? &measurer->options.plan->list->events[i - 1] : NULL;
 		bool disturbed = !event || event_is_clock(event) ||
 				 (event->source >= SOURCE_CORE && !event_name_is_work(event->canonical));
 		result->figures[i].marks |= disturbed && !isnan(result->figures[i].total) ? MARK_APPROXIMATE : 0;
 	}
-	strings_add_once(&result->notes, PROBE_COST_NOTE);
+}
+
+// What is subtracted for a jump is right to about a tenth. A stop also leaves the caches cold, which costs as much
+// again.
+static double error_left(struct engine_summary costs, const struct region_result *result,
+			 struct disturbance disturbance)
+{
+	enum { LEAST_STOP_ERROR = 3000 };
+	double jumps = isnan(costs.stub) ? 0 : disturbance.crossings * costs.stub / 10;
+	return jumps + result->trapped_crossings * fmax(costs.stop, LEAST_STOP_ERROR);
+}
+
+// Any figure that may be off by a tenth is marked. It gets a note only if that could change the picture as a whole.
+static void mark_probe_cost(const struct measurer *measurer, struct findings findings, uint32_t index, double longest,
+			    struct region_result *result)
+{
+	struct disturbance disturbance = account_disturbance(findings.account, index);
+	double time = result->figures->total, error = error_left(prober_summary(findings.prober), result, disturbance);
+	if (measurer->options.plan->list->translates)
+		return;
+	if (error > time / 10)
+		mark_timing(measurer, result);
+	if (error > time / 10 && error > longest / 100)
+		strings_add_once(&result->notes, PROBE_COST_NOTE);
+	if (!(disturbance.delay > time / 10))
+		return;
+	result->figures->marks |= MARK_APPROXIMATE;
+	if (disturbance.delay > longest / 100)
+		strings_add_once(&result->notes,
+				 "it waited while probes slowed other threads, so its time may be too long");
 }
 
 // One is common, as any site may happen to lie near the edge of a page, and most often was the program's own.
@@ -151,7 +177,7 @@ static void add_found(const struct measurer *measurer, struct findings findings,
 			 "some inlined copies lie in code that could not be followed, and are left out");
 	if (prober_missed(findings.prober, index))
 		mark_all(result, MARK_PARTIAL, "some of its instructions could not be probed, so calls may be missing");
-	mark_probe_cost(measurer, result);
+	mark_probe_cost(measurer, findings, index, account_longest(findings.account), result);
 	mark_doubtful_faults(profile, prober_summary(findings.prober).doubtful_faults, result);
 }
 

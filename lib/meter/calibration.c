@@ -46,8 +46,8 @@ struct calibration *calibration_create(const struct counter_plan *plan)
 									: WORK_REP_STEPS] = i;
 	}
 	for (size_t i = 0; i < count; i++)
-		if (i == CHANNEL_TIME || calibration->natures[i] == NATURE_CLOCK)
-			arrput(calibration->clocks, i);
+		calibration->reads_switches |=
+			calibration->natures[i] == NATURE_CLOCK || calibration->natures[i] == NATURE_SWITCHES;
 	for (size_t i = 0; i < COUNT_OF(calibration->costs); i++) {
 		calibration->costs[i].samples = allocate(count * SAMPLES, sizeof(uint64_t));
 		calibration->costs[i].medians = allocate(count, sizeof(uint64_t));
@@ -61,7 +61,6 @@ void calibration_destroy(struct calibration *calibration)
 		free(calibration->costs[i].samples);
 		free(calibration->costs[i].medians);
 	}
-	arrfree(calibration->clocks);
 	free(calibration->natures);
 	free(calibration->deltas);
 	free(calibration);

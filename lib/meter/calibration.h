@@ -27,11 +27,10 @@ struct calibration {
 	const struct counter_plan *plan;
 	size_t channel_count;
 	enum nature *natures;
-	size_t *clocks;		    // array of channels, time first
 	size_t work[WORK_COUNT];    // Channels, with translation.
 	struct empty_cost costs[2]; // By whether intervals are timed by the switch ring.
 	uint64_t *deltas;	    // Scratch.
-	bool counts_reading;	    // A count of instructions includes the one that reads it.
+	bool reads_switches;	    // Some event is taken from the ring.
 };
 
 struct calibration *calibration_create(const struct counter_plan *plan);

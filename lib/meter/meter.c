@@ -1,9 +1,29 @@
 #include "meter/meter.h"
 
 #include "base/clock.h"
-#include "meter/meter_state.h"
+#include "counter/switches.h"
 
 #include <math.h>
+
+struct meter {
+	struct calibration *calibration;
+	struct counters *counters;
+	struct switch_ring *ring;
+	uint64_t ring_seen, resumed_at;
+	uint64_t switches; // Those in the ring that were the program's.
+	bool has_advanced; // In this interval; resumed_at is then the time that it was told.
+	uint32_t last_cpu;
+	bool running, waiting;
+	bool has_counted; // Instructions, since the latest landing pad.
+	double *owed;	  // By channel: what probes have added since the latest stop, as far as is known.
+	uint64_t *channels, *raw;
+	bool *missing;
+};
+
+static struct empty_cost *cost_for(const struct meter *meter)
+{
+	return &meter->calibration->costs[meter->ring != NULL];
+}
 
 struct meter *meter_create(struct calibration *calibration)
 {
@@ -34,14 +54,16 @@ void meter_destroy(struct meter *meter)
 	free(meter);
 }
 
-int meter_start(struct meter *meter, size_t pass, pid_t tid, struct watch_locator locator)
+int meter_start(struct meter *meter, size_t pass, pid_t tid, struct watch_locator locator, bool stops_often)
 {
 	const struct calibration *calibration = meter->calibration;
 	int errnum = 0, ring_errnum = 0;
 	close_counters(meter);
 	meter->counters =
 		counters_open(calibration->plan, pass, tid, locator, meter->missing + FIRST_EVENT_CHANNEL, &errnum);
-	meter->ring = calibration->plan->can_see_switches ? switch_ring_open(tid, &ring_errnum) : NULL;
+	meter->ring = calibration->plan->can_see_switches && (calibration->reads_switches || stops_often)
+			      ? switch_ring_open(tid, &ring_errnum)
+			      : NULL;
 	meter->last_cpu = UINT32_MAX;
 	for (size_t i = 0; i < calibration->channel_count; i++) {
 		if (calibration->natures[i] == NATURE_SWITCHES && !meter->ring) {
@@ -68,7 +90,7 @@ void meter_discard(struct meter *meter)
 void meter_resume(struct meter *meter, bool waiting)
 {
 	meter->running = true;
-	meter->has_record = false;
+	meter->has_advanced = false;
 	meter->waiting = waiting;
 	meter->resumed_at = clock_now();
 }
@@ -150,7 +172,7 @@ static struct interval time_interval(struct meter *meter, enum interval_end end,
 		return interval;
 	uint64_t count = switch_ring_count(meter->ring);
 	interval.switches = excess(count - meter->ring_seen, 1) / 2;
-	if (!meter->has_record && switch_ring_record(meter->ring, meter->ring_seen, &first) && !first.out) {
+	if (!meter->has_advanced && switch_ring_record(meter->ring, meter->ring_seen, &first) && !first.out) {
 		interval.start = meter->waiting ? interval.start : first.time;
 		interval.moved_at_start = first.cpu != meter->last_cpu;
 	}
@@ -180,7 +202,7 @@ static uint64_t overhead_of(const struct meter *meter, size_t channel, bool trap
 		return trapped ? empty : 0;
 	case NATURE_CLOCK:
 	case NATURE_KERNEL:
-		return empty >> meter->has_record; // After a record, only the way into the stop is left.
+		return empty >> meter->has_advanced; // After that, only the way into the stop is left.
 	default:
 		return 0;
 	}
@@ -189,9 +211,10 @@ static uint64_t overhead_of(const struct meter *meter, size_t channel, bool trap
 static void add_interval(struct meter *meter, struct interval interval, const uint64_t *deltas, bool trapped)
 {
 	uint64_t duration = excess(excess(interval.end, interval.start),
-				   cost_for(meter)->medians[CHANNEL_TIME] >> meter->has_record);
+				   cost_for(meter)->medians[CHANNEL_TIME] >> meter->has_advanced);
 	bool stayed_on_cpu = meter->ring && !interval.switches && !meter->waiting;
 	meter->channels[CHANNEL_TIME] += duration;
+	meter->switches += interval.switches;
 	for (size_t i = FIRST_EVENT_CHANNEL; i < meter->calibration->channel_count; i++) {
 		enum nature nature = meter->calibration->natures[i];
 		uint64_t net = excess(deltas[i], overhead_of(meter, i, trapped));
@@ -214,7 +237,7 @@ static void end_interval(struct meter *meter, enum interval_end end, uint64_t ti
 	if (end == END_OF_EMPTY)
 		calibration_add_sample(meter->calibration, cost_for(meter), excess(interval.end, interval.start),
 				       deltas);
-	else if (end != END_IN_STUB)
+	else
 		add_interval(meter, interval, deltas, end == END_AT_TRAP);
 	for (size_t i = FIRST_EVENT_CHANNEL; i < meter->calibration->channel_count; i++)
 		meter->raw[i] += deltas[i];
@@ -250,4 +273,53 @@ void meter_add_events(struct meter *meter, uint64_t *channels, bool *missing)
 		else if (deltas)
 			channels[i] += deltas[i];
 	}
+}
+
+void meter_count_trap(struct meter *meter)
+{
+	meter->channels[CHANNEL_TRAPS]++;
+}
+
+void meter_advance(struct meter *meter, uint64_t time, uint64_t duration)
+{
+	uint64_t lost = excess(time, meter->channels[CHANNEL_TIME] += duration);
+	meter->channels[CHANNEL_PROBE_TIME] = GREATER(meter->channels[CHANNEL_PROBE_TIME], lost);
+	meter->resumed_at = time;
+	meter->has_advanced = true;
+}
+
+void meter_start_for_stops(struct meter *meter, struct switch_ring *ring, struct counters *counters)
+{
+	close_counters(meter);
+	meter->ring = ring;
+	meter->counters = counters;
+	meter_discard(meter);
+}
+
+struct stop_totals meter_stop_totals(const struct meter *meter, const struct live_settings *settings)
+{
+	uint64_t now = clock_now();
+	// Half of what an empty interval takes is the way out of a stop. The rest is subtracted at the next.
+	struct stop_totals totals = { .time = excess(now, meter->channels[CHANNEL_TIME]) +
+					      cost_for(meter)->medians[CHANNEL_TIME] / 2,
+				      .switches = (meter->ring_seen + 1) / 2 - meter->switches,
+				      .traps = meter->channels[CHANNEL_TRAPS],
+				      .resumed_at = now,
+				      .resume_record = meter->ring_seen };
+	for (size_t i = 0; i < settings->core_count; i++) {
+		size_t channel = settings->core_channels[i];
+		totals.core[i] =
+			meter->raw[channel] - meter->channels[channel] + (uint64_t)(int64_t)meter->owed[channel];
+	}
+	return totals;
+}
+
+uint64_t meter_raw_count(const struct meter *meter, size_t channel)
+{
+	return meter->raw[channel];
+}
+
+void meter_continue(struct meter *meter, const uint64_t *channels)
+{
+	memcpy(meter->channels, channels, meter->calibration->channel_count * sizeof *channels);
 }

@@ -5,20 +5,21 @@
 #include "account/crossing.h"
 #include "counter/counters.h"
 #include "meter/calibration.h"
+#include "meter/live_meter.h"
 
 struct meter;
 // It keeps only time until it is started.
 struct meter *meter_create(struct calibration *calibration);
 void meter_destroy(struct meter *meter);
 // Opens the counters of a stopped thread, or opens them anew. Returns 0, or the errno for which some are missing.
-int meter_start(struct meter *meter, size_t pass, pid_t tid, struct watch_locator locator);
+// `stops_often`: its switches are worth recording even if no event needs them, to time its stops exactly.
+int meter_start(struct meter *meter, size_t pass, pid_t tid, struct watch_locator locator, bool stops_often);
 bool meter_is_started(const struct meter *meter);
 
 enum interval_end {
 	END_AT_TRAP,
 	END_AT_OTHER_STOP,
 	END_OF_EMPTY, // It was run for calibration, and is no part of the program.
-	END_IN_STUB,  // Just after a record, so that none of it is the program's.
 	END_UNSEEN,   // The thread has died without a stop.
 };
 // The thread must be off the CPU, as it is after any ptrace request. `time` is when the stop was collected.
@@ -37,9 +38,22 @@ void meter_count_pad(struct meter *meter);
 // For the events that are counted by translation.
 void meter_add_work(struct meter *meter, const uint64_t work[WORK_COUNT]);
 void meter_lose_work(struct meter *meter);
+void meter_count_trap(struct meter *meter);
+// In the middle of an interval: it was `time` when the program had run for `duration` more, with no event.
+void meter_advance(struct meter *meter, uint64_t time, uint64_t duration);
 bool meter_wants_empty_interval(const struct meter *meter);
 
 // As of the latest stop or record. Borrowed.
 struct reading meter_reading(const struct meter *meter);
 // Adds the thread's events to `channels`, and marks those that it lacks; if it is running, as they stand now.
 void meter_add_events(struct meter *meter, uint64_t *channels, bool *missing);
+
+// For a thread that has a live meter, this one only finds what its stops cost. It takes over the ring, which may be
+// NULL, and the CPU's counters, which are those that the thread reads.
+struct switch_ring;
+void meter_start_for_stops(struct meter *meter, struct switch_ring *ring, struct counters *counters);
+// For a resume that is about to happen.
+struct stop_totals meter_stop_totals(const struct meter *meter, const struct live_settings *settings);
+uint64_t meter_raw_count(const struct meter *meter, size_t channel);
+// Goes on from the last reading of a live meter.
+void meter_continue(struct meter *meter, const uint64_t *channels);

@@ -5,49 +5,66 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define DIRECTORY (RING_ZONE - DIRECTORY_SIZE)
+// Far from where the kernel puts a program's mappings.
+#define FIRST_ZONE UINT64_C(0x6e5a00000000)
 
-static uint64_t entry_of(uint64_t pointer)
+static uint64_t entry_of(const struct thread *thread, uint64_t pointer)
 {
-	return DIRECTORY + directory_index(pointer) * sizeof(struct directory_entry);
+	return patches_of(thread->space)->blocks + directory_index(pointer) * sizeof(struct directory_entry);
 }
 
-static bool map_directory(struct thread *thread)
+// It is not reserved. What the program maps there later stays the program's, and threads then trap.
+static uint64_t find_zone(const struct thread *thread)
 {
-	uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
-	if (patches_of(thread->space)->has_directory)
-		return true;
-	// Written to, so that it is not shared zeroes, and stubs take no fault for it.
-	SCOPED(free) void *zeroes = allocate(DIRECTORY_SIZE, 1);
-	patches_of(thread->space)->has_directory =
+	SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
+	uint64_t zone = FIRST_ZONE;
+	for (size_t i = arrlenu(mappings); i-- && zone > ZONE_SIZE;)
+		if (spans_overlap(mappings[i].span, (struct span){ zone, zone + ZONE_SIZE }))
+			zone = GREATER(mappings[i].span.start / ZONE_SIZE, UINT64_C(2)) * ZONE_SIZE - ZONE_SIZE;
+	return zone;
+}
+
+static uint64_t map_directory(struct thread *thread)
+{
+	int64_t address =
 		thread_syscall(thread, SYS_mmap,
-			       (uint64_t[6]){ DIRECTORY, DIRECTORY_SIZE, PROT_READ, flags, UINT64_MAX }) ==
-			(int64_t)DIRECTORY &&
-		thread_syscall(thread, SYS_madvise, (uint64_t[6]){ DIRECTORY, DIRECTORY_SIZE, MADV_WIPEONFORK }) == 0 &&
-		task_write(thread->task, DIRECTORY, zeroes, DIRECTORY_SIZE);
-	return patches_of(thread->space)->has_directory;
+			       (uint64_t[6]){ shared_address_aside(thread->space, DIRECTORY_SIZE), DIRECTORY_SIZE,
+					      PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX });
+	return address > 0 && thread_syscall(thread, SYS_madvise,
+					     (uint64_t[6]){ (uint64_t)address, DIRECTORY_SIZE, MADV_WIPEONFORK }) == 0
+		       ? (uint64_t)address
+		       : 0;
 }
 
-const char *directory_prepare(struct thread *thread)
+bool directory_choose(struct thread *thread)
 {
-	if (arch.has_ring_register)
-		return arch_ring_pointer(task_regs(thread->task)) ? "the program uses the gs base itself" : NULL;
-	return thread_may_inject(thread) && !map_directory(thread) ? "memory could not be shared with the program"
-								   : NULL;
+	struct patch_space *own = patches_of(thread->space);
+	if (!own->blocks)
+		own->blocks = arch.has_block_register ? find_zone(thread) : map_directory(thread);
+	return own->blocks;
 }
 
-bool directory_leads_to_ring(struct thread *thread)
+const char *directory_prepare(const struct thread *thread)
 {
-	uint64_t pointer = arch_ring_pointer(task_regs(thread->task));
-	return pointer && pointer == (arch.has_ring_register ? ring_of(thread)->address : ring_of(thread)->listed_as);
+	return arch.has_block_register && arch_block_pointer(task_regs(thread->task))
+		       ? "the program uses the gs base itself"
+		       : NULL;
+}
+
+bool directory_leads_to_block(struct thread *thread)
+{
+	uint64_t pointer = arch_block_pointer(task_regs(thread->task));
+	return pointer &&
+	       pointer == (arch.has_block_register ? state_of(thread)->place.address : state_of(thread)->listed_as);
 }
 
 static bool is_contested(const struct thread *thread, uint64_t pointer)
 {
 	FOR_EACH(each, thread->space->threads) {
-		const struct ring *other = ring_of(*each);
-		if (*each != thread && (other->inherited == pointer ||
-					(other->listed_as && entry_of(other->listed_as) == entry_of(pointer))))
+		const struct patch_thread *other = state_of(*each);
+		if (*each != thread &&
+		    (other->inherited == pointer ||
+		     (other->listed_as && entry_of(thread, other->listed_as) == entry_of(thread, pointer))))
 			return true;
 	}
 	return false;
@@ -55,19 +72,19 @@ static bool is_contested(const struct thread *thread, uint64_t pointer)
 
 bool directory_enter(struct thread *thread)
 {
-	struct ring *ring = ring_of(thread);
-	uint64_t pointer = arch_ring_pointer(task_regs(thread->task)), key = ~pointer;
-	if (arch.has_ring_register) {
-		arch_set_ring_pointer(task_change_regs(thread->task), ring->address);
+	struct patch_thread *state = state_of(thread);
+	uint64_t pointer = arch_block_pointer(task_regs(thread->task)), key = ~pointer;
+	if (arch.has_block_register) {
+		arch_set_block_pointer(task_change_regs(thread->task), state->place.address);
 		return true;
 	}
 	directory_withdraw(thread);
-	if (pointer && pointer != ring->inherited && !is_contested(thread, pointer) &&
-	    task_write(thread->task, entry_of(pointer) + offsetof(struct directory_entry, ring), &ring->address,
-		       sizeof ring->address) &&
-	    task_write(thread->task, entry_of(pointer), &key, sizeof key))
-		ring->listed_as = pointer;
-	return ring->listed_as;
+	if (pointer && pointer != state->inherited && !is_contested(thread, pointer) &&
+	    task_write(thread->task, entry_of(thread, pointer) + offsetof(struct directory_entry, block),
+		       &state->place.address, sizeof state->place.address) &&
+	    task_write(thread->task, entry_of(thread, pointer), &key, sizeof key))
+		state->listed_as = pointer;
+	return state->listed_as;
 }
 
 // A thread that has died has no memory to write through.
@@ -75,31 +92,33 @@ void directory_withdraw(struct thread *thread)
 {
 	uint64_t none = 0;
 	FOR_EACH(writer, thread->space->threads)
-		if (ring_of(thread)->listed_as &&
-		    task_write((*writer)->task, entry_of(ring_of(thread)->listed_as), &none, sizeof none))
+		if (state_of(thread)->listed_as &&
+		    task_write((*writer)->task, entry_of(thread, state_of(thread)->listed_as), &none, sizeof none))
 			break;
-	ring_of(thread)->listed_as = 0;
+	state_of(thread)->listed_as = 0;
 }
 
 void directory_note_sharing(struct thread *parent, struct thread *child)
 {
-	if (arch.has_ring_register)
+	if (arch.has_block_register)
 		return;
-	ring_of(child)->inherited = arch_ring_pointer(task_regs(parent->task));
+	state_of(child)->inherited = arch_block_pointer(task_regs(parent->task));
 	directory_withdraw(parent);
 }
 
 void directory_disown(struct thread *thread)
 {
-	if (!arch.has_ring_register)
+	if (!arch.has_block_register)
 		directory_withdraw(thread);
-	else if (arch_ring_pointer(task_regs(thread->task)) >> 32 == RING_ZONE >> 32)
-		arch_set_ring_pointer(task_change_regs(thread->task), 0);
+	else if (patches_of(thread->space)->blocks && arch_block_pointer(task_regs(thread->task)) / ZONE_SIZE ==
+							      patches_of(thread->space)->blocks / ZONE_SIZE)
+		arch_set_block_pointer(task_change_regs(thread->task), 0);
 }
 
 void directory_unmap(struct thread *thread)
 {
-	if (patches_of(thread->space)->has_directory)
-		thread_syscall(thread, SYS_munmap, (uint64_t[6]){ DIRECTORY, DIRECTORY_SIZE });
-	patches_of(thread->space)->has_directory = false;
+	struct patch_space *own = patches_of(thread->space);
+	if (own->blocks && !arch.has_block_register)
+		thread_syscall(thread, SYS_munmap, (uint64_t[6]){ own->blocks, DIRECTORY_SIZE });
+	own->blocks = 0;
 }

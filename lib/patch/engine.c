@@ -1,121 +1,183 @@
 #include "patch/engine.h"
 
-#include "base/text.h"
+#include "patch/assemble.h"
+#include "patch/attach.h"
+#include "patch/blocks.h"
+#include "patch/calibrate.h"
+#include "patch/calls.h"
+#include "patch/counters.h"
 #include "patch/directory.h"
-#include "patch/drain.h"
+#include "patch/image.h"
+#include "patch/install.h"
+#include "patch/jumps.h"
+#include "patch/leave.h"
 #include "patch/patches.h"
-#include "patch/ring.h"
+#include "patch/requests.h"
+#include "patch/segments.h"
+#include "patch/settings.h"
 #include "patch/stubs.h"
+#include "patch/tables.h"
 #include "tracee/breakpoints.h"
-#include "tracee/stacks.h"
 
 #include <linux/sched.h>
 
+// Most programs pass a hook once or twice, and then neither a block nor a jump is worth what it costs to set up.
+enum { HOOK_TRAPS_BEFORE_BLOCK = 8, HOOK_TRAPS_BEFORE_JUMP = 3 };
+
 static void destroy(struct tracee *tracee)
 {
-	recorder_release(recorder_of(tracee));
+	shared_unmap(NULL, &run_of(tracee)->run_counts);
 	free(TAKE(tracee->engine_state));
+}
+
+static char *set_up(struct tracee *tracee, struct patch_run *run)
+{
+	char *refusal = settings_choose(run, tracee);
+	if (refusal)
+		return refusal;
+	if (run->core && !calibrate_runtime(run, tracee))
+		return text_format("the hardware counters cannot be read from user space here, which takes %s",
+				   arch.user_read_setting);
+	run->run_counts.size = account_run_counts_size(tracee->options.account);
+	if (!shared_create(&run->run_counts))
+		return text_copy("memory could not be shared with the program");
+	account_place_run_counts(tracee->options.account, run->run_counts.memory);
+	tracee->wants_ticks = tracee->options.drains_early;
+	return NULL;
 }
 
 static bool create(struct tracee *tracee)
 {
-	const struct tracee_options *options = &tracee->options;
 	if (tracee->whole_run)
 		return false;
-	struct recorder *recorder = tracee->engine_state = NEW(struct recorder);
-	recorder_init(recorder, options->plan, options->pass);
-	if (options->process_scope && !recorder->refusal)
-		recorder->refusal = text_copy("other threads' counters can be read only at a stop");
-	if (!recorder->refusal)
+	tracee->engine_state = NEW(struct patch_run);
+	SCOPED(free) char *refusal = set_up(tracee, run_of(tracee));
+	if (!refusal)
 		return true;
-	SCOPED(free) char *text = text_format("all: %s", recorder->refusal);
-	options->on_trap(options->context, text);
+	SCOPED(free) char *text = text_format("all: %s", refusal);
+	tracee->options.on_trap(tracee->options.context, text);
 	destroy(tracee);
 	return false;
 }
 
 static void summarize(const struct tracee *tracee, struct engine_summary *summary)
 {
-	summary->doubtful_faults = recorder_of(tracee)->doubtful_faults;
-	summary->stub = recorder_of(tracee)->stub_nanoseconds;
+	summary->doubtful_faults = run_of(tracee)->doubtful_faults;
+	summary->stub = run_of(tracee)->crossing_cost;
 }
 
-static struct address_pair *copy_pairs(const struct address_pair *map)
+static void tick(struct thread *thread, uint64_t now __attribute__((unused)))
 {
-	struct address_pair *copy = NULL;
-	for (ptrdiff_t i = 0; i < hmlen(map); i++)
-		hmput(copy, map[i].key, map[i].value);
-	return copy;
+	calls_drain(thread);
 }
 
 static void create_space(struct address_space *space, const struct address_space *parent)
 {
 	struct patch_space *own = space->engine_state = NEW(struct patch_space);
+	segments_init(own, run_of(space->tracee));
 	if (!parent)
 		return;
-	own->has_directory = patches_of(parent)->has_directory;
-	FOR_EACH(entry, patches_of(parent)->patches)
-		arrput(own->patches, patch_entry_for(entry->patch));
-	own->patched_bytes = copy_pairs(patches_of(parent)->patched_bytes);
-	own->stacked_addresses = copy_pairs(patches_of(parent)->stacked_addresses);
+	const struct patch_space *parents = patches_of(parent);
+	own->blocks = parents->blocks;
+	own->runtime = parents->runtime;
+	own->runtime_generation = parents->runtime_generation;
+	own->has_unseen_stacks = parents->has_unseen_stacks;
+	own->pending = COPY_OF(parents->pending);
+	patches_copy(space, parent);
+	for (ptrdiff_t i = 0; i < hmlen(parents->stacked_addresses); i++)
+		hmput(own->stacked_addresses, parents->stacked_addresses[i].key, 0);
 	// A handler that forks returns in both processes.
 	FOR_EACH(replay, parent->replays)
 		hmput(own->stacked_addresses, replay->address, 0);
 }
 
-static void destroy_space(struct address_space *space)
+// Whatever changed after the fork began is taken out, whether the child has it or not.
+static void catch_up(struct thread *thread, uint64_t generation)
 {
-	struct patch_space *own = patches_of(space);
-	hmfree(own->patched_bytes);
-	hmfree(own->stacked_addresses);
-	FOR_EACH(entry, own->patches)
-		free(entry->patch);
-	arrfree(own->patches);
-	arrfree(own->ring_places);
-	free(own);
-}
-
-// A signal handler that is running may return to any of these.
-static void note_code_addresses(struct thread *thread)
-{
-	enum { CHUNK = 4096, MOST_CHUNKS = 64 };
-	uint64_t words[CHUNK / sizeof(uint64_t)], start = arch_sp(task_regs(thread->task)) & -(uint64_t)CHUNK;
-	for (uint64_t chunk = 0;
-	     chunk < MOST_CHUNKS && task_read(thread->task, start + chunk * CHUNK, words, sizeof words); chunk++)
-		for (size_t i = 0; i < COUNT_OF(words); i++)
-			if (words[i] && space_module_at(thread->space, words[i]))
-				hmput(patches_of(thread->space)->stacked_addresses, words[i], 0);
+	struct patch_space *own = patches_of(thread->space);
+	FOR_EACH(entry, own->by_code) {
+		struct patch *patch = entry->patch;
+		const struct patch *successor = patch_over(thread->space, patch->steps->address);
+		if (patch->generation <= generation || patch->state == PATCH_FOR_TRAP)
+			continue;
+		if (successor && successor != patch && successor->generation <= generation)
+			continue;
+		patch->state = PATCH_LIVE;
+		patch_discard(thread, patch);
+	}
+	FOR_EACH(entry, own->by_code)
+		if (entry->patch->generation > generation && entry->patch->state == PATCH_FOR_TRAP)
+			patch_unclaim(thread->space, entry->patch);
+	if (own->runtime_generation > generation)
+		own->runtime = own->blocks = 0;
 }
 
 static void restore_code(struct thread *thread)
 {
-	FOR_EACH(entry, patches_of(thread->space)->patches)
-		patch_suspend(thread, entry->patch);
+	SCOPED(array_free) struct patch **patches = NULL;
+	FOR_EACH(entry, patches_of(thread->space)->by_code)
+		arrput(patches, entry->patch);
+	jumps_remove(thread, patches);
 }
 
 static void unmap(struct thread *thread)
 {
-	patches_restore_trampolines(thread);
-	rings_unmap(thread);
+	blocks_recall_space(thread);
+	blocks_unmap(patches_of(thread->space), thread);
+	directory_unmap(thread);
+	patches_forget(thread->space, (struct span){ 0, UINT64_MAX });
+	patches_of(thread->space)->runtime = 0;
 }
 
+static void destroy_space(struct address_space *space)
+{
+	struct patch_space *own = patches_of(space);
+	blocks_unmap(own, NULL);
+	FOR_EACH(entry, own->by_code)
+		free(entry->patch);
+	arrfree(own->by_code);
+	arrfree(own->by_original);
+	arrfree(own->pending);
+	hmfree(own->trap_stubs);
+	hmfree(own->stacked_addresses);
+	hmfree(own->watches);
+	free(own);
+}
+
+// perforate wants a stop there. A thread that has no block stops at a stub anyway.
 static struct breakpoint *plant(struct thread *thread, uint64_t address)
 {
-	struct patch *patch = patch_over(thread->space, address);
-	const struct patch_step *step = patch_step_at(patch, address);
-	if (patch && !step)
-		return NULL;
-	if (step && !step->stub.size)
-		patch_discard(thread, patch);
-	struct breakpoint *breakpoint = breakpoint_plant_trap(thread, address);
-	if (breakpoint && patch) // Or the next patch would lack a stub for it too.
-		breakpoint->pinned = true;
-	return breakpoint;
+	if (block_of(thread) && patch_step_at(patch_over(thread->space, address), address))
+		patch_discard(thread, patch_over(thread->space, address));
+	return install_breakpoint(thread, address);
 }
 
-static void before_new_site(struct thread *thread, uint64_t address)
+// The loader has yet to relocate the code of some files, so those get their jumps as they are hit. So do the bodies of
+// ifuncs, whose other names are found at the first hit.
+static void before_new_site(struct thread *thread, const struct site *site, uint64_t address)
 {
 	patch_discard(thread, patch_over(thread->space, address));
+	patches_forget_trap_stub(thread->space, address);
+	if (site && !site->chosen_by_ifunc &&
+	    !space_module_at(thread->space, address)->module.binary->has_text_relocations)
+		arrput(patches_of(thread->space)->pending, address);
+}
+
+// The first thread of a program is made ready before it starts, so that its first calls find the caches as they would
+// be.
+static void sites_planted(struct thread *thread)
+{
+	const struct tracee *tracee = thread->space->tracee;
+	struct patch_run *run = run_of(tracee);
+	run->region_count = arrlenu(tracee->options.regions->regions);
+	install_pending(thread);
+	if (run->has_first_thread || !thread->space->started || tracee->was_attached ||
+	    !patches_of(thread->space)->by_original)
+		return;
+	run->has_first_thread = true;
+	if (arch_block_pointer(task_regs(thread->task)) || arch.has_block_register)
+		if (block_give(thread) && !state_of(thread)->has_counters && !counters_map(thread))
+			block_refuse(thread, "the program could not map its counters; see ulimit -l and -n");
 }
 
 static bool covers(struct address_space *space, uint64_t address)
@@ -126,29 +188,33 @@ static bool covers(struct address_space *space, uint64_t address)
 
 static uint64_t moved_to(struct address_space *space, uint64_t address)
 {
-	return stub_address(space, address, true);
+	return covers(space, address) ? patches_moved(space, address) : 0;
 }
 
 static void unloaded(struct address_space *space, struct span span)
 {
 	patches_forget(space, span);
-	drain_forget_returns(space, span);
+	tables_forget_watches(space, span);
 }
 
 static bool locate_frame(struct address_space *space, struct frame_registers *frame, bool *found)
 {
 	struct stub_place place;
-	const struct patch *patch = patch_over(space, frame->pc);
-	bool in_stub = stub_locate(space, frame->pc, &place),
-	     at_trampoline = patch && !span_holds(patch->window, frame->pc);
-	*found = in_stub && place.offset >= place.step->stub.size &&
+	bool in_patch = stub_locate(space, frame->pc, &place);
+	*found = in_patch && place.offset >= place.step->stub.size &&
 		 relocated_find_original(&place.step->moved, place.offset - place.step->stub.size, frame);
-	return in_stub || at_trampoline;
+	return in_patch || runtime_holds(space, frame->pc) ||
+	       (covers(space, frame->pc) && patch_step_by_trampoline(patch_over(space, frame->pc), frame->pc));
+}
+
+static int64_t clock_error(const struct thread *thread)
+{
+	return block_of(thread) ? settings_clock_error(run_of(thread->space->tracee)) : 0;
 }
 
 static void begin_thread(struct thread *thread)
 {
-	thread->engine_state = NEW(struct ring);
+	thread->engine_state = NEW(struct patch_thread);
 }
 
 static void cloned(struct thread *parent, struct thread *child, uint64_t clone_flags)
@@ -157,94 +223,143 @@ static void cloned(struct thread *parent, struct thread *child, uint64_t clone_f
 		directory_note_sharing(parent, child);
 }
 
+static void let_go(struct thread *thread)
+{
+	block_recall(thread);
+	directory_disown(thread);
+}
+
 static void end_thread(struct thread *thread)
 {
-	ring_release(thread);
+	block_recall(thread);
+	if (arrlen(thread->space->threads) == 1)
+		blocks_recall_space(thread);
 	free(TAKE(thread->engine_state));
+}
+
+static void leave_trampoline(struct thread *thread)
+{
+	struct patch_thread *state = state_of(thread);
+	uint64_t pc = arch_pc(task_regs(thread->task));
+	const struct patch_step *step =
+		covers(thread->space, pc) ? patch_step_by_trampoline(patch_over(thread->space, pc), pc) : NULL;
+	uint64_t jump = pc == state->rewind_from ? state->rewind_to : step ? step->address : 0;
+	state->rewind_from = state->rewind_to = 0;
+	if (!jump)
+		return;
+	arch_set_pc(task_change_regs(thread->task), jump);
+	meter_expect_extra_work(thread->meter, (struct extra_work){ 1, 1 });
 }
 
 static void stopped(struct thread *thread, const struct stop *stop)
 {
-	struct extra_work unrecorded =
-		stop->kind == STOP_GONE ? (struct extra_work){ 0 } : stub_work_at_stop(thread, stop);
-	drain(thread);
-	meter_expect_extra_work(thread->meter, unrecorded);
+	const struct tracee *tracee = thread->space->tracee;
+	run_of(tracee)->region_count = arrlenu(tracee->options.regions->regions);
+	if (block_of(thread))
+		thread->signal_mask = READ_ONCE(block_of(thread)->signal_mask);
+	calls_drain(thread);
+	// After a trap, the pc lies past an instruction that has not run, and may be anything.
+	bool may_have_trapped =
+		stop->kind == STOP_SIGNAL && stop->signal == SIGTRAP && thread_has_trapped(thread, &(bool){ false });
+	if (stop->kind != STOP_GONE && stop->kind != STOP_EXEC && !may_have_trapped &&
+	    (state_of(thread)->rewind_from || covers(thread->space, arch_pc(task_regs(thread->task)))) &&
+	    !task_has_trap_pending(thread->task))
+		leave_trampoline(thread);
 }
 
 static enum trap_owner claim_trap(struct thread *thread, struct engine_trap *trap)
 {
+	uint64_t address = arch_trap_address(task_regs(thread->task)), runtime = patches_of(thread->space)->runtime;
 	struct stub_place place;
-	if (!stub_locate(thread->space, arch_trap_address(task_regs(thread->task)), &place) || !place.step->stub.size ||
-	    !arch_is_stub_trap(&place.step->stub, place.offset))
+	bool is_request = runtime && address == runtime + (uint64_t)runtime_offsets().request_trap;
+	if (!is_request && !(stub_locate(thread->space, address, &place) && place.step->stub.size &&
+			     place.offset == place.step->stub.trap))
 		return OWNER_UNKNOWN;
 	if (!thread_has_trapped(thread, &trap->has_merged))
 		return OWNER_PROGRAM;
-	trap->breakpoint = breakpoint_at(thread->space, place.step->address);
-	trap->is_recorded = stub_leave(thread, place);
+	if (!is_request) {
+		trap->breakpoint = breakpoint_at(thread->space, place.step->address);
+		patch_leave(thread, place);
+	}
 	return OWNER_ENGINE;
 }
 
-// Patches the site and gives the thread a ring, if that can be done. Returns the stub to go on at, or 0.
-static uint64_t hand_over_to_stub(struct thread *thread, struct breakpoint *breakpoint)
+static bool wants_block(struct thread *thread, const struct breakpoint *breakpoint)
 {
-	struct address_space *space = thread->space;
-	if (breakpoint->hooks || (!breakpoint->site && !(breakpoint->pinned && account_has_open(thread->account))))
-		return 0;
-	bool has_ring = ring_ensure(thread),
-	     on_own_stack = has_ring && !stack_position(thread, task_regs(thread->task)).stack;
-	if (on_own_stack)
-		patch_breakpoint(thread, breakpoint);
-	const char *reason = ring_of(thread)->refusal	 ? ring_of(thread)->refusal
-			     : has_ring && !on_own_stack ? "it runs on a coroutine's stack"
-							 : breakpoint->why_it_traps;
-	if (reason)
+	return breakpoint->site ||
+	       (breakpoint_needs_stub(breakpoint) &&
+		(arrlen(patches_of(thread->space)->spare) || ++state_of(thread)->hook_traps > HOOK_TRAPS_BEFORE_BLOCK));
+}
+
+static bool takes_hit(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap)
+{
+	struct patch_thread *state = state_of(thread);
+	// A stub has not found the block that the thread has.
+	if (block_of(thread) && (trap || !directory_leads_to_block(thread)) &&
+	    (arch.has_block_register || directory_leads_to_block(thread) || !directory_enter(thread)))
+		block_refuse(thread, arch.has_block_register ? "the program uses the gs base itself"
+							     : "the thread has no thread pointer of its own");
+	if (!block_of(thread) && wants_block(thread, breakpoint) && assemble_runtime(thread, breakpoint->insn.address))
+		block_give(thread);
+	if (block_of(thread) && breakpoint_needs_stub(breakpoint)) {
+		if (breakpoint->site || breakpoint->pinned || ++breakpoint->hits > HOOK_TRAPS_BEFORE_JUMP)
+			install_jump(thread, breakpoint);
+		if (!install_stub(thread, breakpoint))
+			block_refuse(thread, "there is no room for a stub near it");
+	}
+	const char *reason = state->refusal ? state->refusal : breakpoint->why_it_traps;
+	if (reason &&
+	    (breakpoint->site || (breakpoint->pinned && (block_of(thread) || account_has_open(thread->account)))))
 		breakpoint_note_trap(thread, breakpoint, reason);
-	ring_of(thread)->follows_stop =
-		on_own_stack && drain_can_record(thread) && stub_address(space, breakpoint->insn.address, false);
-	return ring_of(thread)->follows_stop ? stub_address(space, breakpoint->insn.address, false) : 0;
+	if (block_of(thread) && (breakpoint->why_it_traps || breakpoint->hooks & STOPPING_HOOKS)) {
+		meter_count_trap(thread->meter);
+		block_of(thread)->has_trapped = breakpoint->site;
+	}
+	return block_of(thread);
 }
 
-// The crossing is in the account. Running the stub again tells exactly when the thread went on.
-static uint64_t pass_recorded(struct thread *thread, struct breakpoint *breakpoint)
+static uint64_t pass(struct thread *thread, struct breakpoint *breakpoint,
+		     const struct engine_trap *trap __attribute__((unused)), bool has_crossed)
 {
-	struct ring *ring = ring_of(thread);
-	struct breakpoint *learned = breakpoint_at(thread->space, ring->learned);
-	if (learned && !thread->space->releasing)
-		patch_breakpoint(thread, learned);
-	if (ring->was_full)
-		ring_grow(thread, RING_SIZE);
-	ring->learned = 0;
-	uint64_t stub = stub_address(thread->space, breakpoint->insn.address, false);
-	ring->repeats = ring->follows_stop = stub && !ring->lacks_return && !ring->refusal &&
-					     directory_leads_to_ring(thread) && drain_can_record(thread);
-	return ring->repeats ? stub : breakpoint_way_past(thread, breakpoint);
+	struct stub_place place;
+	uint64_t stub = block_of(thread) && !has_crossed ? patches_stub(thread->space, breakpoint->insn.address) : 0;
+	uint64_t pc = stub ? stub : moved_to(thread->space, breakpoint->insn.address);
+	if (!pc || !stub_locate(thread->space, pc, &place))
+		return 0;
+	// It has not come by the jump, and may not go through the stub.
+	bool has_stub_ahead = stub || (block_of(thread) && !place.step->stub.size && place.step->before.instructions);
+	meter_expect_extra_work(thread->meter,
+				has_stub_ahead ? extra_work_plus((struct extra_work){ 0 }, -1, place.step->before)
+					       : place.step->after);
+	return pc;
 }
 
-static uint64_t take_hit(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap)
+static bool own_fault(struct thread *thread, int signal)
 {
-	if (trap && trap->is_recorded)
-		return pass_recorded(thread, breakpoint);
-	// A stub that has just refused to record is sent back to only if the thread has had no ring until now.
-	bool had_ring = ring_of(thread)->is_ready && directory_leads_to_ring(thread);
-	uint64_t pc = hand_over_to_stub(thread, breakpoint);
-	if (pc && !(trap && had_ring))
-		return pc;
-	ring_of(thread)->follows_stop = false;
-	return 0;
+	uint64_t pc = arch_pc(task_regs(thread->task));
+	struct stub_place place;
+	siginfo_t info;
+	bool in_stub = stub_locate(thread->space, pc, &place) && place.offset < place.step->stub.size;
+	if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE) ||
+	    (!in_stub && !runtime_holds(thread->space, pc)) || !task_signal_info(thread->task, &info) ||
+	    info.si_code <= 0)
+		return false;
+	if (!in_stub)
+		return request_survive_fault(thread);
+	static const char reason[] = "its stub faulted, at the end of a stack or on a forbidden instruction";
+	patch_leave(thread, place);
+	breakpoint_at(thread->space, place.step->address)->why_it_traps = reason;
+	if (place.patch->state != PATCH_DISCARDED)
+		patch_discard(thread, place.patch);
+	block_refuse(thread, reason);
+	return true;
 }
 
-// The handler of a fault may skip the instruction, and so resume in the middle of a jump.
-static void before_signal(struct thread *thread, int signal)
+static enum resume choose_code(struct thread *thread)
 {
-	struct patch *patch = patch_over(thread->space, arch_pc(task_regs(thread->task)));
-	if (patch && (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE))
-		patch_suspend(thread, patch);
-}
-
-static void before_resume(struct thread *thread)
-{
-	drain_prepare(thread);
-	meter_expect_extra_work(thread->meter, stub_work_at_resume(thread));
+	if (patches_of(thread->space)->by_code && !thread->entering_handler && !thread->resume_at)
+		leave_stale_code(thread);
+	return RESUME_RUN;
 }
 
 const struct engine_ops patch_engine = {
@@ -253,14 +368,16 @@ const struct engine_ops patch_engine = {
 	.create = create,
 	.destroy = destroy,
 	.summarize = summarize,
+	.tick = tick,
 	.create_space = create_space,
-	.attached = note_code_addresses,
-	.catch_up = patches_undo_since,
+	.attached = attach_note_stacks,
+	.catch_up = catch_up,
 	.restore_code = restore_code,
 	.unmap = unmap,
 	.destroy_space = destroy_space,
 	.plant = plant,
 	.before_new_site = before_new_site,
+	.sites_planted = sites_planted,
 	.covers = covers,
 	.moved_to = moved_to,
 	.unloaded = unloaded,
@@ -268,13 +385,17 @@ const struct engine_ops patch_engine = {
 	.begin_thread = begin_thread,
 	.cloned = cloned,
 	.started = directory_disown,
-	.let_go = directory_disown,
+	.clock_error = clock_error,
+	.let_go = let_go,
 	.end_thread = end_thread,
 	.stopped = stopped,
 	.claim_trap = claim_trap,
-	.take_hit = take_hit,
-	.own_fault = stubs_own_fault,
-	.leave = stubs_leave,
-	.before_signal = before_signal,
-	.before_resume = before_resume,
+	.serve = request_serve,
+	.takes_hit = takes_hit,
+	.pass = pass,
+	.own_fault = own_fault,
+	.leave = leave_for_original,
+	.handler_entered = block_note_handler,
+	.choose_code = choose_code,
+	.before_resume = block_publish,
 };

@@ -1,72 +1,109 @@
 // What the patch engine keeps for a run, an address space and a thread. Private to lib/patch.
 #pragma once
 
-#include "patch/recorder.h"
-#include "region/window.h"
-#include "tracee/thread.h"
+#include "arch/stub.h"
+#include "patch/runtime/block.h"
+#include "tracee/shared.h"
 
-enum patch_state {
-	PATCH_LIVE,
-	PATCH_SUSPENDED, // The window has its instructions and traps back, until no thread is inside it.
-	PATCH_DISCARDED,
+struct patch_run {
+	struct live_settings meter;
+	size_t fault_events[MAX_FAULT_RINGS];
+	const struct counter_group *core; // The CPU's counters that threads read, or NULL.
+	double crossing_cost;		  // In nanoseconds. NaN until the runtime has been calibrated.
+	struct shared run_counts;
+	size_t region_count, doubtful_faults;
+	bool has_first_thread; // The one that gets its block before it needs it.
 };
 
+// One moved instruction, after its stub if it has one.
 struct patch_step {
-	uint64_t address; // Of the original instruction.
-	uint16_t offset;  // In the patch's code.
-	struct stub_request request;
+	uint64_t address; // Of the original.
+	uint32_t offset;  // In the patch's code.
+	uint8_t size;	  // Of the original.
+	bool has_jump;
+	uint64_t trampoline;		 // That its jump goes by, or 0.
 	struct stub_layout stub;	 // Of size 0 if there is none.
 	struct extra_work before, after; // What the patch retires on the way to its first stub, and on from its last.
 	struct relocated moved;
 };
 
+enum patch_state {
+	PATCH_LIVE,
+	PATCH_SUSPENDED, // The program has its instructions and traps back, until no thread can return among them.
+	PATCH_FOR_TRAP,	 // One instruction with no jump, which a thread is sent to from its trap.
+	PATCH_DISCARDED, // Its code stays, as threads may be in it.
+};
+
+// The code for one group of windows.
 struct patch {
-	struct span code, window;
-	uint64_t trampoline, generation;
+	struct span code;
+	uint64_t generation;
 	enum patch_state state;
-	unsigned failures;
 	size_t count;
-	struct patch_step steps[MAX_WINDOW_INSNS];
-	uint8_t original[MAX_WINDOW_INSNS * INSN_MAX_SIZE], trampoline_original[JUMP_SIZE];
+	struct patch_step steps[]; // Sorted.
 };
 
 struct patch_entry {
-	uint64_t code_start;
+	struct span span;
 	struct patch *patch;
-};
-
-struct ring {
-	struct ring_header *header; // perforate's mapping.
-	uint64_t address;	    // The program's.
-	uint64_t listed_as;	    // Its thread pointer, while the directory has it.
-	uint64_t inherited;	    // A thread pointer that it has in common with its parent, or 0.
-	size_t usable;		    // How much of it is free of page faults.
-	const char *refusal;	    // Why the thread has to trap.
-	unsigned traps;
-	bool is_ready, was_full;
-	bool follows_stop; // None of the program's code runs between the resume and the next record.
-	bool repeats;	   // That record is of a crossing that has been accounted for, and only tells the time.
-	bool lacks_return; // The latest record's return address cannot be watched.
-	uint64_t learned;  // The latest return address that was new.
-	struct span stack;
-	uint64_t cost_owed, lowest_page;
-	uint64_t bases[MAX_RING_COUNTERS]; // perforate's own counts when the heads were 0.
-	uint32_t heads[MAX_RING_COUNTERS];
 };
 
 struct address_pair {
 	uint64_t key, value;
 };
 
-struct patch_space {
-	struct patch_entry *patches;		// array, sorted
-	struct address_pair *patched_bytes;	// map: from each byte of a window or a trampoline to its patch's code
-	struct address_pair *stacked_addresses; // map: code addresses that were on some stack when it was attached to
-	bool *ring_places;			// array: which are in use
-	bool has_directory;
+// A block, with the place for the pages of its thread's counters.
+struct block_place {
+	struct runtime_block *block; // perforate's mapping.
+	uint64_t address, pages;
+	struct span *mapped; // array: the pages that its latest thread left behind
+	uint8_t *calls;	     // perforate's mapping of its ring of calls.
+	size_t call_room;
 };
 
-static inline struct recorder *recorder_of(const struct tracee *tracee)
+struct patch_space {
+	struct memory_view view; // Of the segments.
+
+	struct patch_entry *by_code;		// array, sorted
+	struct patch_entry *by_original;	// array, sorted: the bytes that live and suspended patches have claimed
+	struct address_pair *trap_stubs;	// map: from a breakpoint to the code of its PATCH_FOR_TRAP
+	uint64_t *pending;			// array: breakpoints that are to get jumps with the next batch
+	struct address_pair *stacked_addresses; // map: code addresses that were on some stack when it was attached to
+	bool has_unseen_stacks;
+
+	uint64_t blocks;		      // The zone or the directory, or 0 before the first patch.
+	uint64_t runtime, runtime_generation; // Where its code is, or 0.
+	struct shared *segments;	      // array
+	struct shared run_counts;	      // Only the program's mapping.
+	struct runtime_space *shared;	      // perforate's mapping, or NULL.
+	uint64_t shared_address;
+	struct block_place *spare; // array
+	size_t block_count;
+	bool is_recalled;
+
+	struct address_pair *watches; // map: whether each has a probe
+	struct watch_table *watch_table;
+	size_t watch_room, watches_listed;
+	struct stack_table *stack_table;
+	size_t stack_room;
+	uint64_t stacks_seen, stacks_version;
+	struct span go_heaps[GO_HEAPS];
+};
+
+struct patch_thread {
+	struct block_place place; // Its block is NULL while the thread traps.
+	const char *refusal;	  // Why it has to.
+	unsigned hook_traps;
+	uint64_t news, calls_taken;
+	bool has_counters;
+	const struct perf_event_mmap_page *switch_page; // perforate's mappings. This one is the meter's.
+	struct switch_ring *fault_rings[MAX_FAULT_RINGS];
+	uint64_t listed_as;		 // Its thread pointer, while the directory has it.
+	uint64_t inherited;		 // A thread pointer that it has in common with its parent, or 0.
+	uint64_t rewind_from, rewind_to; // It was halted on a trampoline, which has been taken away since.
+};
+
+static inline struct patch_run *run_of(const struct tracee *tracee)
 {
 	return tracee->engine_state;
 }
@@ -76,7 +113,16 @@ static inline struct patch_space *patches_of(const struct address_space *space)
 	return space->engine_state;
 }
 
-static inline struct ring *ring_of(const struct thread *thread)
+static inline struct patch_thread *state_of(const struct thread *thread)
 {
 	return thread->engine_state;
 }
+
+static inline struct runtime_block *block_of(const struct thread *thread)
+{
+	return state_of(thread)->place.block;
+}
+
+// For what is checked and then used: another thread of the program may write there in between.
+#define READ_ONCE(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
+#define PUBLISH(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)

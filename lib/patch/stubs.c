@@ -1,44 +1,88 @@
 #include "patch/stubs.h"
 
+#include "patch/image.h"
 #include "patch/patches.h"
 
-// The step whose stub or moved instruction holds `pc`.
-static const struct patch_step *step_around(const struct patch *patch, uint64_t pc)
-{
-	size_t index = patch->count - 1;
-	while (patch->code.start + patch->steps[index].offset > pc)
-		index--;
-	return &patch->steps[index];
-}
-
-bool stub_locate(struct address_space *space, uint64_t pc, struct stub_place *out)
+bool stub_locate(const struct address_space *space, uint64_t pc, struct stub_place *out)
 {
 	struct patch *patch = patch_around(space, pc);
-	const struct patch_step *step = patch ? step_around(patch, pc) : NULL;
-	if (step)
-		*out = (struct stub_place){ patch, step, pc - patch->code.start - step->offset };
-	return step;
+	if (!patch)
+		return false;
+	const struct patch_step *step = &patch->steps[patch->count - 1];
+	while (patch->code.start + step->offset > pc)
+		step--;
+	*out = (struct stub_place){ patch, step, pc - patch->code.start - step->offset };
+	return true;
 }
 
-uint64_t stub_address(struct address_space *space, uint64_t address, bool past_stub)
+bool runtime_holds(const struct address_space *space, uint64_t pc)
 {
-	const struct patch *patch = patch_over(space, address);
-	const struct patch_step *step = patch && patch->state == PATCH_LIVE ? patch_step_at(patch, address) : NULL;
-	if (!step || (!past_stub && !step->stub.size))
-		return 0;
-	return patch->code.start + step->offset + (past_stub ? step->stub.size : 0);
+	return patches_of(space)->runtime && pc - patches_of(space)->runtime < runtime_size();
 }
 
-bool stub_leave(struct thread *thread, struct stub_place place)
+bool stub_of_caller(const struct thread *thread, struct stub_place *out)
+{
+	return block_of(thread) && stub_locate(thread->space, *arch_runtime_way_out(&block_of(thread)->frame), out) &&
+	       out->step->stub.size && out->offset == out->step->stub.returned;
+}
+
+static uint64_t address_of(struct stub_place place)
+{
+	return place.patch->code.start + place.step->offset + place.offset;
+}
+
+bool stub_program_regs(struct thread *thread, struct regs *out)
+{
+	struct stub_place place;
+	if (!stub_of_caller(thread, &place))
+		return false;
+	*out = *task_regs(thread->task);
+	arch_leave_runtime(&block_of(thread)->frame, out);
+	arch_leave_stub(&place.step->stub, place.offset, &block_of(thread)->frame, task_memory(thread->task), out);
+	arch_set_pc(out, place.step->address);
+	return true;
+}
+
+bool stub_abandon_runtime(struct thread *thread)
+{
+	struct stub_place place;
+	struct regs regs;
+	if (!stub_of_caller(thread, &place) || !stub_program_regs(thread, &regs))
+		return false;
+	place.offset = 0;
+	arch_set_pc(&regs, address_of(place));
+	*task_change_regs(thread->task) = regs;
+	return true;
+}
+
+// A thread's counts allow for whole stubs. These corrections are for the parts that it runs twice, or not at all.
+void stub_leave(struct thread *thread, struct stub_place *place)
+{
+	const struct stub_layout *stub = &place->step->stub;
+	struct regs *regs = task_change_regs(thread->task);
+	if (place->offset >= stub->size)
+		return;
+	size_t end = place->offset >= stub->returned ? stub->size : 0;
+	arch_leave_stub(stub, place->offset, block_of(thread) ? &block_of(thread)->frame : NULL,
+			task_memory(thread->task), regs);
+	if (run_of(thread->space->tracee)->core)
+		meter_expect_extra_work(thread->meter, extra_work_plus(arch_stub_work(stub, place->offset), -1,
+								       arch_stub_work(stub, end)));
+	place->offset = end;
+	arch_set_pc(regs, address_of(*place));
+}
+
+bool patch_leave(struct thread *thread, struct stub_place place)
 {
 	const struct patch_step *step = place.step;
 	struct regs *regs = task_change_regs(thread->task);
-	if (place.offset < step->stub.size) {
-		arch_set_pc(regs, step->address);
-		return arch_leave_stub(&step->stub, place.offset, ring_of(thread)->header, task_memory(thread->task),
-				       regs) ||
-		       ring_of(thread)->repeats;
-	}
+	stub_leave(thread, &place);
+	bool has_stub_ahead = step->stub.size ? !place.offset : step->before.instructions;
+	if (has_stub_ahead)
+		meter_expect_extra_work(thread->meter, step->before);
+	else if (block_of(thread))
+		meter_expect_extra_work(thread->meter, extra_work_plus((struct extra_work){ 0 }, -1, step->after));
+	arch_set_pc(regs, step->address);
 	for (size_t i = 0; i < step->moved.point_count; i++) {
 		struct resume_point point = step->moved.points[i];
 		if (place.offset != (size_t)step->stub.size + point.offset)
@@ -47,86 +91,4 @@ bool stub_leave(struct thread *thread, struct stub_place place)
 		return point.pending && step->stub.size;
 	}
 	return false;
-}
-
-void stub_restart(struct thread *thread)
-{
-	struct stub_place place;
-	uint64_t pc = arch_pc(task_regs(thread->task));
-	if (!stub_locate(thread->space, pc, &place) || place.offset < place.step->stub.all_saved ||
-	    place.offset >= place.step->stub.recorded || arch_is_stub_trap(&place.step->stub, place.offset))
-		return;
-	stub_leave(thread, place);
-	arch_set_pc(task_change_regs(thread->task), pc - place.offset);
-}
-
-bool stubs_leave(struct thread *thread)
-{
-	struct address_space *space = thread->space;
-	struct stub_place place;
-	uint64_t pc = arch_pc(task_regs(thread->task));
-	const struct patch *trampolineped = patch_over(space, pc);
-	if (trampolineped && trampolineped->trampoline == pc)
-		arch_set_pc(task_change_regs(thread->task), trampolineped->window.start);
-	bool crossed = stub_locate(space, pc, &place) && stub_leave(thread, place);
-	ring_of(thread)->repeats = ring_of(thread)->follows_stop = false;
-	// The thread will go on from an instruction that the jump has replaced.
-	pc = arch_pc(task_regs(thread->task));
-	struct patch *patch = patch_over(space, pc);
-	if (patch && pc != patch->window.start)
-		patch_suspend(thread, patch);
-	return crossed;
-}
-
-// Up to a stub's record, what the probe has retired; after it, the negative of what it has yet to retire.
-static struct extra_work work_unrecorded(struct thread *thread, uint64_t pc)
-{
-	struct stub_place place;
-	const struct patch *trampolineped = patch_over(thread->space, pc);
-	if (!stub_locate(thread->space, pc, &place))
-		return trampolineped && trampolineped->trampoline == pc ? (struct extra_work){ 1, 1 }
-									: (struct extra_work){ 0 };
-	const struct patch_step *step = place.step;
-	struct regs unused = { 0 };
-	if (place.offset >= step->stub.size)
-		return extra_work_plus(step->stub.size ? (struct extra_work){ 0 } : step->before, -1, step->after);
-	struct extra_work done = arch_stub_work(step->request, place.offset);
-	if (!arch_leave_stub(&step->stub, place.offset, NULL, task_memory(thread->task), &unused))
-		return extra_work_plus(step->before, 1, done);
-	return extra_work_plus(extra_work_plus(done, -1, arch_stub_work(step->request, step->stub.size)), -1,
-			       step->after);
-}
-
-struct extra_work stub_work_at_stop(struct thread *thread, const struct stop *stop)
-{
-	struct stub_place place;
-	if (!recorder_of(thread->space->tracee)->core)
-		return (struct extra_work){ 0 };
-	const struct regs *regs = task_regs(thread->task);
-	bool at_trap = stop->kind == STOP_SIGNAL && stop->signal == SIGTRAP &&
-		       stub_locate(thread->space, arch_trap_address(regs), &place) && place.step->stub.size &&
-		       arch_is_stub_trap(&place.step->stub, place.offset);
-	return work_unrecorded(thread, at_trap ? arch_trap_address(regs) : arch_pc(regs));
-}
-
-struct extra_work stub_work_at_resume(struct thread *thread)
-{
-	struct extra_work none = { 0 };
-	return recorder_of(thread->space->tracee)->core
-		       ? extra_work_plus(none, -1, work_unrecorded(thread, arch_pc(task_regs(thread->task))))
-		       : none;
-}
-
-bool stubs_own_fault(struct thread *thread, int signal)
-{
-	struct stub_place place;
-	siginfo_t info;
-	if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL) ||
-	    !stub_locate(thread->space, arch_pc(task_regs(thread->task)), &place) ||
-	    place.offset >= place.step->stub.size || !task_signal_info(thread->task, &info) || info.si_code <= 0)
-		return false;
-	struct breakpoint *breakpoint = breakpoint_at(thread->space, place.step->address);
-	breakpoint->why_it_traps = "its stub faulted, at the end of a stack or on a forbidden instruction";
-	patch_discard(thread, place.patch);
-	return true;
 }

@@ -39,7 +39,9 @@ static bool may_interrupt(const struct task *task)
 static uint64_t open_since(const struct task *task)
 {
 	const struct thread *thread = task->data;
-	return thread ? account_open_since(thread->account) : UINT64_MAX;
+	uint64_t since = thread ? account_open_since(thread->account) : UINT64_MAX;
+	return thread && since != UINT64_MAX ? since + (uint64_t)ENGINE_ASK(thread->space->tracee, clock_error, thread)
+					     : since;
 }
 
 const struct sampler_guide prober_guide = { find_original, may_interrupt, open_since };

@@ -49,7 +49,7 @@ static void note_forced_unwind(struct thread *thread)
 static void note_setcontext(struct thread *thread)
 {
 	uint64_t pc;
-	if (task_read(thread->task, arch_argument(task_regs(thread->task), 0) + arch.context_pc_offset, &pc, sizeof pc))
+	if (task_read(thread->task, arch_argument(task_regs(thread->task), 0) + CONTEXT_PC_OFFSET, &pc, sizeof pc))
 		expect_landing(thread, pc, ARRIVAL_LONGJMP);
 }
 
@@ -66,12 +66,11 @@ static void note_makecontext(struct thread *thread)
 static void note_swapcontext(struct thread *thread)
 {
 	if (account_has_open(thread->account))
-		thread_cross(thread, &(struct hit){ .position.stack = UINT64_MAX });
+		thread_cross(thread, &(struct hit){ .position.stack = NO_STACK });
 }
 
-void hooks_run(struct thread *thread, const struct breakpoint *breakpoint)
+void hooks_run(struct thread *thread, uint64_t address, unsigned hooks)
 {
-	unsigned hooks = breakpoint->hooks;
 	if (hooks & HOOK_SYSCALL) {
 		signals_note_syscall(thread);
 		ENGINE_TELL(thread->space->tracee, before_syscall, thread);
@@ -89,7 +88,7 @@ void hooks_run(struct thread *thread, const struct breakpoint *breakpoint)
 	if (hooks & HOOK_SWAPCONTEXT)
 		note_swapcontext(thread);
 	if (hooks & HOOK_RESOLVER)
-		ifuncs_resolver_called(thread, breakpoint->insn.address);
+		ifuncs_resolver_called(thread, address);
 	if (hooks & HOOK_LOADER)
 		space_loader_called(thread);
 	// LeakSanitizer traces the process itself, and there can be only one tracer.

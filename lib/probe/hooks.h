@@ -3,4 +3,4 @@
 
 #include "tracee/thread.h"
 
-void hooks_run(struct thread *thread, const struct breakpoint *breakpoint);
+void hooks_run(struct thread *thread, uint64_t address, unsigned hooks);

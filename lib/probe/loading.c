@@ -81,10 +81,10 @@ static void plant_from(struct thread *thread, size_t first_new)
 	for (size_t i = 0; space->started && i < arrlenu(space->modules); i++)
 		region_set_search_deeper(space->tracee->options.regions, space->modules[i].plan);
 	// Any file may hold a return address that is to be watched, at a time when no memory can be mapped.
-	for (size_t i = first_new; i < arrlenu(space->modules); i++) {
+	for (size_t i = first_new; i < arrlenu(space->modules); i++)
 		arena_ensure_near(thread, space->modules[i].module.span);
+	for (size_t i = first_new; i < arrlenu(space->modules); i++)
 		plant_hooks(thread, &space->modules[i]);
-	}
 	space_plant_new_sites(thread);
 }
 
@@ -148,6 +148,8 @@ bool space_load_first(struct thread *thread, bool is_running)
 	}
 	if (is_running)
 		ifuncs_read_resolved(thread);
+	else
+		ENGINE_TELL(tracee, sites_planted, thread);
 	if (space->started)
 		announce_start(thread);
 	return true;
@@ -169,6 +171,7 @@ void space_loader_called(struct thread *thread)
 	space->started |= starting;
 	space_rescan(thread);
 	ifuncs_read_resolved(thread);
+	ENGINE_TELL(space->tracee, sites_planted, thread);
 	if (starting && meter_is_started(thread->meter) && watches_symbol(space->tracee))
 		readings_start(thread);
 	if (starting)

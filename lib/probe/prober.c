@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "probe/loading.h"
 #include "probe/release.h"
-#include "probe/replays.h"
 #include "probe/signals.h"
 #include "probe/threads.h"
 #include "probe/transfers.h"
@@ -118,7 +117,6 @@ static void handle_signal(struct thread *thread, const struct stop *stop)
 	bool entered = thread->entering_handler && stop->signal == SIGTRAP;
 	thread->entering_handler = false;
 	if (!entered && ENGINE_ASK(thread->space->tracee, own_fault, thread, stop->signal)) {
-		thread_return_to_original(thread);
 		thread_resume(thread, 0);
 		return;
 	}
@@ -174,9 +172,12 @@ static void finish_attaching(struct prober *prober)
 	struct thread *loader = gathered->task->data;
 	if (gathered->kind != STOP_GROUP)
 		arch_restart_interrupted_syscall(task_change_regs(loader->task));
+	space->is_halted = true;
 	load_or_release(loader, true);
 	FOR_EACH(stop, gathered)
 		ENGINE_TELL(tracee, attached, stop->task->data);
+	ENGINE_TELL(tracee, sites_planted, loader);
+	space->is_halted = false;
 	// The injected calls have taken it out of its group-stop, to which an interrupt brings it back.
 	if (gathered->kind == STOP_GROUP) {
 		task_interrupt(loader->task);
@@ -254,6 +255,7 @@ void prober_handle(struct prober *prober, const struct stop *stop)
 		transfer_note_stop(thread, stop->kind);
 	dispatch(prober, thread, stop);
 	finish_attaching(prober);
+	account_add_delay(tracee->options.account, clock_now() - stop->time);
 }
 
 bool prober_wants_ticks(const struct prober *prober)

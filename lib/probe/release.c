@@ -40,7 +40,7 @@ void thread_release(struct thread *thread)
 		task_resume(task, RESUME_RUN, 0);
 		return;
 	}
-	thread_return_to_original(thread);
+	thread_return_to_original(thread, 0);
 	ENGINE_TELL(space->tracee, let_go, thread);
 	if (arrlen(space->threads) == 1 && arrlen(space->arenas)) {
 		ENGINE_TELL(space->tracee, unmap, thread);

@@ -24,13 +24,13 @@ void replays_forget(struct thread *thread)
 	replays_take(thread, 0, UINT64_MAX, 0);
 }
 
-void thread_return_to_original(struct thread *thread)
+void thread_return_to_original(struct thread *thread, int signal)
 {
 	if (thread->resume_at)
 		arch_set_pc(task_change_regs(thread->task), thread->resume_at);
 	thread->resume_at = 0;
 	const struct breakpoint *again = breakpoint_leave_slot(thread);
-	bool crossed = ENGINE_ASK(thread->space->tracee, leave, thread) || (again && again->site);
+	bool crossed = ENGINE_ASK(thread->space->tracee, leave, thread, signal) || (again && again->site);
 	if (!crossed && !space_moves_code(thread->space))
 		return;
 	const struct regs *regs = task_regs(thread->task);

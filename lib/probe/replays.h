@@ -5,7 +5,8 @@
 #include "tracee/thread.h"
 
 // Before the program or anyone else sees the thread's registers: puts it where it would be without probes.
-void thread_return_to_original(struct thread *thread);
+// `signal` is about to be delivered, or 0.
+void thread_return_to_original(struct thread *thread, int signal);
 // Whether the thread has crossed the site at `address` already. `sp` is relative to `stack`.
 bool replays_take(struct thread *thread, uint64_t stack, uint64_t sp, uint64_t address);
 void replays_forget(struct thread *thread);

@@ -3,7 +3,6 @@
 #include "probe/replays.h"
 #include "probe/threads.h"
 #include "probe/transfers.h"
-#include "tracee/arena.h"
 #include "tracee/engine.h"
 #include "tracee/inject.h"
 #include "tracee/stacks.h"
@@ -47,14 +46,6 @@ static uint64_t guess_mask(uint64_t damaged, uint64_t shadow)
 	return blocked ? damaged | signal_bit(SIGTRAP) : damaged;
 }
 
-static void restore_action(struct thread *thread)
-{
-	const struct trap_action *action = &thread->process->trap_action;
-	uint64_t buffer = arena_scratch(thread->space);
-	if (task_write(thread->task, buffer, action, sizeof *action))
-		thread_syscall(thread, SYS_rt_sigaction, (uint64_t[6]){ SIGTRAP, buffer, 0, sizeof action->mask });
-}
-
 void signals_repair(struct thread *thread)
 {
 	uint64_t handler = thread->process->trap_action.handler;
@@ -63,7 +54,7 @@ void signals_repair(struct thread *thread)
 	if (blocked)
 		task_set_signal_mask(thread->task, thread->signal_mask);
 	if (handler == HANDLER_IGNORE || (blocked && handler != HANDLER_DEFAULT))
-		restore_action(thread);
+		thread_restore_trap_action(thread);
 }
 
 void signals_note_syscall(struct thread *thread)
@@ -76,14 +67,8 @@ void signals_note_syscall(struct thread *thread)
 		return;
 	if (number == SYS_rt_sigaction && first == SIGTRAP && task_read(thread->task, argument, &action, sizeof action))
 		thread->process->trap_action = action;
-	if (number != SYS_rt_sigprocmask || !task_read(thread->task, argument, &set, sizeof set))
-		return;
-	if (first == SIG_BLOCK)
-		thread->signal_mask |= set;
-	else if (first == SIG_UNBLOCK)
-		thread->signal_mask &= ~set;
-	else if (first == SIG_SETMASK)
-		thread->signal_mask = set;
+	if (number == SYS_rt_sigprocmask && task_read(thread->task, argument, &set, sizeof set))
+		thread->signal_mask = mask_after_change(thread->signal_mask, first, set);
 }
 
 static bool has_no_effect(struct dispositions dispositions, int signal)
@@ -103,9 +88,8 @@ static bool dumps_core(int signal)
 static void show_original_address(struct thread *thread, int signal)
 {
 	uint64_t before = thread->moved_from ? thread->moved_from : arch_pc(task_regs(thread->task));
-	thread_return_to_original(thread);
+	thread_return_to_original(thread, signal);
 	uint64_t after = arch_pc(task_regs(thread->task));
-	ENGINE_TELL(thread->space->tracee, before_signal, thread, signal);
 	siginfo_t info;
 	if (after == before || (signal != SIGILL && signal != SIGFPE && signal != SIGSYS) ||
 	    !task_signal_info(thread->task, &info) || info.si_code <= 0 || (uintptr_t)info.si_addr != before)
@@ -114,17 +98,18 @@ static void show_original_address(struct thread *thread, int signal)
 	task_set_signal_info(thread->task, &info);
 }
 
-// Another thread's trap could reset the handler just before the kernel looks for it. So the threads that block SIGTRAP
-// are halted, and what they have done already is mended.
+// Another thread's trap could reset the handler just before the kernel looks for it. So the threads that may block
+// SIGTRAP are halted, and what they have done already is mended.
 static void secure_trap_handler(struct thread *thread)
 {
 	siginfo_t info;
 	FOR_EACH(other, thread->space->threads)
-		if (*other != thread && (*other)->process == thread->process && blocks_trap((*other)->signal_mask))
+		if (*other != thread && (*other)->process == thread->process &&
+		    (blocks_trap((*other)->signal_mask) || space_moves_code(thread->space)))
 			task_halt((*other)->task);
 	if (task_dispositions(thread->task).caught & signal_bit(SIGTRAP) || !task_signal_info(thread->task, &info))
 		return;
-	restore_action(thread);
+	thread_restore_trap_action(thread);
 	task_receive_again(thread->task, &info);
 	meter_discard(thread->meter);
 }
@@ -179,6 +164,7 @@ void signals_handler_entered(struct thread *thread)
 		thread->blocked_before_handler = blocks_trap(thread->signal_mask);
 	update_watch(thread);
 	stack_note_handler(thread);
+	ENGINE_TELL(thread->space->tracee, handler_entered, thread);
 }
 
 void signals_syscall_stop(struct thread *thread)

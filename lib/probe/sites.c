@@ -6,9 +6,13 @@
 static void plant_sites(struct thread *thread, struct loaded *loaded)
 {
 	const struct site_plan *plan = loaded->plan;
+	for (size_t i = loaded->changes_seen; loaded->sites_seen && i < arrlenu(plan->changed); i++)
+		ENGINE_TELL(thread->space->tracee, before_new_site, thread, plan->changed[i],
+			    plan->changed[i]->address + loaded->module.bias);
+	loaded->changes_seen = arrlenu(plan->changed);
 	for (; loaded->sites_seen < hmlenu(plan->sites); loaded->sites_seen++) {
 		const struct site *site = plan->sites[loaded->sites_seen].value;
-		ENGINE_TELL(thread->space->tracee, before_new_site, thread, site->address + loaded->module.bias);
+		ENGINE_TELL(thread->space->tracee, before_new_site, thread, site, site->address + loaded->module.bias);
 		struct breakpoint *breakpoint = breakpoint_plant(thread, site->address + loaded->module.bias);
 		if (breakpoint)
 			breakpoint->site = site;
@@ -16,8 +20,9 @@ static void plant_sites(struct thread *thread, struct loaded *loaded)
 			thread_miss_site(thread, site);
 	}
 	for (; loaded->ifuncs_seen < arrlenu(plan->ifuncs); loaded->ifuncs_seen++) {
-		struct breakpoint *breakpoint =
-			breakpoint_plant(thread, plan->ifuncs[loaded->ifuncs_seen].resolver + loaded->module.bias);
+		uint64_t resolver = plan->ifuncs[loaded->ifuncs_seen].resolver + loaded->module.bias;
+		ENGINE_TELL(thread->space->tracee, before_new_site, thread, NULL, resolver);
+		struct breakpoint *breakpoint = breakpoint_plant(thread, resolver);
 		if (breakpoint)
 			breakpoint->hooks |= HOOK_RESOLVER;
 	}
@@ -25,6 +30,8 @@ static void plant_sites(struct thread *thread, struct loaded *loaded)
 
 void space_plant_new_sites(struct thread *thread)
 {
+	task_hold_writes(thread->task);
 	FOR_EACH(loaded, thread->space->modules)
 		plant_sites(thread, loaded);
+	task_release_writes(thread->task);
 }

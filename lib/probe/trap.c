@@ -28,8 +28,6 @@ static uint64_t watch_return(struct thread *thread, const struct site *site, uin
 	else if (awaited && frame)
 		address = stack_return_address(thread->task, task_regs(thread->task), site->frame, frame);
 	struct breakpoint *breakpoint = address ? breakpoint_plant(thread, address) : NULL;
-	if (breakpoint)
-		breakpoint->pinned |= space_moves_code(thread->space);
 	return breakpoint ? address : 0;
 }
 
@@ -44,10 +42,8 @@ static void cross(struct thread *thread, const struct breakpoint *breakpoint, en
 			   .sp = arch_sp(regs),
 			   .arrival = arrival,
 			   .is_catch = breakpoint->hooks & HOOK_CATCH,
+			   .has_trapped = true,
 			   .jump_taken = arch_branch_taken(&breakpoint->insn, regs) };
-	if (replays_take(thread, hit.position.stack, hit.sp + hit.position.offset, hit.address) &&
-	    arrival == ARRIVAL_PLAIN)
-		return;
 	if (site || arrival != ARRIVAL_PLAIN)
 		hit.frame =
 			stack_frame(thread->task, regs, site ? site->frame : stack_rule_at(thread->space, hit.address));
@@ -55,7 +51,7 @@ static void cross(struct thread *thread, const struct breakpoint *breakpoint, en
 	thread_cross(thread, &hit);
 }
 
-static void visit(struct thread *thread, struct breakpoint *breakpoint)
+static void visit(struct thread *thread, const struct breakpoint *breakpoint, bool awaited)
 {
 	uint64_t address = breakpoint->insn.address;
 	if (thread->cleanup == address) {
@@ -64,28 +60,22 @@ static void visit(struct thread *thread, struct breakpoint *breakpoint)
 		thread->cleanup = 0;
 		thread->arrival = ARRIVAL_EXITING;
 	}
-	bool landed = thread->landing == address,
-	     awaited = account_awaits(thread->space->tracee->options.account, address);
-	// Return addresses and landings stay planted while they are in use, which spares two writes a call.
-	if (!breakpoint->site && !breakpoint->hooks && !breakpoint->expected && !breakpoint->pinned && !awaited)
-		breakpoint_unplant(thread, breakpoint);
+	bool landed = thread->landing == address;
+	meter_count_trap(thread->meter);
 	if (landed) {
 		breakpoint_arrived(thread, address);
 		thread->landing = 0;
 	}
-	ifuncs_check_return(thread, address);
 	if (breakpoint->site || landed ||
 	    ((awaited || breakpoint->hooks & HOOK_CATCH) && account_has_open(thread->account)))
 		cross(thread, breakpoint, landed ? thread->arrival : ARRIVAL_PLAIN);
-	hooks_run(thread, breakpoint);
 }
 
-static void go_on(struct thread *thread, uint64_t pc)
+static void go_on(struct thread *thread, uint64_t pc, bool may_calibrate)
 {
 	struct address_space *space = thread->space;
 	struct breakpoint *breakpoint = breakpoint_at(space, arena_owner(space, pc));
-	// After a hook, the shadow of the signal state may be ahead of the thread, and could not undo another trap.
-	bool calibrate = (breakpoint ? !breakpoint->hooks : arenas_hold(space, pc)) && !space->releasing &&
+	bool calibrate = may_calibrate && arenas_hold(space, pc) && !space->releasing &&
 			 meter_wants_empty_interval(thread->meter);
 	thread->resume_at = calibrate ? pc : 0;
 	arch_set_pc(task_change_regs(thread->task), calibrate ? arena_empty_interval(space) : pc);
@@ -100,17 +90,33 @@ static void go_on(struct thread *thread, uint64_t pc)
 		thread_resume(thread, 0);
 }
 
+static bool is_replayed(struct thread *thread, uint64_t address)
+{
+	const struct regs *regs = task_regs(thread->task);
+	struct position position = stack_position(thread, regs);
+	return replays_take(thread, position.stack, arch_sp(regs) + position.offset, address) &&
+	       thread->landing != address;
+}
+
 // `trap` is NULL for the breakpoint's own. Returns where the thread goes on.
 static uint64_t pass_breakpoint(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap)
 {
 	const struct tracee *tracee = thread->space->tracee;
 	if (breakpoint->site && breakpoint->site->chosen_by_ifunc)
 		ifuncs_find_aliases(thread, breakpoint);
-	uint64_t pc = ENGINE_ASK(tracee, take_hit, thread, breakpoint, trap);
+	uint64_t address = breakpoint->insn.address;
+	bool awaited = account_awaits(tracee->options.account, address);
+	// Return addresses and landings stay planted while they are in use, which spares two writes a call.
+	if (!breakpoint->site && !breakpoint->hooks && !breakpoint->expected && !breakpoint->pinned && !awaited)
+		breakpoint_unplant(thread, breakpoint);
+	ifuncs_check_return(thread, address);
+	bool is_replay = arrlen(thread->space->replays) && is_replayed(thread, address);
+	bool by_engine = ENGINE_ASK(tracee, takes_hit, thread, breakpoint, trap);
+	if (!by_engine && !is_replay)
+		visit(thread, breakpoint, awaited);
+	hooks_run(thread, breakpoint->insn.address, breakpoint->hooks & (by_engine ? STOPPING_HOOKS : ~0U));
+	uint64_t pc = ENGINE_ASK(tracee, pass, thread, breakpoint, trap, !by_engine || is_replay);
 	if (pc)
-		return pc;
-	visit(thread, breakpoint);
-	if ((pc = ENGINE_ASK(tracee, pass, thread, breakpoint, trap)))
 		return pc;
 	bool was_planted = breakpoint->planted;
 	pc = breakpoint_way_past(thread, breakpoint);
@@ -144,13 +150,19 @@ bool trap_handle(struct thread *thread, uint64_t time)
 	enum trap_owner owner = ENGINE_ASK(thread->space->tracee, claim_trap, thread, &trap);
 	if (owner == OWNER_PROGRAM || (owner == OWNER_UNKNOWN && !claim_trap(thread, &trap, &was_empty)))
 		return false;
-	meter_stop(thread->meter, was_empty ? END_OF_EMPTY : trap.is_recorded ? END_IN_STUB : END_AT_TRAP, time);
+	meter_stop(thread->meter, was_empty ? END_OF_EMPTY : END_AT_TRAP, time);
 	signals_repair(thread);
 	if (trap.has_merged)
 		syscall(SYS_tgkill, task->pid, task->tid, SIGTRAP);
 	if (trap.is_at_syscall)
 		signals_note_syscall(thread);
-	go_on(thread, trap.breakpoint ? pass_breakpoint(thread, trap.breakpoint, owner == OWNER_ENGINE ? &trap : NULL)
-				      : arch_pc(task_regs(task)));
+	if (owner == OWNER_ENGINE && !trap.breakpoint)
+		ENGINE_TELL(thread->space->tracee, serve, thread);
+	// After a hook, the shadow of the signal state may be ahead of the thread, and could not undo another trap.
+	bool may_calibrate = trap.breakpoint ? !(trap.breakpoint->hooks & HOOK_SYSCALL) : was_empty;
+	go_on(thread,
+	      trap.breakpoint ? pass_breakpoint(thread, trap.breakpoint, owner == OWNER_ENGINE ? &trap : NULL)
+			      : arch_pc(task_regs(task)),
+	      may_calibrate);
 	return true;
 }

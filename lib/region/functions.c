@@ -27,17 +27,20 @@ struct site *sites_for_function(struct site_builder builder, uint64_t entry, boo
 				.scope = builder_scope(builder, SCOPE_BODY, entry, 0),
 				.is_part = is_part };
 	uint64_t first_site = GREATER(entry, site_address(builder.plan->binary, entry));
+	bool is_looped_to = false;
 	for (size_t i = 0; i < arrlenu(body.insns); i++) {
 		const struct insn *insn = &body.insns[i];
 		enter.awaits_return = enter.awaits_return || (!insn->padding && body_escapes(&body, i));
 		if ((insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) &&
 		    (insn->target == entry || insn->target == first_site))
-			builder_add(builder, insn->address, frame_rule_at_entry(),
-				    (struct action){ .kind = ACTION_REPEAT, .scope = enter.scope });
+			is_looped_to = builder_add(builder, insn->address, frame_rule_at_entry(),
+						   (struct action){ .kind = ACTION_REPEAT, .scope = enter.scope });
 	}
 	enter.awaits_return = enter.awaits_return || sites_for_all_returns(builder, &body);
 	body_release(&body);
-	return builder_add(builder, entry, frame_rule_at_entry(), enter);
+	struct site *site = builder_add(builder, entry, frame_rule_at_entry(), enter);
+	site->is_looped_to |= is_looped_to;
+	return site;
 }
 
 // `__libc_malloc`, `__GI___libc_malloc` and `malloc` are one function, and no news to anyone.

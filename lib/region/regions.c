@@ -23,6 +23,7 @@ static void plan_destroy(struct site_plan *plan)
 	shortlists_free(plan->shortlists);
 	hmfree(plan->sites);
 	arrfree(plan->ifuncs);
+	arrfree(plan->changed);
 	free(plan);
 }
 

@@ -37,6 +37,7 @@ struct site_plan {
 		uint64_t key;
 		struct site *value;
 	} * sites;		     // map, by address. Sites are only added, and never move.
+	struct site **changed;	     // array: each time that one has gained an action after its first
 	struct ifunc *ifuncs;	     // array
 	struct code_map_cache *maps; // For window_plan_init.
 	bool is_program;	     // The file that the user ran.

@@ -2,34 +2,13 @@
 #pragma once
 
 #include "binary/frames.h"
-
-// In the order in which they take effect at one site.
-enum action_kind {
-	ACTION_CLOSE,	   // An inlined copy or a range ends, if this frame has it open.
-	ACTION_ENTER,	   // A function's first instruction.
-	ACTION_OPEN,	   // An inlined copy or a range begins, unless this frame has it open.
-	ACTION_CLOSE_LATE, // As ACTION_CLOSE, for a range that has no instruction between its ends.
-	ACTION_REPEAT,	   // If this jump is taken, the next ACTION_ENTER of this frame is no call.
-	ACTION_RETURN,	   // The frame ends, with all that it has open.
-};
-
-struct action {
-	enum action_kind kind;
-	uint32_t region;
-	uint32_t scope;	    // The body, copy or range. Regions that share one have the same.
-	uint16_t depth;	    // Orders the actions of one kind: outer scopes open first.
-	uint8_t variant;    // By name_variant. A later one continues the call of an earlier one.
-	bool awaits_return; // The frame may end without passing an ACTION_RETURN: watch its return address.
-	bool is_part;	    // The split-off half of a function, which continues a call that is open.
-	bool is_inlined;
-	bool thread_bound; // A range that outlives the frame that opened it.
-	bool approximate;
-};
+#include "region/action.h"
 
 struct site {
 	uint64_t address;
 	struct frame_rule frame;
 	bool chosen_by_ifunc;
+	bool is_looped_to;	// An entry that its own function jumps to.
 	bool follows_pad;	// It stands for the landing pad before it, which has run by then.
 	struct action *actions; // array
 };

@@ -46,6 +46,8 @@ struct site *builder_add(struct site_builder builder, uint64_t wanted, struct fr
 		if (other->kind == action.kind && other->region == action.region && other->scope == action.scope)
 			return site;
 	size_t at = arrlenu(site->actions);
+	if (at)
+		arrput(builder.plan->changed, site);
 	arrput(site->actions, action);
 	for (; at && comes_before(&action, &site->actions[at - 1]); at--)
 		site->actions[at] = site->actions[at - 1];

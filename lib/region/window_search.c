@@ -167,7 +167,8 @@ static bool relocate(struct search *search, struct code_map *map, size_t index)
 	if (arch_is_landing_pad(insn))
 		return refuse(search, "indirect branches need the instruction there");
 	// A thread can sleep in a system call, or restart it.
-	if (insn->flow == FLOW_SYSCALL || insn->flow == FLOW_HALT)
+	bool never_sleeps = search->request->moves_syscalls && has(search, insn->address, SITE);
+	if ((insn->flow == FLOW_SYSCALL && !never_sleeps) || insn->flow == FLOW_HALT)
 		return refuse(search, "a system call or a trap is too near");
 	if (code_map_is_split(map, index) || any_has(search, (struct span){ bytes.start + 1, bytes.end }, SITE))
 		return refuse(search, "a branch lands inside an instruction");

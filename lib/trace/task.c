@@ -1,13 +1,11 @@
 #include "trace/task.h"
 
 #include "base/clock.h"
-#include "base/descriptor.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "trace/wait.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -50,81 +48,6 @@ bool task_is_stopped(const struct task *task)
 {
 	siginfo_t info;
 	return !task->gone && task_signal_info(task, &info) && info.si_code >> 8 != PTRACE_EVENT_EXIT;
-}
-
-static int memory_of(struct task *task)
-{
-	if (task->space->memory < 0) {
-		SCOPED(free) char *path = text_format("/proc/%d/mem", task->tid);
-		task->space->memory = open(path, O_RDWR | O_CLOEXEC);
-		task->space->is_borrowed = descriptor_is_reserved(task->space->memory);
-	}
-	return task->space->memory;
-}
-
-static void give_back_memory(struct space *space)
-{
-	if (!space->is_borrowed)
-		return;
-	descriptor_close(space->memory);
-	space->memory = -1;
-}
-
-// For kernels that refuse /proc/PID/mem. One of `into` and `from` is NULL.
-static bool transfer_by_words(const struct task *task, uint64_t address, uint8_t *into, const uint8_t *from,
-			      size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		uint64_t word, at = address + done, skip = at % sizeof word;
-		size_t part = LESSER(size - done, sizeof word - skip);
-		if (request(PTRACE_PEEKDATA, task->tid, at - skip, (uintptr_t)&word) != 0)
-			return false;
-		if (into)
-			memcpy(into + done, (uint8_t *)&word + skip, part);
-		else if (from)
-			memcpy((uint8_t *)&word + skip, from + done, part);
-		if (!into && request(PTRACE_POKEDATA, task->tid, at - skip, word) != 0)
-			return false;
-		done += part;
-	}
-	return true;
-}
-
-bool task_read(struct task *task, uint64_t address, void *bytes, size_t size)
-{
-	bool whole = pread(memory_of(task), bytes, size, (off_t)address) == (ssize_t)size;
-	give_back_memory(task->space);
-	return whole || transfer_by_words(task, address, bytes, NULL, size);
-}
-
-bool task_write(struct task *task, uint64_t address, const void *bytes, size_t size)
-{
-	bool whole = pwrite(memory_of(task), bytes, size, (off_t)address) == (ssize_t)size;
-	give_back_memory(task->space);
-	return whole || transfer_by_words(task, address, NULL, bytes, size);
-}
-
-static bool read_word(void *task, uint64_t address, uint64_t *out)
-{
-	return task_read(task, address, out, sizeof *out);
-}
-
-struct word_reader task_memory(struct task *task)
-{
-	return (struct word_reader){ read_word, task };
-}
-
-uint64_t task_random_bytes(struct task *task)
-{
-	SCOPED(free) char *path = task->space->random_bytes ? NULL : text_format("/proc/%d/auxv", task->tid);
-	SCOPED(free) char *vector = NULL;
-	size_t size = 0;
-	if (path && failed(file_read(path, &vector, &size)))
-		return 0;
-	for (size_t i = 0; i < size / sizeof(Elf64_auxv_t); i++)
-		if (((Elf64_auxv_t *)vector)[i].a_type == AT_RANDOM)
-			task->space->random_bytes = ((Elf64_auxv_t *)vector)[i].a_un.a_val;
-	return task->space->random_bytes;
 }
 
 uint64_t task_signal_mask(const struct task *task)
@@ -181,6 +104,7 @@ void task_resume(struct task *task, enum resume how, int signal)
 					[RESUME_TO_SYSCALL] = PTRACE_SYSCALL,
 					[RESUME_LISTEN] = PTRACE_LISTEN };
 	task_flush_regs(task);
+	task_flush_writes(task);
 	task->inside_syscall = false;
 	free(TAKE(task->sleep));
 	task->is_watched = how == RESUME_RUN && task->tracer->watches_syscalls;

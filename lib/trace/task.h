@@ -1,7 +1,7 @@
-// One traced thread, and its memory. Any request may find the thread killed; its end is then still to be reported.
+// One traced thread. Any request may find the thread killed; its end is then still to be reported.
 #pragma once
 
-#include "trace/task_state.h"
+#include "trace/memory.h"
 
 #include <signal.h>
 #include <sys/types.h>
@@ -13,13 +13,6 @@ struct regs *task_change_regs(struct task *task);
 
 // False once it has been killed.
 bool task_is_stopped(const struct task *task);
-
-bool task_read(struct task *task, uint64_t address, void *bytes, size_t size);
-// Writes through to read-only code too.
-bool task_write(struct task *task, uint64_t address, const void *bytes, size_t size);
-struct word_reader task_memory(struct task *task);
-// The address of those that the kernel gave the program at its start, or 0.
-uint64_t task_random_bytes(struct task *task);
 
 // Signal sets are the kernel's: bit N-1 stands for signal N.
 static inline uint64_t signal_bit(int signal)

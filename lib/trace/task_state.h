@@ -9,6 +9,11 @@ struct space {
 	int memory;	  // /proc/PID/mem, opened on first use
 	bool is_borrowed; // Descriptors are scarce, so it is closed after each use.
 	size_t tasks;
+	unsigned holds;
+	struct {
+		uint64_t key;
+		struct held_page *value;
+	} * held;	       // map: while writes are held
 	uint64_t random_bytes; // Their address, once it is known.
 };
 

@@ -59,5 +59,5 @@ struct loaded *space_module_at(const struct address_space *space, uint64_t addre
 
 bool space_moves_code(const struct address_space *space)
 {
-	return space->tracee->engine->moves_code && !space->is_go;
+	return space->tracee->engine->moves_code;
 }

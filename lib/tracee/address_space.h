@@ -1,22 +1,8 @@
 // The memory that some threads share, with the files and the breakpoints in it.
 #pragma once
 
+#include "tracee/hook.h"
 #include "tracee/tracee.h"
-
-// Breakpoints that perforate needs for itself.
-enum hook {
-	HOOK_LOADER = 1,
-	HOOK_SET_LANDING = 2, // An unwinder has chosen where an exception lands.
-	HOOK_FORCED_UNWIND = 4,
-	HOOK_LONGJMP = 8,
-	HOOK_MAKECONTEXT = 16,
-	HOOK_SWAPCONTEXT = 32,
-	HOOK_RESOLVER = 64,
-	HOOK_LEAK_CHECK = 128,
-	HOOK_SYSCALL = 256, // One that may be about signals, or about the protection of memory.
-	HOOK_SETCONTEXT = 512,
-	HOOK_CATCH = 1024,
-};
 
 // The record outlives the trap: a thread may have hit it just before it was taken out.
 struct breakpoint {
@@ -26,8 +12,10 @@ struct breakpoint {
 	const struct site *site; // Or NULL.
 	unsigned hooks;
 	unsigned expected; // By how many threads, as a landing or as a resolver's return.
+	unsigned hits;	   // Of a hook, until it gets a jump.
 	bool planted, trap_noted;
-	bool pinned;		  // It stays, as a return address that stubs rely on.
+	bool follows_call;	  // So nothing below sp is in use there.
+	bool pinned;		  // It stays, as a return address or a landing that threads rely on.
 	const char *why_it_traps; // Once it is known that no jump can take its place.
 	uint64_t generation;	  // Of its latest change in memory.
 };
@@ -49,7 +37,7 @@ static inline uint64_t arena_slot(const struct arena *arena, size_t index)
 struct loaded {
 	struct module module;
 	struct site_plan *plan;
-	size_t sites_seen, ifuncs_seen;
+	size_t sites_seen, changes_seen, ifuncs_seen;
 	bool slots_read;
 };
 
@@ -80,9 +68,10 @@ struct address_space {
 	struct replay *replays;		// array
 	void *engine_state;
 	uint64_t lowest_shared; // The address that shared_map_aside has tried last, or 0.
-	uint64_t generation, layout_generation;
+	uint64_t generation, layout_generation, stacks_generation;
 	uint64_t loader_state; // The address of r_debug.r_state, or 0.
 	bool probed;	       // It has, or will have, breakpoints.
+	bool is_halted;	       // All its threads are stopped.
 	bool loader_adding, started, is_go, releasing;
 };
 

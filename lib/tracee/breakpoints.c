@@ -66,30 +66,6 @@ void breakpoint_unplant(struct thread *thread, struct breakpoint *breakpoint)
 	breakpoint->planted = false;
 }
 
-const char *breakpoint_describe_stub(const struct breakpoint *breakpoint, struct stub_request *request)
-{
-	const struct site *site = breakpoint->site;
-	if (breakpoint->hooks)
-		return "perforate needs a stop there for itself";
-	if (!site)
-		return NULL;
-	if (site->frame.known &&
-	    (site->frame.indirect || (site->frame.reg != arch.dwarf_sp && site->frame.reg != arch.dwarf_fp)))
-		return "its frame is kept in an unusual place";
-	FOR_EACH(action, site->actions) {
-		request->needs_flags |= action->kind == ACTION_REPEAT;
-		request->needs_return |= action->awaits_return && site->frame.known;
-	}
-	request->uses_fp = site->frame.known && site->frame.reg == arch.dwarf_fp;
-	request->return_offset = site->frame.offset + site->frame.return_offset;
-	request->return_is_in_register = site->frame.return_is_in_register;
-	memcpy(request->branch, breakpoint->insn.bytes, sizeof request->branch);
-	return request->needs_flags && breakpoint->insn.flow == FLOW_BRANCH &&
-			       !arch_can_record_branch(&breakpoint->insn)
-		       ? "it is a counted loop"
-		       : NULL;
-}
-
 static bool fill_slot(struct thread *thread, struct breakpoint *breakpoint)
 {
 	uint64_t slot = arena_take_slot(thread, breakpoint->insn.address);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "arch/sample.h"
-#include "arch/stub.h"
 #include "tracee/thread.h"
 
 // NULL if the code there cannot be probed.
@@ -10,8 +9,6 @@ struct breakpoint *breakpoint_plant(struct thread *thread, uint64_t address);
 // The same without a word to the engine, which is the only caller.
 struct breakpoint *breakpoint_plant_trap(struct thread *thread, uint64_t address);
 void breakpoint_unplant(struct thread *thread, struct breakpoint *breakpoint);
-// Fills in what a record of it must hold. NULL, or why only a stop will do.
-const char *breakpoint_describe_stub(const struct breakpoint *breakpoint, struct stub_request *request);
 // Where the thread goes on after the trap.
 uint64_t breakpoint_way_past(struct thread *thread, struct breakpoint *breakpoint);
 // Moves a thread that is in relocated code to the original. Returns the breakpoint that it will hit again, or NULL.

@@ -7,6 +7,7 @@
 
 struct address_space;
 struct breakpoint;
+struct site;
 struct thread;
 struct tracee;
 
@@ -23,7 +24,6 @@ enum trap_owner { OWNER_UNKNOWN, OWNER_PROGRAM, OWNER_ENGINE };
 // A trap in an engine's own code.
 struct engine_trap {
 	struct breakpoint *breakpoint; // The one that it stands for, or NULL.
-	bool is_recorded;	       // The crossing is in the account already.
 	bool has_merged;	       // With a SIGTRAP of the program's, which must be sent again.
 	bool is_at_syscall;
 };
@@ -50,7 +50,9 @@ struct engine_ops {
 
 	// To code.
 	struct breakpoint *(*plant)(struct thread *thread, uint64_t address); // In place of breakpoint_plant_trap.
-	void (*before_new_site)(struct thread *thread, uint64_t address);
+	// Or before a site gains actions. `site` is NULL for a hook that is added late.
+	void (*before_new_site)(struct thread *thread, const struct site *site, uint64_t address);
+	void (*sites_planted)(struct thread *thread);		       // Those of the files that have just been loaded.
 	bool (*covers)(struct address_space *space, uint64_t address); // The bytes there are the engine's.
 	// Where the engine has moved the instruction at `address`, or 0.
 	uint64_t (*moved_to)(struct address_space *space, uint64_t address);
@@ -63,23 +65,27 @@ struct engine_ops {
 	// Over the life of a thread.
 	void (*begin_thread)(struct thread *thread);
 	void (*cloned)(struct thread *parent, struct thread *child, uint64_t clone_flags);
-	void (*started)(struct thread *thread);	   // At the first stop of a new one.
-	void (*let_go)(struct thread *thread);	   // Its registers must now be wholly the program's.
-	void (*end_thread)(struct thread *thread); // Its open calls are ended just afterwards.
+	void (*started)(struct thread *thread);		     // At the first stop of a new one.
+	int64_t (*clock_error)(const struct thread *thread); // As ended_call has it, for now.
+	void (*let_go)(struct thread *thread);		     // Its registers must now be wholly the program's.
+	void (*end_thread)(struct thread *thread);	     // Its open calls are ended just afterwards.
 
 	// At a stop, in this order.
 	void (*stopped)(struct thread *thread, const struct stop *stop);
 	// For OWNER_ENGINE it fills in *trap, and has moved the thread to the original code.
 	enum trap_owner (*claim_trap)(struct thread *thread, struct engine_trap *trap);
-	// Where the thread goes on, if the engine accounts for this hit itself. Otherwise 0.
-	uint64_t (*take_hit)(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap);
+	void (*serve)(struct thread *thread); // A trap of the engine's that stands for no breakpoint.
+	// Whether the engine accounts for this hit itself, and follows all its hooks but STOPPING_HOOKS.
+	bool (*takes_hit)(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap);
 	void (*count_return)(struct thread *thread, const struct insn *insn); // It is counted before it runs.
-	// Where the thread goes on after a hit that has been accounted for, or 0 for the usual way.
-	uint64_t (*pass)(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap);
+	// Where the thread goes on after a hit, or 0 for the usual way. `has_crossed`: it is in the account by now.
+	uint64_t (*pass)(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap,
+			 bool has_crossed);
 	bool (*own_fault)(struct thread *thread, int signal); // True if the engine caused it, and it is not delivered.
-	// Moves the thread to the original code. Returns whether it has crossed the site at which it then stands.
-	bool (*leave)(struct thread *thread);
-	void (*before_signal)(struct thread *thread, int signal); // After `leave`.
+	// Moves the thread to the original code, where it gets `signal` unless that is 0. Returns whether it has
+	// crossed the site at which it then stands.
+	bool (*leave)(struct thread *thread, int signal);
+	void (*handler_entered)(struct thread *thread);
 	// Moves the thread to the code in which it is to go on, and says how it must be resumed.
 	enum resume (*choose_code)(struct thread *thread);
 	void (*before_resume)(struct thread *thread);

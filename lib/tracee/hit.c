@@ -21,6 +21,8 @@ static struct crossing crossing_of(const struct hit *hit)
 				  .is_catch = hit->is_catch,
 				  .jump_taken = hit->jump_taken,
 				  .shared_thread = hit->position.shared_thread,
+				  .is_goroutine = hit->position.is_goroutine,
+				  .has_trapped = hit->has_trapped,
 				  .actions = hit->site ? hit->site->actions : NULL,
 				  .action_count = hit->site ? arrlenu(hit->site->actions) : 0 };
 }

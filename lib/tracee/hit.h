@@ -10,9 +10,9 @@ struct hit {
 	struct position position;
 	uint64_t sp, frame, return_address; // The last two are 0 if they are not known.
 	enum arrival arrival;
-	bool is_catch, jump_taken;
+	bool is_catch, jump_taken, has_trapped;
 };
 
-// The frame at a site that breakpoint_describe_stub has accepted, or 0. Accepts NULL.
+// The frame at a site whose rule needs only sp or fp, or 0. Accepts NULL.
 uint64_t hit_frame(const struct site *site, uint64_t sp, uint64_t fp);
 void thread_cross(struct thread *thread, const struct hit *hit);

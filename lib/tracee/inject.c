@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static long seccomp_filters(pid_t tid)
@@ -18,7 +19,7 @@ static long seccomp_filters(pid_t tid)
 static bool is_safe(const struct thread *thread)
 {
 	long filters = seccomp_filters(thread->task->tid);
-	return !filters || task_can_suspend_seccomp(thread->task) ||
+	return !filters || (filters > 0 && task_can_suspend_seccomp(thread->task)) ||
 	       (filters > 0 && filters == seccomp_filters(getpid()) &&
 		(!thread->space->tracee->was_attached || task_shares_namespace(thread->task, "mnt")));
 }
@@ -62,4 +63,12 @@ int64_t thread_syscall(struct thread *thread, long number, const uint64_t argume
 		return -ESRCH;
 	meter_discard(thread->meter);
 	return result;
+}
+
+bool thread_restore_trap_action(struct thread *thread)
+{
+	const struct trap_action *action = &thread->process->trap_action;
+	uint64_t buffer = arrlen(thread->space->arenas) ? arena_slot(thread->space->arenas, SLOT_SCRATCH) : 0;
+	return task_write(thread->task, buffer, action, sizeof *action) &&
+	       thread_syscall(thread, SYS_rt_sigaction, (uint64_t[6]){ SIGTRAP, buffer, 0, sizeof action->mask }) == 0;
 }

@@ -39,7 +39,7 @@ void readings_start(struct thread *thread)
 {
 	struct tracee *tracee = thread->space->tracee;
 	int errnum = meter_start(thread->meter, tracee->options.pass, thread->task->tid,
-				 (struct watch_locator){ locate_watch, thread->space });
+				 (struct watch_locator){ locate_watch, thread->space }, !tracee->whole_run);
 	if (errnum && errnum != ESRCH)
 		tracee_problem(tracee, "some threads could not count every event (%s)%s", strerror(errnum),
 			       errnum == EMFILE ? "; raise the limit with ulimit -n"

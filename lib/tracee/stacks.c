@@ -6,7 +6,6 @@
 
 enum { MAX_FRAMES = 4096, MAX_FRAME_SIZE = 16 << 20 };
 static const uint64_t max_stack_growth = UINT64_C(1) << 36;
-static const uint64_t goroutine_top = UINT64_C(1) << 40; // Their stacks move, so frames count from the top.
 
 static uint64_t frame_from(struct task *task, uint64_t base, struct frame_rule rule)
 {
@@ -71,6 +70,7 @@ static struct coroutine_stack *add_stack(struct address_space *space, struct cor
 		arrdel(space->stacks, at - 1);
 	}
 	INSERT(space->stacks, at, stack);
+	space->stacks_generation++;
 	return &space->stacks[at];
 }
 
@@ -111,7 +111,7 @@ static bool find_goroutine(struct thread *thread, const struct regs *regs, struc
 		struct span stack; // The first member of the runtime's struct g.
 		if (goroutine && task_read(thread->task, goroutine, &stack, sizeof stack) &&
 		    span_holds(stack, arch_sp(regs))) {
-			*out = (struct position){ goroutine, goroutine_top - stack.end, true };
+			*out = (struct position){ goroutine, GOROUTINE_TOP - stack.end, true, true };
 			return true;
 		}
 	}

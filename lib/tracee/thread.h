@@ -7,7 +7,7 @@
 // What to add to an address on the current stack, and which stack that is.
 struct position {
 	uint64_t stack, offset;
-	bool shared_thread;
+	bool shared_thread, is_goroutine;
 };
 
 // The kernel's struct sigaction.

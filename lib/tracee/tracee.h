@@ -20,9 +20,9 @@ struct tracee_options {
 	bool names_threads;
 	const struct engine_ops *engine;   // NULL for traps alone.
 	struct block_counts *block_counts; // For the count engine to fill.
-	bool patches_at_once; // From the first threads' first crossings, and not only when they prove busy.
-	bool streams_calls;   // Each call must be accounted for as it ends.
-	bool is_script;	      // The first executable is only the program's interpreter.
+	bool drains_early;		   // Calls that threads have recorded are announced without waiting for a stop.
+	bool streams_calls;		   // Each call must be accounted for as it ends.
+	bool is_script;			   // The first executable is only the program's interpreter.
 	// Called once, when the first program's libraries are loaded and none of its code has run.
 	void (*on_started)(void *context);
 	void (*on_load)(void *context, const struct binary *bin);

@@ -8,3 +8,6 @@ enum {
 	LARGEST_PAGE = 64 << 10,
 	RELOCATED_MAX_SIZE = 32,
 };
+
+// In a ucontext_t.
+#define CONTEXT_PC_OFFSET offsetof(ucontext_t, uc_mcontext.pc)

@@ -20,7 +20,6 @@ const struct arch_facts arch = {
 	.trap = { 0x00, 0x00, 0x20, 0xd4 },
 	.trap_size = WORD,
 	.user_pc_offset = -1,
-	.context_pc_offset = offsetof(ucontext_t, uc_mcontext.pc),
 	.trap_code = TRAP_BRKPT,
 	.syscall = { 0x01, 0x00, 0x00, 0xd4 },
 	.syscall_size = WORD,

@@ -373,13 +373,13 @@ uint64_t arch_ticks(void)
 	return ticks;
 }
 
-uint64_t arch_ring_pointer(const struct regs *regs)
+uint64_t arch_block_pointer(const struct regs *regs)
 {
 	return regs->words[THREAD_POINTER];
 }
 
 // The thread pointer is the program's, so this changes only what perforate believes.
-void arch_set_ring_pointer(struct regs *regs, uint64_t ring)
+void arch_set_block_pointer(struct regs *regs, uint64_t ring)
 {
 	regs->words[THREAD_POINTER] = ring;
 }

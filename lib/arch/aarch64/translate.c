@@ -30,12 +30,12 @@ enum flags_use arch_flags_use(const struct insn *insn)
 	abort();
 }
 
-bool arch_uses_ring_pointer(const struct insn *insn)
+bool arch_uses_block_pointer(const struct insn *insn)
 {
 	abort();
 }
 
-bool arch_syscall_uses_ring_pointer(const struct regs *regs)
+bool arch_syscall_uses_block_pointer(const struct regs *regs)
 {
 	abort();
 }

@@ -131,7 +131,7 @@ bool arch_may_store(const struct insn *insn)
 	return !compares && !loads && !compares_constant && !memchr(other_readers, *opcode, sizeof other_readers);
 }
 
-bool arch_uses_ring_pointer(const struct insn *insn)
+bool arch_uses_block_pointer(const struct insn *insn)
 {
 	const uint8_t *opcode = opcode_of(insn), modrm = insn->bytes[insn->operand_at];
 	if (has_prefix(insn, 0x65))
@@ -142,7 +142,7 @@ bool arch_uses_ring_pointer(const struct insn *insn)
 	       (*opcode == 0x0f && (opcode[1] == 0xa9 || opcode[1] == 0xb5));
 }
 
-bool arch_syscall_uses_ring_pointer(const struct regs *regs)
+bool arch_syscall_uses_block_pointer(const struct regs *regs)
 {
 	uint32_t code = (uint32_t)arch_syscall_argument(regs, 0);
 	return arch_syscall_about_to_run(regs) == SYS_arch_prctl && (code == ARCH_SET_GS || code == ARCH_GET_GS);
@@ -158,7 +158,7 @@ bool arch_is_translatable(const struct insn *insn)
 	bool is_wide = insn->opcode_at && (insn->bytes[insn->opcode_at - 1] & 0xf8) == 0x48;
 	if ((is_indirect || insn->flow == FLOW_RETURN) && has_prefix(insn, 0x66) && !is_wide)
 		return false;
-	return !arch_uses_ring_pointer(insn) && !(arch_is_repeated(insn) && has_prefix(insn, 0x67));
+	return !arch_uses_block_pointer(insn) && !(arch_is_repeated(insn) && has_prefix(insn, 0x67));
 }
 
 bool arch_can_translate(void)

@@ -8,7 +8,7 @@
 
 // Registers by their number in instructions, which is their index among a bank's saved words. rsp is never saved.
 enum { AX, CX, DX, BX, SAVED_FLAGS, SI = 6, DI, SAVED_REPEATS };
-enum { WIDE = 0x48, GS = 0x65, LOAD = 0x8b, STORE = 0x89, LEA = 0x8d, TRAP = 0xcc, JUMP = 0xe9, JRCXZ = 0xe3 };
+enum { WIDE = 0x48, IN_GS = 0x65, LOAD = 0x8b, STORE = 0x89, LEA = 0x8d, TRAP = 0xcc, JUMP = 0xe9, JRCXZ = 0xe3 };
 
 struct emitter {
 	struct fragment_source source;
@@ -44,7 +44,7 @@ static inline void begin_instruction(struct emitter *e)
 // OPCODE between a register and the bank.
 static inline void emit_in_bank(struct emitter *e, uint8_t opcode, unsigned reg, size_t offset)
 {
-	EMIT(e, GS, WIDE, opcode, (uint8_t)(reg << 3 | 4), 0x25);
+	EMIT(e, IN_GS, WIDE, opcode, (uint8_t)(reg << 3 | 4), 0x25);
 	emit_number(e, offset, sizeof(uint32_t));
 }
 

@@ -8,3 +8,6 @@ enum {
 	LARGEST_PAGE = 4 << 10,
 	RELOCATED_MAX_SIZE = 32,
 };
+
+// In a ucontext_t.
+#define CONTEXT_PC_OFFSET offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP])

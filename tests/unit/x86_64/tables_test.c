@@ -51,7 +51,7 @@ static bool is_pc(const ZydisDecodedOperand *operand)
 	       ZydisRegisterGetClass(operand->reg.value) == ZYDIS_REGCLASS_IP;
 }
 
-// Reading the selector is harmless, as the ring pointer is the segment's base.
+// Reading the selector is harmless, as the block pointer is the segment's base.
 static bool touches_gs_base(const ZydisDecodedOperand *operand)
 {
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
@@ -146,7 +146,7 @@ static const char *classifying_fault(const struct insn *insn, const struct refer
 		return "stores";
 	if (arch_is_repeated(insn) != (is_string && has_rep))
 		return "wrong about being repeated";
-	if (uses_gs && !(other->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) && !arch_uses_ring_pointer(insn))
+	if (uses_gs && !(other->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) && !arch_uses_block_pointer(insn))
 		return "uses gs";
 	return is_far && arch_is_translatable(insn) ? "is far" : NULL;
 }

@@ -1,0 +1,141 @@
+#include "account/adopt.h"
+
+#include "account/threads.h"
+#include "base/containers.h"
+
+// The thread's own node for each of those in the program, by index.
+static struct call_node **copy_tree(struct account_thread *thread, const struct memory_view *view,
+				    const struct account_thread *remote)
+{
+	struct call_node **nodes = NULL;
+	arrput(nodes, &thread->root);
+	for (struct call_node node = remote->root; VIEW_GET(view, node.next, &node) && node.index == arrlenu(nodes) &&
+						   node.parent < node.index && node.region < *view->region_count;) {
+		struct region_sums *sums = sums_of(thread, node.region);
+		sums_find_node(thread, sums, nodes[node.parent]);
+		arrput(nodes, sums->node);
+	}
+	return nodes;
+}
+
+// Its bools must be 0 or 1.
+static bool is_action(const struct action *action)
+{
+	const uint8_t *flags = (const uint8_t *)action + offsetof(struct action, awaits_return);
+	for (size_t i = 0; i <= offsetof(struct action, approximate) - offsetof(struct action, awaits_return); i++)
+		if (flags[i] > 1)
+			return false;
+	return true;
+}
+
+// `nodes` is NULL if the stack may have another thread's.
+static bool copy_activation(struct account_thread *thread, struct stack *stack, const struct memory_view *view,
+			    const struct activation *remote, struct call_node **nodes)
+{
+	struct call_node node;
+	if (remote->action.region >= *view->region_count || !is_action(&remote->action) ||
+	    remote->doubts >= DOUBT_LIMIT || remote->time > stack->time || remote->wall > stack->wall ||
+	    remote->frame == UINT64_MAX || remote->calls >> 56)
+		return false;
+	struct activation *copy = activation_take_spare(thread, stack, sums_of(thread, remote->action.region));
+	uint64_t crossings = thread->crossings;
+	copy->frame = remote->frame;
+	copy->return_address = remote->return_address;
+	memcpy(&copy->number, &remote->number,
+	       sizeof *copy - offsetof(struct activation, number) +
+		       thread->family->settings.channel_count * sizeof(uint64_t));
+	activation_rebind(thread, copy);
+	if (nodes && VIEW_GET(view, remote->node, &node) && node.index && node.index < arrlenu(nodes)) {
+		copy->node = nodes[node.index];
+		copy->flags = remote->flags;
+	}
+	if (nodes) {
+		copy->crossing = LESSER(remote->crossing, crossings);
+		thread->crossings = crossings;
+	}
+	stack->top = copy;
+	host_observe(stack, copy, 1);
+	return true;
+}
+
+static bool copy_stack(struct account_thread *thread, struct stack *stack, const struct memory_view *view,
+		       const struct stack *address, struct call_node **nodes, size_t *left)
+{
+	size_t counts_size = thread->family->settings.channel_count * sizeof(uint64_t);
+	struct stack remote;
+	SCOPED(free) struct activation *each = allocate(1, sizeof *each + counts_size);
+	if (stack->top != stack->base || !VIEW_GET(view, address, &remote) || !VIEW_GET(view, remote.base, each) ||
+	    !view_copy(view, (uintptr_t)address + offsetof(struct stack, counts), stack->counts, 2 * counts_size))
+		return false;
+	stack->time = remote.time;
+	stack->wall = remote.wall;
+	stack->time_offset = remote.time_offset;
+	stack->delay_seen = remote.delay_seen;
+	stack->epoch = remote.epoch;
+	stack->is_goroutine = *(const uint8_t *)&remote.is_goroutine;
+	stack->thread_serial = remote.thread_serial == thread->serial ? thread->serial : UINT64_MAX;
+	for (const struct activation *at = remote.base; at != remote.top;) {
+		at = each->above;
+		if (!(*left)-- || !view_copy(view, (uintptr_t)at, each, sizeof *each + counts_size) ||
+		    !copy_activation(thread, stack, view, each, nodes))
+			return false;
+	}
+	return true;
+}
+
+static void go_on(struct account_thread *thread, struct stack *current)
+{
+	thread->current = current;
+	account_find_rival(thread);
+	account_choose_latest(thread);
+}
+
+bool adopt_thread(struct account_thread *thread, const struct memory_view *view, uint64_t address, uint64_t *current)
+{
+	struct account_thread remote;
+	struct stack running;
+	size_t left = view->size / sizeof(struct activation);
+	if (!VIEW_GET(view, address, &remote) || !VIEW_GET(view, remote.current, &running) ||
+	    remote.time > remote.wall ||
+	    !view_copy(view, (uintptr_t)remote.counts, thread->counts,
+		       thread->family->settings.channel_count * sizeof(uint64_t)))
+		return false;
+	thread->time = remote.time;
+	thread->wall = remote.wall;
+	thread->crossings = remote.crossings;
+	thread->epoch = remote.epoch;
+	thread->delay_seen = remote.delay_seen;
+	thread->probe_time_seen = remote.probe_time_seen;
+	SCOPED(array_free) struct call_node **nodes = copy_tree(thread, view, &remote);
+	bool whole = copy_stack(thread, thread->own, view, remote.own, nodes, &left) &&
+		     copy_stack(thread, thread->frameless, view, remote.frameless, nodes, &left);
+	*current = running.id;
+	go_on(thread, remote.current == remote.own ? thread->own : thread->nowhere);
+	return whole;
+}
+
+bool adopt_stacks(struct account_thread *thread, const struct memory_view *view, uint64_t family, uint64_t current)
+{
+	struct account_family remote;
+	size_t left = view->size / sizeof(struct activation);
+	if (!VIEW_GET(view, family, &remote))
+		return false;
+	for (size_t i = 0; remote.stacks && i < FAMILY_BUCKETS; i++) {
+		struct stack each;
+		if (!VIEW_GET(view, (uintptr_t)remote.stacks + i * sizeof(void *), &each.next_in_bucket))
+			return false;
+		for (const struct stack *address; (address = each.next_in_bucket);) {
+			if (!left-- || !VIEW_GET(view, address, &each) || !each.id || each.id == NO_STACK)
+				return false;
+			struct stack *stack = each.top != each.base ? account_stack(thread, each.id) : NULL;
+			// A thread that trapped may have something open on the same stack, which is then the later.
+			if (stack && stack->top != stack->base)
+				stack = account_stack(thread, ~each.id);
+			if (stack && !copy_stack(thread, stack, view, address, NULL, &left))
+				return false;
+			if (stack && each.id == current && each.thread_serial == thread->serial)
+				go_on(thread, stack);
+		}
+	}
+	return true;
+}

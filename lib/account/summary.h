@@ -1,0 +1,23 @@
+// What a thread has open, in a few numbers that follow each change.
+#pragma once
+
+#include "account/state.h"
+
+struct open_regions {
+	const uint32_t *regions; // array, borrowed: without those whose calls are being skipped
+	uint64_t set;		 // A hash of them.
+	uint64_t state; // A hash of all that decides which will be open after a plain crossing of the own stack.
+	bool is_empty, has_skipped;
+};
+
+struct summary {
+	uint32_t *regions;    // array
+	int64_t *activations; // array: how many each has
+	int64_t skipped;
+	uint64_t set, state;
+};
+
+// `change` is as for host_observe.
+void summary_change(struct summary *summary, const struct activation *activation, int change);
+struct open_regions summary_open_regions(const struct summary *summary, const struct stack *own);
+void summary_release(struct summary *summary);

@@ -1,0 +1,294 @@
+#include "account/sums.h"
+
+#include "account/host.h"
+
+// Calls are numbered over all threads. Asking the run for each number would make busy threads wait for each other, so
+// a thread asks for this share of the calls, and counts on alone in between.
+enum { CALLS_PER_UNSHARED_NUMBER = 64, MOST_UNSHARED_NUMBERS = 1024 };
+
+static void make_room_for_region(struct account_thread *thread, uint32_t region)
+{
+	uint32_t count = region + 16 + region / 2;
+	struct region_sums **larger = host_allocate(thread, count * sizeof *larger);
+	for (uint32_t i = 0; i < thread->sums_count; i++)
+		larger[i] = thread->sums[i];
+	thread->sums = larger;
+	thread->sums_count = count;
+}
+
+struct region_sums *sums_create(struct account_thread *thread, uint32_t region)
+{
+	if (region >= thread->sums_count)
+		make_room_for_region(thread, region);
+	struct region_sums *sums = host_allocate(thread, sizeof *sums);
+	sums->region = region;
+	sums->quiet_min = UINT64_MAX;
+	sums->next = thread->first_sums;
+	__atomic_store_n(&thread->first_sums, sums, __ATOMIC_RELEASE);
+	return thread->sums[region] = sums;
+}
+
+struct event_sums *sums_events(struct account_thread *thread, struct region_sums *sums)
+{
+	if (!sums->events)
+		sums->events = host_allocate(thread, event_sums_size(&thread->family->settings));
+	return sums->events;
+}
+
+void sums_share_number(struct account_thread *thread, struct region_sums *sums)
+{
+	const struct account_settings *settings = &thread->family->settings;
+	if (sums->region < settings->numbered_regions)
+		sums->number = __atomic_add_fetch(&settings->run->begun[sums->region],
+						  sums->number - sums->shared_number, __ATOMIC_RELAXED);
+	uint64_t alone =
+		settings->announces || sums->number <= settings->skip ? 0 : sums->number / CALLS_PER_UNSHARED_NUMBER;
+	sums->shared_number = sums->number;
+	sums->share_at = sums->number + (alone < MOST_UNSHARED_NUMBERS ? alone : MOST_UNSHARED_NUMBERS);
+	thread->has_worked = true;
+}
+
+static struct call_node **node_chain(const struct account_thread *thread, uint32_t parent, uint32_t region)
+{
+	return &thread->nodes[spread_key((uint64_t)parent << 20 ^ region) & thread->node_mask];
+}
+
+static void list_node(struct account_thread *thread, struct call_node *node)
+{
+	struct call_node **chain = node_chain(thread, node->parent, node->region);
+	node->next_in_bucket = *chain;
+	*chain = node;
+}
+
+static void grow_node_table(struct account_thread *thread)
+{
+	thread->node_mask = 4 * thread->node_mask + 3;
+	thread->nodes = host_allocate(thread, (thread->node_mask + 1) * sizeof *thread->nodes);
+	for (struct call_node *node = thread->root.next; node; node = node->next)
+		list_node(thread, node);
+}
+
+static struct call_node *child_of(struct account_thread *thread, struct call_node *parent, uint32_t region)
+{
+	if (parent == &thread->beyond || parent->region == region)
+		return parent;
+	if (thread->last_node->index >= thread->node_mask)
+		grow_node_table(thread);
+	for (struct call_node *node = *node_chain(thread, parent->index, region); node; node = node->next_in_bucket)
+		if (node->parent == parent->index && node->region == region)
+			return node;
+	if (parent->depth == DEEPEST_NODE || thread->last_node->index == MOST_NODES) {
+		thread->tree_is_cut = true;
+		return &thread->beyond;
+	}
+	struct call_node *node = host_allocate(thread, sizeof *node);
+	node->index = thread->last_node->index + 1;
+	node->parent = parent->index;
+	node->region = region;
+	node->depth = parent->depth + 1;
+	list_node(thread, node);
+	__atomic_store_n(&thread->last_node->next, node, __ATOMIC_RELEASE);
+	return thread->last_node = node;
+}
+
+void sums_find_node(struct account_thread *thread, struct region_sums *sums, struct call_node *parent)
+{
+	sums->node = child_of(thread, parent, sums->region);
+	sums->parent = parent;
+}
+
+void *family_table(struct account_thread *thread, void **table)
+{
+	void *known = __atomic_load_n(table, __ATOMIC_ACQUIRE);
+	if (known)
+		return known;
+	void *made = host_allocate(thread, FAMILY_BUCKETS * sizeof(void *));
+	return __atomic_compare_exchange_n(table, &known, made, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ? made
+													   : known;
+}
+
+// Two threads may add the same row at once. Both rows then count.
+static struct bucket_row *row_of(struct account_thread *thread, uint64_t key)
+{
+	struct bucket_row **rows = family_table(thread, (void **)&thread->family->rows),
+			  **chain = &rows[spread_key(key) % FAMILY_BUCKETS], *row;
+	for (row = __atomic_load_n(chain, __ATOMIC_ACQUIRE); row; row = row->next_in_bucket)
+		if (row->key == key)
+			return row;
+	row = host_allocate(thread, sizeof *row);
+	row->key = key;
+	while (!__atomic_compare_exchange_n(chain, &row->next_in_bucket, row, false, __ATOMIC_ACQ_REL,
+					    __ATOMIC_ACQUIRE))
+		continue;
+	return row;
+}
+
+static uint64_t *cached_key(const struct account_thread *thread, uint64_t key)
+{
+	return cached_bucket(thread, key >> BUCKET_BITS, key % (1 << BUCKET_BITS));
+}
+
+// Words that lay apart still do.
+static void grow_cache(struct account_thread *thread)
+{
+	uint32_t count = thread->bucket_mask + 1,
+		 larger = count < MOST_CACHED_BUCKETS / 8 ? 4 * count : MOST_CACHED_BUCKETS;
+	const uint64_t *former = thread->cached_buckets;
+	thread->cached_buckets = host_allocate(thread, larger * sizeof *former);
+	thread->bucket_mask = larger - 1;
+	for (uint32_t i = 0; i < count; i++)
+		if (former[i])
+			*cached_key(thread, former[i] >> CACHED_COUNT_BITS) = former[i];
+}
+
+void sums_cache_bucket(struct account_thread *thread, uint64_t key)
+{
+	uint64_t *cached = cached_key(thread, key);
+	if (*cached && *cached >> CACHED_COUNT_BITS != key && thread->bucket_mask < MOST_CACHED_BUCKETS - 1) {
+		grow_cache(thread);
+		cached = cached_key(thread, key);
+	}
+	uint64_t former = *cached >> CACHED_COUNT_BITS, count = *cached % (1 << CACHED_COUNT_BITS);
+	uint64_t *shared = count ? &row_of(thread, former / ROW_BUCKETS)->counts[former % ROW_BUCKETS] : NULL;
+	*cached = key << CACHED_COUNT_BITS | 1;
+	if (shared)
+		__atomic_fetch_add(shared, count, __ATOMIC_RELAXED);
+	thread->has_worked = true;
+}
+
+// Scaled, if the event took turns. False if it had no turn.
+static bool estimate_count(const uint64_t *totals, struct event_channels event, uint64_t *out)
+{
+	uint64_t enabled = totals[event.enabled], running = totals[event.running];
+	*out = totals[event.count];
+	if (!event.running || event.unscaled || running >= enabled)
+		return true;
+	for (; enabled >> 31; running >>= 1)
+		enabled >>= 1;
+	if (running)
+		*out = (uint64_t)(((unsigned __int128)*out * ((enabled << 32) / running) + (UINT64_C(1) << 31)) >> 32);
+	return running;
+}
+
+static bool is_lost(const struct account_thread *thread, const struct activation *activation, size_t channel)
+{
+	return channel >= FIRST_EVENT_CHANNEL && (activation->flags & HAS_MIGRATED || thread->missing[channel]);
+}
+
+static void add_spreads(struct account_thread *thread, const struct activation *activation, const uint64_t *totals)
+{
+	const struct account_settings *settings = &thread->family->settings;
+	struct event_sums *sums = activation->sums->events;
+	for (unsigned i = 0; i < settings->event_count; i++) {
+		struct event_channels event = settings->events[i];
+		struct event_spread *spread = &event_spreads(sums, settings)[i];
+		bool lacks = is_lost(thread, activation, event.count);
+		uint64_t value;
+		spread->is_counted |= !lacks;
+		spread->is_lost |= lacks || (event.unscaled && totals[event.running] < totals[event.enabled]);
+		if (lacks || activation->depth || !estimate_count(totals, event, &value))
+			continue;
+		value = value < INT64_MAX ? value : INT64_MAX;
+		if (!i && (!spread->values || value > spread->max))
+			sums->slowest_call = activation->number;
+		spread->min = spread->values++ && spread->min < value ? spread->min : value;
+		spread->max = spread->max > value ? spread->max : value;
+		sums_count_value(thread, activation->action.region, i, value);
+	}
+}
+
+static void add_to_node(struct account_thread *thread, const struct activation *activation, const uint64_t *totals)
+{
+	const struct account_settings *settings = &thread->family->settings;
+	struct call_node *node = activation->node;
+	if (!node->events)
+		node->events = host_allocate(thread, 2 * sizeof(uint64_t) * settings->channel_count);
+	for (size_t i = FIRST_EVENT_CHANNEL; i < settings->channel_count; i++) {
+		node->events[i] += totals[i] - (settings->is_clock[i] ? totals[CHANNEL_TIME] : 0);
+		node->events[settings->channel_count + i] |= is_lost(thread, activation, i);
+	}
+}
+
+static void announce(struct account_thread *thread, const struct stack *stack, const struct activation *activation,
+		     enum ending ending, const uint64_t *totals)
+{
+	struct call_record *record = host_begin_record(thread);
+	record->number = activation->number;
+	record->ended = stack->wall;
+	record->region = activation->action.region;
+	record->depth = activation->depth;
+	record->ending = (uint8_t)ending;
+	record->doubts = activation->doubts;
+	record->has_migrated = activation->flags & HAS_MIGRATED;
+	record->may_overlap = activation != stack->top || activation->action.thread_bound;
+	for (size_t i = 0; i < thread->family->settings.channel_count; i++)
+		record->totals[i] = totals[i];
+	host_end_record(thread);
+}
+
+static void find_totals(const struct account_settings *settings, const struct stack *stack,
+			const struct activation *activation, uint64_t *totals)
+{
+	totals[CHANNEL_TIME] = stack->time - activation->time;
+	totals[CHANNEL_PROBE_TIME] = stack->wall - activation->wall - totals[CHANNEL_TIME];
+	for (size_t i = CHANNEL_TRAPS; i < settings->channel_count; i++)
+		totals[i] = (activation->flags & IS_EVENTFUL ? stack->counts[i] - activation->starts[i] : 0) +
+			    (settings->is_clock[i] ? totals[CHANNEL_TIME] : 0);
+}
+
+void sums_add_eventful(struct account_thread *thread, const struct stack *stack, struct activation *activation,
+		       enum ending ending)
+{
+	const struct account_settings *settings = &thread->family->settings;
+	bool is_quiet = !(activation->flags & IS_EVENTFUL) && !thread->is_never_quiet;
+	struct event_sums *sums = is_quiet && ending == ENDING_RETURNED && !(activation->flags & IS_SKIPPED)
+					  ? NULL
+					  : sums_events(thread, activation->sums);
+	uint64_t *totals = thread->scratch;
+	thread->has_worked = true;
+	if (sums && activation->flags & IS_SKIPPED) {
+		sums->skipped += activation->calls;
+		return;
+	}
+	find_totals(settings, stack, activation, totals);
+	if (thread->announces && activation->calls)
+		announce(thread, stack, activation, ending, totals);
+	if (sums) {
+		sums->unwound += ending == ENDING_UNWOUND ? activation->calls : 0;
+		sums->unfinished += ending == ENDING_UNFINISHED ? activation->calls : 0;
+		sums->migrated += activation->flags & HAS_MIGRATED ? activation->calls : 0;
+	}
+	if (is_quiet || !sums) {
+		sums_add_quiet(thread, stack, activation);
+		return;
+	}
+	sums_add_call(thread, stack, activation);
+	sums->outermost += !activation->depth;
+	for (size_t i = 0; !activation->depth && i < settings->channel_count; i++)
+		event_totals(sums)[i] += is_lost(thread, activation, i) ? 0 : totals[i];
+	add_spreads(thread, activation, totals);
+	if (activation->flags & BEGINS_NODE)
+		add_to_node(thread, activation, totals);
+}
+
+static void clear_words(void *memory, size_t size)
+{
+	for (size_t i = 0; memory && i < size / sizeof(uint64_t); i++)
+		((uint64_t *)memory)[i] = 0;
+}
+
+void sums_clear(struct account_thread *thread)
+{
+	const struct account_settings *settings = &thread->family->settings;
+	for (struct region_sums *sums = thread->first_sums; sums; sums = sums->next) {
+		clear_words(sums, offsetof(struct region_sums, number));
+		clear_words(sums->events, event_sums_size(settings));
+		sums->quiet_min = UINT64_MAX;
+		sums->share_at = sums->doubts = 0;
+	}
+	for (struct call_node *node = thread->root.next; node; node = node->next) {
+		node->calls = node->time = 0;
+		clear_words(node->events, 2 * sizeof(uint64_t) * settings->channel_count);
+	}
+	clear_words(thread->cached_buckets, (thread->bucket_mask + 1) * sizeof(uint64_t));
+}

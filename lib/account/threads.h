@@ -1,0 +1,69 @@
+// A thread's way through its crossings: its clock, the stack that it is on, and which region gets `self`.
+#pragma once
+
+#include "account/activations.h"
+
+// An interval at least this long may have been spent waiting for another thread.
+enum { LONG_INTERVAL = 50 * 1000 };
+
+// `thread` is zeroed but for its host, or is one that has been collected. `serial` is unique in the run, and not 0.
+void account_thread_init(struct account_thread *thread, struct account_family *family, uint64_t serial);
+// It is made if it is new.
+struct stack *account_stack(struct account_thread *thread, uint64_t id);
+void account_cross(struct account_thread *thread, const struct crossing *crossing);
+// Ends all that is open on the stack, at the thread's latest reading.
+void account_end_stack(struct account_thread *thread, struct stack *stack);
+void account_advance(struct account_thread *thread, struct reading reading);
+// The most recent activation on the thread's other stacks.
+void account_find_rival(struct account_thread *thread);
+// Tells the other threads of time that this one has lost to probes.
+void account_share_delay(struct account_thread *thread, uint64_t time);
+
+// A quiet crossing is one on the stack of the thread's latest, which arrives plainly after a short interval with no
+// event. It is account_pass_time, and then one of the three functions after that, which need no reading.
+void account_credit_twins(struct account_thread *thread, uint64_t time);
+void account_choose_latest(struct account_thread *thread);
+
+HOT_PATH void account_pass_time(struct account_thread *thread, uint64_t time, uint64_t wall)
+{
+	struct stack *stack = thread->current;
+	*thread->self += time;
+	if (UNLIKELY(thread->has_twins))
+		account_credit_twins(thread, time);
+	thread->time += time;
+	stack->time += time;
+	thread->wall = stack->wall = wall;
+	thread->crossings++;
+}
+
+void account_apply(struct account_thread *thread, const struct crossing *crossing);
+
+HOT_PATH void account_finish_crossing(struct account_thread *thread, struct activation *top)
+{
+	thread->latest = top;
+	thread->self = top->self;
+	if (UNLIKELY(thread->rival_crossing | thread->has_twins | (top->flags & IS_TWIN)))
+		account_choose_latest(thread);
+}
+
+// For a site whose one action is a plain entry, as activation_begin has it. False if account_apply must do it.
+HOT_PATH bool account_enter(struct account_thread *thread, const struct crossing *crossing)
+{
+	struct stack *stack = thread->current;
+	if (UNLIKELY(stack->top->frame <= crossing->frame))
+		return false;
+	activation_begin(thread, stack, crossing->actions, crossing, true);
+	account_finish_crossing(thread, stack->top);
+	return true;
+}
+
+// For a site whose one action is a return. False if account_apply must do it.
+HOT_PATH bool account_return(struct account_thread *thread, uint64_t frame)
+{
+	struct stack *stack = thread->current;
+	if (UNLIKELY(stack->top->frame != frame || stack->top->below->frame <= frame))
+		return false;
+	activation_return(thread, stack);
+	account_finish_crossing(thread, stack->top);
+	return true;
+}

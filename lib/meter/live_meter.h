@@ -1,0 +1,115 @@
+// The meter that a thread keeps for itself while it runs, from the CPU's clock and the pages of its perf events.
+// It uses no library. perforate runs the same code once, for the thread's last reading.
+#pragma once
+
+#include "account/crossing.h"
+#include "counter/switches.h"
+
+enum { MAX_FAULT_RINGS = 3, MAX_CORE_COUNTERS = 8, MAX_LIVE_CHANNELS = 32 };
+// A probe costs a fraction of a nanosecond more or less, so fine times and costs have these bits of fraction.
+enum { FINE_BITS = 8 };
+
+// What a crossing does decides how long it takes.
+enum crossing_kind { CROSSING_ENTRY, CROSSING_RETURN, CROSSING_OTHER, CROSSING_KINDS };
+
+struct live_clock {
+	uint64_t first_ticks, first_time; // One moment, by the CPU's clock and by CLOCK_MONOTONIC.
+	uint64_t tick_scale;		  // Nanoseconds, with 32 bits of fraction.
+};
+
+// The same for all threads of a run. Sets of channels have a bit for each.
+struct live_settings {
+	struct live_clock clock;
+	// The clock is read once a crossing. From one reading to the next, with none of the program between, there is
+	// a crossing's work and then this much; this much after a second reading at the end of that
+	// work; and this much after live_meter_skip.
+	int32_t cost_beyond_work, cost_after_rereading, cost_after_skipping;
+	int32_t usual_work[CROSSING_KINDS]; // In perforate. Each thread goes on to measure its own.
+	uint32_t channel_count, page_size;
+	uint32_t clocks, switches, instructions, branches;
+	uint8_t fault_count, fault_channels[MAX_FAULT_RINGS];
+	uint8_t core_count, core_channels[MAX_CORE_COUNTERS], core_times;
+	uint64_t core_mask; // Of the bits of a count that are right.
+	// Fine counts from the end of one crossing to the start of the next, and of each attempt to read after the
+	// first.
+	int64_t core_costs[MAX_CORE_COUNTERS], retry_costs[MAX_CORE_COUNTERS];
+	bool keeps_stops; // Those that no probe of the thread's caused are left in its time.
+};
+
+// What perforate's stops of a thread have added so far.
+struct stop_totals {
+	uint64_t time, switches, traps;
+	// The thread then waits for a CPU, until the switch record with this index.
+	uint64_t resumed_at, resume_record;
+	uint64_t core[MAX_CORE_COUNTERS];
+};
+
+struct core_reading {
+	uint64_t counts[MAX_CORE_COUNTERS];
+	uint64_t idle_time; // For how long the group had been off its counters when it last got them.
+	uint32_t attempts;
+	bool is_idle;
+};
+
+// All that is read at one moment.
+struct live_sample {
+	uint64_t fine;					// Since first_ticks.
+	const struct perf_event_mmap_page *switch_page; // Or NULL.
+	uint64_t switch_head, fault_heads[MAX_FAULT_RINGS];
+	const struct stop_totals *stops;
+};
+
+struct live_meter {
+	uint64_t fine; // Of the latest reading.
+	int64_t carry; // What has yet to be added to the time, or taken from it.
+	int64_t cost;  // Of the latest crossing.
+	uint64_t switch_head, fault_heads[MAX_FAULT_RINGS];
+	int32_t work[CROSSING_KINDS];
+	uint64_t stop_time, stop_switches, stop_traps, stop_core[MAX_CORE_COUNTERS]; // As far as they have been taken.
+	uint64_t off_cpu_mark; // The time of its latest switch to a CPU, less its time on CPUs until then.
+	uint64_t off_cpu;
+	uint64_t on_cpu_lately; // In the latest interval.
+	struct core_reading core;
+	uint64_t idle_taken;
+	int64_t core_owed[MAX_CORE_COUNTERS];
+	uint64_t channels[MAX_LIVE_CHANNELS];
+};
+
+// A coarse clock makes some intervals shorter than the cost of their probes. So much of that is taken from the next.
+enum { MOST_CARRIED = 8 << FINE_BITS };
+
+static inline uint64_t live_fine_time(const struct live_clock *clock, uint64_t ticks)
+{
+	return (uint64_t)((unsigned __int128)(ticks - clock->first_ticks) * clock->tick_scale >> (32 - FINE_BITS));
+}
+
+static inline uint64_t live_wall_time(const struct live_clock *clock, uint64_t fine)
+{
+	return clock->first_time + (fine >> FINE_BITS);
+}
+
+// Returns the program's nanoseconds up to `fine`, where `lost` more than the latest crossing is not the program's.
+static inline __attribute__((always_inline)) uint64_t live_meter_pass(struct live_meter *meter, uint64_t fine,
+								      int64_t lost)
+{
+	int64_t passed = (int64_t)(fine - meter->fine) - meter->cost + meter->carry - lost;
+	int64_t whole = (passed & ~(passed >> 63)) >> FINE_BITS, rest = passed - (whole << FINE_BITS);
+	meter->carry = rest > -MOST_CARRIED ? rest : -MOST_CARRIED;
+	meter->fine = fine;
+	return (uint64_t)whole;
+}
+
+// Brings the channels up to the sample, from a thread's time as of its latest reading.
+void live_meter_read(struct live_meter *meter, const struct live_settings *settings, const struct live_sample *sample,
+		     uint64_t time);
+// The same for the CPU's counters, afterwards. `extra` is what the patch has retired beyond the usual.
+void live_meter_read_core(struct live_meter *meter, const struct live_settings *settings,
+			  const struct core_reading *core, const struct stop_totals *stops, int instructions,
+			  int branches);
+// These go on from the sample as if nothing had happened since the latest reading, as it was the probe's doing.
+void live_meter_skip(struct live_meter *meter, const struct live_settings *settings, const struct live_sample *sample);
+void live_meter_skip_core(struct live_meter *meter, const struct live_settings *settings,
+			  const struct stop_totals *stops);
+// Adds to the channels of instructions and of branches.
+void live_meter_add_work(struct live_meter *meter, const struct live_settings *settings, int instructions,
+			 int branches);

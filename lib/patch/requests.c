@@ -1,0 +1,109 @@
+#include "patch/requests.h"
+
+#include "patch/blocks.h"
+#include "patch/calls.h"
+#include "patch/counters.h"
+#include "patch/image.h"
+#include "patch/install.h"
+#include "patch/segments.h"
+#include "patch/stubs.h"
+#include "patch/tables.h"
+#include "tracee/inject.h"
+#include "tracee/stacks.h"
+
+static bool watch(struct thread *thread, uint64_t address, bool follows_call)
+{
+	struct breakpoint *breakpoint = install_breakpoint(thread, address);
+	if (breakpoint) {
+		breakpoint->pinned = true;
+		breakpoint->follows_call |= follows_call && !breakpoint->site;
+		install_jump(thread, breakpoint);
+	}
+	return tables_add_watch(thread, address, breakpoint);
+}
+
+static bool find_stack(struct thread *thread)
+{
+	struct regs regs;
+	if (!stub_program_regs(thread, &regs))
+		return false;
+	struct position position = stack_position(thread, &regs);
+	if (position.is_goroutine)
+		tables_note_goroutine(thread, position.stack);
+	block_of(thread)->asked_stack = (struct runtime_stack){ .id = position.stack,
+								.offset = position.offset,
+								.shared_thread = position.shared_thread,
+								.is_goroutine = position.is_goroutine };
+	return true;
+}
+
+static bool serve(struct thread *thread, uint64_t request, uint64_t first, uint64_t second)
+{
+	struct trap_action action;
+	switch (request) {
+	case REQUEST_COUNTERS:
+		return !state_of(thread)->has_counters && counters_map(thread);
+	case REQUEST_MEMORY:
+		return segments_grow(thread, first);
+	case REQUEST_WATCH:
+		return watch(thread, first, second);
+	case REQUEST_STACK:
+		return find_stack(thread);
+	case REQUEST_COROUTINE:
+		stack_announce(thread->space, (struct span){ first, second });
+		return true;
+	case REQUEST_TRAP_ACTION:
+		if (task_read(thread->task, first, &action, sizeof action))
+			thread->process->trap_action = action;
+		return true;
+	case REQUEST_DRAIN:
+		return calls_make_room(thread);
+	default:
+		return false;
+	}
+}
+
+static bool give_up(struct thread *thread, const char *reason)
+{
+	if (!stub_abandon_runtime(thread))
+		return false;
+	block_refuse(thread, reason);
+	return true;
+}
+
+void request_serve(struct thread *thread)
+{
+	struct tracee *tracee = thread->space->tracee;
+	struct runtime_block *block = block_of(thread);
+	arch_set_pc(task_change_regs(thread->task),
+		    patches_of(thread->space)->runtime + (uint64_t)runtime_offsets().request_trap + arch.trap_size);
+	uint64_t request = block ? READ_ONCE(block->request) : 0;
+	if (!block ||
+	    (serve(thread, request, block->arguments[0], block->arguments[1]) && tables_publish_stacks(thread)))
+		return;
+	if (request == REQUEST_COUNTERS) {
+		give_up(thread, thread_may_inject(thread)
+					? "the program could not map its counters; see ulimit -l and -n"
+					: "the program has a seccomp filter");
+		return;
+	}
+	// It was in the middle of a crossing.
+	if (task_is_stopped(thread->task) && give_up(thread, "no more memory could be shared with the program") &&
+	    !tracee->lost_records) {
+		tracee->lost_records = true;
+		tracee_problem(tracee, "no more memory could be shared with the program, so calls may be missing; see "
+				       "ulimit -v, or try --engine=trap");
+	}
+}
+
+bool request_survive_fault(struct thread *thread)
+{
+	uint64_t offset = arch_pc(task_regs(thread->task)) - patches_of(thread->space)->runtime;
+	struct insn insn;
+	// That is the first thing that a crossing does.
+	if (offset < runtime_size() && arch_decode(runtime_image + offset, runtime_size() - offset, 0, &insn) &&
+	    arch_reads_ticks(&insn))
+		return give_up(thread, "the program has forbidden reading the CPU's clock");
+	tracee_lose_records(thread->space->tracee);
+	return give_up(thread, "the program wrote over perforate's records");
+}

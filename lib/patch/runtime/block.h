@@ -1,0 +1,138 @@
+// The memory that perforate and the runtime share. Pointers are the program's, and perforate trusts none of it.
+#pragma once
+
+#include "account/state.h"
+#include "arch/runtime.h"
+#include "binary/frame_rule.h"
+#include "binary/span.h"
+#include "meter/live_meter.h"
+
+// What a stub tells the runtime. It lies after the code of its patch.
+struct runtime_site {
+	uint64_t entry; // The way in.
+	uint64_t address;
+	struct frame_rule frame;
+	uint16_t hooks, action_count;
+	uint8_t spill;
+	bool is_site; // Otherwise it is a hook, a landing or a return address.
+	bool is_slow; // It needs more of the registers than sp and fp.
+	bool uses_fp, awaits_return, is_entry, is_repeat;
+	bool ends_frame, follows_pad;
+	// What its patch retires on the way to the stub, and on from it: instructions, and branches.
+	int8_t before[2], after[2];
+	struct action actions[]; // If it `is_repeat`, its instruction follows them.
+};
+
+static inline size_t site_insn_offset(size_t action_count)
+{
+	return (offsetof(struct runtime_site, actions) + action_count * sizeof(struct action) + 7) / 8 * 8;
+}
+
+// Memory is taken from the start of the newest segment, by perforate and the threads alike.
+struct segment_header {
+	uint64_t used, size;
+};
+
+// The return addresses and landings that perforate has been asked for. An open hash table, at most half full.
+struct watch_table {
+	uint64_t mask;
+	struct watch {
+		uint64_t address;
+		uint64_t has_probe;
+	} watches[];
+};
+enum { WATCH_DELETED = 1 };
+
+static inline uint64_t watch_hash(uint64_t address)
+{
+	return address * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+}
+
+// Both ends are included.
+struct runtime_stack {
+	struct span span;
+	uint64_t id, offset;
+	bool shared_thread, is_goroutine;
+};
+
+struct stack_table {
+	uint64_t count;
+	struct runtime_stack stacks[]; // Those of coroutines, sorted.
+};
+
+enum { GO_HEAPS = 16 };
+
+// Of an address space. Only perforate writes here, but for the family's tables.
+struct runtime_space {
+	struct account_family family;
+	struct live_settings meter;
+	struct segment_header *segment;
+	struct watch_table *watches;
+	struct stack_table *stacks;
+	uint64_t stacks_version; // Odd while they change.
+	uint64_t random_bytes;	 // As for arch_longjmp_targets.
+	uint32_t work_period;	 // The mean number of crossings from one whose work is timed to the next.
+	uint32_t least_attempts; // To read the CPU's counters. Calibration changes these two.
+	bool is_go;
+	struct span go_heaps[GO_HEAPS]; // Memory that has goroutines' records, and stays readable.
+	struct event_channels events[MAX_LIVE_CHANNELS];
+	bool is_clock[MAX_LIVE_CHANNELS], is_uncounted[MAX_LIVE_CHANNELS];
+};
+
+// Why the runtime has stopped. The arguments are in brackets.
+enum runtime_request {
+	REQUEST_COUNTERS = 1,
+	REQUEST_MEMORY,	     // (size): a new segment, unless the newest has room.
+	REQUEST_WATCH,	     // (address, whether the red zone is dead there)
+	REQUEST_STACK,	     // Which one the frame's registers are on.
+	REQUEST_COROUTINE,   // (start, end) of a stack that makecontext has been given.
+	REQUEST_TRAP_ACTION, // (address) of the one that SIGTRAP is about to get.
+	REQUEST_DRAIN,	     // The ring of calls is full.
+};
+
+// The runtime makes no call that could recurse, and no signal handler runs on its stack.
+enum { RUNTIME_STACK_SIZE = 2048, BLOCK_ALIGNMENT = 64 };
+
+// Of a thread. When it has ended, another may have its block.
+struct runtime_block {
+	struct runtime_frame frame;
+
+	// A crossing is quiet if none of these has changed, and sp is still on the same stack.
+	const volatile uint64_t *switch_head, *fault_head;
+	volatile uint64_t news; // perforate counts here whatever else it changes.
+	uint64_t news_seen;
+	uint64_t stack_start, stack_size, stack_offset;
+	uint64_t goroutine; // Not 0: its record has the stack's bounds.
+	bool shared_thread;
+	uint32_t until_work_is_timed;
+	int32_t cost_beyond_work; // These two are the space's, nearer at hand.
+	struct live_clock clock;
+	struct runtime_space *space;
+	struct live_meter meter;
+	struct account_thread account;
+
+	// From perforate.
+	uint64_t serial;
+	bool has_counters, has_trapped;
+	struct stop_totals stops;
+	const struct perf_event_mmap_page *switch_page, *fault_pages[MAX_FAULT_RINGS], *core_pages[MAX_CORE_COUNTERS];
+	struct runtime_stack own_stack, alternate_stack, asked_stack;
+	uint8_t *calls; // A ring of call_records.
+	uint64_t call_room, calls_taken;
+
+	// To perforate.
+	uint64_t request, arguments[2];
+	uint64_t calls_made;
+	uint64_t signal_mask; // What the program believes that it is.
+	uint64_t doubtful_faults;
+
+	uint64_t landing, cleanup; // As in struct thread.
+	enum arrival arrival;
+	bool is_exiting;
+	int8_t after[2]; // Of the latest site.
+	uint32_t seed;
+	uint64_t lowest_page, delay_shared, no_head;
+	struct core_reading core; // At the start of this crossing.
+	uint8_t *free;		  // The rest of the memory that it took last.
+	size_t free_size;
+};

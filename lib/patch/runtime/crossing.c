@@ -1,0 +1,353 @@
+// A quiet crossing reads the clock once, and does its work while the next instructions of the program wait for nothing.
+// What that work usually takes is subtracted. Any other crossing reads the clock again at its end, and is left out
+// whole.
+#include "patch/runtime/crossing.h"
+
+#include "account/threads.h"
+#include "base/clock.h"
+#include "patch/runtime/hooks.h"
+#include "patch/runtime/memory.h"
+#include "patch/runtime/position.h"
+#include "tracee/hook.h"
+
+#define NOT_INLINED static __attribute__((noinline))
+
+// Of the mean of a crossing's work: how slowly it follows, and how far above the usual it still counts.
+enum { WORK_INERTIA = 64, LONGEST_WORK = 250 << FINE_BITS };
+enum { DELAY_TO_SHARE = 20 * 1000, SMALLEST_PAGE = 4096 };
+
+HOT_PATH uint64_t read_clock(const struct runtime_block *block)
+{
+	return live_fine_time(&block->clock, arch_ticks());
+}
+
+// The heads are read after the clock, so that nothing before it goes unseen.
+HOT_PATH uint64_t changes(const struct runtime_block *block)
+{
+	return (*block->switch_head ^ block->meter.switch_head) | (*block->fault_head ^ block->meter.fault_heads[0]) |
+	       (block->news ^ block->news_seen);
+}
+
+// `fine` is a reading of the clock that is used if nothing has happened since the latest sample, or 0.
+static void take_sample(struct runtime_block *block, uint64_t fine, struct live_sample *sample)
+{
+	bool is_steady = fine && *block->switch_head == block->meter.switch_head && block->news == block->news_seen;
+	sample->switch_page = block->switch_page;
+	sample->stops = &block->stops;
+	sample->switch_head = block->meter.switch_head;
+	while (!is_steady) {
+		block->news_seen = block->news;
+		sample->switch_head = *block->switch_head;
+		fine = read_clock(block);
+		is_steady = sample->switch_head == *block->switch_head && block->news == block->news_seen;
+	}
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	sample->fine = fine;
+	for (size_t i = 0; i < MAX_FAULT_RINGS; i++)
+		sample->fault_heads[i] =
+			block->fault_pages[i] ? *(const volatile uint64_t *)&block->fault_pages[i]->data_head : 0;
+}
+
+static void share_delay(struct runtime_block *block)
+{
+	struct account_thread *account = &block->account;
+	uint64_t lost = excess(account->wall - account->time, block->meter.stop_time); // perforate tells of its stops.
+	if (lost < block->delay_shared + DELAY_TO_SHARE)
+		return;
+	account_share_delay(account, lost - block->delay_shared);
+	block->delay_shared = lost;
+}
+
+// Leaves out all that has happened since the clock was read.
+static void skip_own_work(struct runtime_block *block)
+{
+	struct account_thread *account = &block->account;
+	struct live_sample sample;
+	uint64_t news = block->news_seen;
+	share_delay(block);
+	account->has_worked = false;
+	take_sample(block, read_clock(block), &sample);
+	if (block->news_seen != news) // The stacks may have changed.
+		block->stack_size = block->goroutine = 0;
+	live_meter_skip(&block->meter, &block->space->meter, &sample);
+	account->wall = account->current->wall =
+		GREATER(live_wall_time(&block->clock, sample.fine), account->current->wall);
+}
+
+static void start_account(struct runtime_block *block)
+{
+	struct live_sample sample;
+	if (!block->has_counters)
+		ask_perforate(block, REQUEST_COUNTERS, 0, 0);
+	block->account.host = block;
+	account_thread_init(&block->account, &block->space->family, block->serial);
+	take_sample(block, 0, &sample);
+	live_meter_skip(&block->meter, &block->space->meter, &sample);
+	block->delay_shared = excess(live_wall_time(&block->clock, sample.fine), block->meter.stop_time);
+}
+
+static uint64_t frame_by_rule(const struct runtime_block *block, struct frame_rule rule)
+{
+	uint64_t frame = arch_dwarf_register(&block->frame.regs, rule.reg) + (uint64_t)(int64_t)rule.offset;
+	return !rule.known ? 0 : rule.indirect ? *(const uint64_t *)frame : frame;
+}
+
+// `frame` is 0 if it is not known, and so is the result.
+HOT_PATH uint64_t return_address_at(const struct runtime_block *block, const struct runtime_site *site, uint64_t frame)
+{
+	if (site->is_entry || (frame && site->frame.return_is_in_register))
+		return arch_frame_return_address(&block->frame);
+	return frame ? arch_code_address(*(const uint64_t *)(frame + (uint64_t)(int64_t)site->frame.return_offset)) : 0;
+}
+
+// A fault that comes with a stub's write to a page below any seen so far may be the stub's own.
+static void note_deep_write(struct runtime_block *block, const struct runtime_site *site,
+			    const struct live_sample *sample)
+{
+	uint64_t sp = arch_frame_sp(&block->frame), page = (sp - site->spill) / SMALLEST_PAGE;
+	if (block->lowest_page && page >= block->lowest_page)
+		return;
+	block->lowest_page = page;
+	block->doubtful_faults += page != sp / SMALLEST_PAGE && sample->fault_heads[0] != block->meter.fault_heads[0];
+}
+
+// The return instruction is the last of the call, and of no range that ends at it. A landing pad that has just run
+// belongs after the crossing.
+static void cross_with_counts(struct runtime_block *block, const struct runtime_site *site, struct crossing *crossing)
+{
+	struct live_meter *meter = &block->meter;
+	const struct live_settings *settings = &block->space->meter;
+	live_meter_read_core(meter, settings, &block->core, &block->stops,
+			     site->before[0] + block->after[0] + site->follows_pad, site->before[1] + block->after[1]);
+	if (site->ends_frame && crossing->action_count > 1) {
+		crossing->action_count--;
+		account_cross(&block->account, crossing);
+		crossing->actions += crossing->action_count;
+		crossing->action_count = 1;
+		crossing->arrival = ARRIVAL_PLAIN;
+	}
+	if (site->ends_frame)
+		live_meter_add_work(meter, settings, 1 + site->follows_pad, 1);
+	account_cross(&block->account, crossing);
+	live_meter_add_work(meter, settings, site->follows_pad && !site->ends_frame, 0);
+	block->after[0] = site->after[0];
+	block->after[1] = site->after[1];
+}
+
+static void account_for(struct runtime_block *block, const struct runtime_site *site, uint64_t fine)
+{
+	struct live_sample sample;
+	take_sample(block, fine, &sample);
+	note_deep_write(block, site, &sample);
+	live_meter_read(&block->meter, &block->space->meter, &sample, block->account.time);
+	struct runtime_stack stack = position_find(block);
+	uint64_t sp = arch_frame_sp(&block->frame);
+	struct crossing crossing = { .stack = stack.id,
+				     .sp = sp + stack.offset,
+				     .address = site->address,
+				     .arrival = hooks_arrive(block, site->address),
+				     .is_catch = site->hooks & HOOK_CATCH,
+				     .shared_thread = stack.shared_thread,
+				     .is_goroutine = stack.is_goroutine,
+				     .has_trapped = block->has_trapped,
+				     .actions = site->actions,
+				     .action_count = site->action_count,
+				     .reading.channels = block->meter.channels };
+	uint64_t frame = site->is_site || crossing.arrival != ARRIVAL_PLAIN ? frame_by_rule(block, site->frame) : 0;
+	crossing.frame = (frame ? frame : sp + 1) + stack.offset;
+	crossing.return_address = site->awaits_return ? return_address_at(block, site, frame) : 0;
+	if (!watch_address(block, crossing.return_address, true))
+		crossing.return_address = 0;
+	if (site->is_repeat)
+		crossing.jump_taken = arch_branch_taken(
+			(const struct insn *)((const char *)site + site_insn_offset(site->action_count)),
+			&block->frame.regs);
+	if (block->space->meter.core_count)
+		cross_with_counts(block, site, &crossing);
+	else
+		account_cross(&block->account, &crossing);
+	if (site->hooks & HOOK_SWAPCONTEXT)
+		account_cross(&block->account, &(struct crossing){ .stack = NO_STACK, .reading = crossing.reading });
+}
+
+NOT_INLINED void cross_slowly(struct runtime_block *block, const struct runtime_site *site, uint64_t fine)
+{
+	arch_complete_frame(&block->frame, site->spill);
+	if (block->account.serial != block->serial && site->is_site) {
+		start_account(block);
+		fine = 0;
+	}
+	bool has_account = block->account.serial == block->serial;
+	if (has_account)
+		account_for(block, site, fine);
+	block->has_trapped = false;
+	hooks_follow(block, site->hooks);
+	if (block->landing || block->cleanup || site->hooks & HOOK_SWAPCONTEXT || block->space->meter.fault_count > 1)
+		block->stack_size = block->goroutine = 0;
+	if (has_account)
+		skip_own_work(block);
+}
+
+// Now and then, and at random, so as not to fall into step with the program.
+NOT_INLINED void finish_slowly(struct runtime_block *block, enum crossing_kind kind)
+{
+	uint64_t began = block->meter.fine, fine = read_clock(block);
+	if (block->account.has_worked || changes(block)) {
+		block->until_work_is_timed += !block->until_work_is_timed;
+		skip_own_work(block);
+		return;
+	}
+	int32_t *mean = &block->meter.work[kind];
+	if (fine - began < LONGEST_WORK)
+		*mean += ((int32_t)(fine - began) - *mean) / WORK_INERTIA;
+	block->meter.fine = fine;
+	block->meter.cost = block->space->meter.cost_after_rereading;
+	block->seed = block->seed * 1664525 + 1013904223;
+	block->until_work_is_timed = 1 + (uint32_t)((uint64_t)block->seed * block->space->work_period >> 31);
+	share_delay(block);
+}
+
+// Sets *offset to what makes addresses relative to the stack.
+HOT_PATH bool is_quiet(const struct runtime_block *block, uint64_t fine, uint64_t sp, uint64_t *offset)
+{
+	*offset = block->stack_offset;
+	if (UNLIKELY(sp - block->stack_start >= block->stack_size)) {
+		const struct span *stack = (const struct span *)block->goroutine;
+		if (!stack || block->goroutine != arch_frame_goroutine(&block->frame) || !span_holds(*stack, sp))
+			return false;
+		*offset = GOROUTINE_TOP - stack->end;
+	}
+	return !(changes(block) | (block->account.current->epoch ^ block->account.epoch)) &&
+	       fine - block->meter.fine < (uint64_t)LONG_INTERVAL << FINE_BITS;
+}
+
+HOT_PATH void pass_time(struct runtime_block *block, uint64_t fine, enum crossing_kind kind)
+{
+	account_pass_time(&block->account, live_meter_pass(&block->meter, fine, 0),
+			  live_wall_time(&block->clock, fine));
+	block->meter.cost = block->meter.work[kind] + block->cost_beyond_work;
+}
+
+HOT_PATH void finish(struct runtime_block *block, enum crossing_kind kind)
+{
+	if (UNLIKELY(!--block->until_work_is_timed || block->account.has_worked ||
+		     *block->fault_head != block->meter.fault_heads[0]))
+		finish_slowly(block, kind);
+}
+
+// False if the address is new, or has no probe.
+HOT_PATH bool find_return(const struct runtime_block *block, const struct runtime_site *site, uint64_t frame,
+			  uint64_t *out)
+{
+	*out = 0;
+	if (LIKELY(!site->awaits_return))
+		return true;
+	const struct watch *watch = watch_find(block->space, *out = return_address_at(block, site, frame));
+	return watch && watch->has_probe;
+}
+
+NOT_INLINED void apply(struct runtime_block *block, const struct runtime_site *site, uint64_t sp, uint64_t frame,
+		       uint64_t return_address)
+{
+	account_apply(&block->account, &(struct crossing){ .sp = sp,
+							   .frame = frame,
+							   .address = site->address,
+							   .return_address = return_address,
+							   .shared_thread = block->shared_thread,
+							   .actions = site->actions,
+							   .action_count = site->action_count });
+}
+
+void runtime_enter(struct runtime_block *block, const struct runtime_site *site)
+{
+	uint64_t fine = read_clock(block), sp = arch_frame_sp(&block->frame), offset, return_address;
+	if (UNLIKELY(!is_quiet(block, fine, sp, &offset) || !find_return(block, site, 0, &return_address))) {
+		cross_slowly(block, site, fine);
+		return;
+	}
+	struct crossing crossing = { .frame = sp + offset + (uint64_t)(int64_t)site->frame.offset,
+				     .return_address = return_address,
+				     .shared_thread = block->shared_thread,
+				     .actions = site->actions };
+	pass_time(block, fine, CROSSING_ENTRY);
+	if (UNLIKELY(!account_enter(&block->account, &crossing)))
+		apply(block, site, sp + offset, crossing.frame, return_address);
+	finish(block, CROSSING_ENTRY);
+}
+
+void runtime_return(struct runtime_block *block, const struct runtime_site *site)
+{
+	uint64_t fine = read_clock(block), sp = arch_frame_sp(&block->frame), offset;
+	if (UNLIKELY(!is_quiet(block, fine, sp, &offset))) {
+		cross_slowly(block, site, fine);
+		return;
+	}
+	uint64_t frame = sp + offset + (uint64_t)(int64_t)site->frame.offset;
+	pass_time(block, fine, CROSSING_RETURN);
+	if (UNLIKELY(!account_return(&block->account, frame)))
+		apply(block, site, sp + offset, frame, 0);
+	finish(block, CROSSING_RETURN);
+}
+
+void runtime_other(struct runtime_block *block, const struct runtime_site *site)
+{
+	uint64_t fine = read_clock(block), sp = arch_frame_sp(&block->frame), offset, return_address, frame = 0;
+	if (site->is_site && site->frame.known)
+		frame = (site->uses_fp ? arch_frame_fp(&block->frame) : sp) + (uint64_t)(int64_t)site->frame.offset;
+	if (UNLIKELY(site->is_slow || !is_quiet(block, fine, sp, &offset) ||
+		     !find_return(block, site, frame, &return_address))) {
+		cross_slowly(block, site, fine);
+		return;
+	}
+	pass_time(block, fine, CROSSING_OTHER);
+	apply(block, site, sp + offset, (frame ? frame : sp + 1) + offset, return_address);
+	finish(block, CROSSING_OTHER);
+}
+
+// By the protocol of perf_event_mmap_page. It retires the same every time, unless the group is off its counters.
+NOT_INLINED bool try_to_read(const struct runtime_block *block, struct core_reading *out)
+{
+	const volatile struct perf_event_mmap_page *const *pages =
+		(const volatile struct perf_event_mmap_page *const *)block->core_pages;
+	size_t count = block->has_counters ? block->space->meter.core_count : 0;
+	uint32_t locks = 0;
+	if (!count)
+		return true;
+	for (size_t i = 0; i < count; i++)
+		locks += pages[i]->lock;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t index = pages[i]->index;
+		out->counts[i] =
+			(index ? arch_read_counter(index, pages[i]->pmc_width) : 0) + (uint64_t)pages[i]->offset;
+	}
+	out->is_idle = !pages[0]->index;
+	out->idle_time = pages[0]->time_enabled - pages[0]->time_running;
+	for (size_t i = 0; i < count; i++)
+		locks -= pages[i]->lock;
+	return !locks;
+}
+
+// Each attempt retires the same too, which calibration measures by demanding more than one.
+NOT_INLINED void read_counters(const struct runtime_block *block, struct core_reading *out)
+{
+	volatile uint32_t attempts = 0, is_done = false;
+	while (!is_done) {
+		attempts = attempts + 1;
+		is_done = try_to_read(block, out) & (attempts >= block->space->least_attempts);
+	}
+	out->attempts = attempts;
+}
+
+NOT_INLINED void cross_between_readings(struct runtime_block *block, const struct runtime_site *site)
+{
+	cross_slowly(block, site, read_clock(block));
+	live_meter_skip_core(&block->meter, &block->space->meter, &block->stops);
+}
+
+// The counters are read first and last, so that only a fixed number of instructions is left between two crossings.
+void runtime_counting(struct runtime_block *block, const struct runtime_site *site)
+{
+	read_counters(block, &block->core);
+	cross_between_readings(block, site);
+	read_counters(block, &block->meter.core);
+}

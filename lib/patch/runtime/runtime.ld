@@ -1,0 +1,10 @@
+/* One segment, which lies in memory as it does in the file. */
+ENTRY(runtime_table)
+PHDRS { all PT_LOAD FILEHDR PHDRS FLAGS(5); }
+SECTIONS {
+	. = SIZEOF_HEADERS;
+	.text : { *(.text .text.* .rodata .rodata.*) } :all
+	.data : { *(.data .data.* .bss .bss.* COMMON .got) }
+	/DISCARD/ : { *(.note.* .comment .eh_frame .got.plt) }
+}
+ASSERT(SIZEOF(.data) == 0, "the runtime can have no variable, and no address among its constants")
