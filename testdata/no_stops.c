@@ -242,6 +242,9 @@ static pthread_barrier_t start;
 
 static void *call_with_others(void *unused)
 {
+	// All make their first calls at once. Opening a thread's counters halts the others.
+	pthread_barrier_wait(&start);
+	outer();
 	pthread_barrier_wait(&start);
 	count_stops(outer, rounds());
 	// A thread that ends unmaps memory, which could make the others wait.

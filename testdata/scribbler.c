@@ -3,6 +3,7 @@
 #include "fixture.h"
 
 #include "arch/translate.h"
+#include "patch/runtime/block.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -13,6 +14,9 @@ static unsigned short seed[3];
 static volatile long sink;
 static volatile bool is_done;
 static int scribbles;
+static size_t shared_size;
+static bool is_segment;
+static struct runtime_block *block;
 
 OPAQUE void leaf(void)
 {
@@ -41,49 +45,64 @@ static void fill(void *start, size_t size)
 }
 
 // Small changes get past the checks that noise does not.
-static void nudge(void *start, size_t size, bool in_ring)
+static void nudge(void *start, size_t size)
 {
 	for (int i = 0; size >= sizeof(uint32_t) && i < 8; i++) {
 		size_t at = below(size / sizeof(uint32_t)) * sizeof(uint32_t);
 		volatile uint32_t *word = (uint32_t *)((char *)start + at);
-		// A return address that is only a little off would get a trap in the middle of an instruction.
-		if (in_ring && at % ring_record_size(0, 0) == offsetof(struct ring_record, return_address))
-			continue;
 		*word = below(2) ? (uint32_t)below(8) : *word ^ 1U << below(32);
 	}
 }
 
-// A ring, or the start of a log and its banks. The code that --count shares is not writable.
+// The first segment of the runtime's memory, or the start of a log and its banks. The code that --count shares is not
+// writable, and the numbers of calls are in a smaller mapping.
 static void *find_shared(void)
 {
-	char line[256];
+	char line[256], *end;
 	void *found = NULL;
 	FILE *maps = fopen("/proc/self/maps", "r");
-	while (!found && fgets(line, sizeof line, maps))
-		if (strstr(line, "rw-s") && strstr(line, "SYSV"))
-			found = (void *)strtoull(line, NULL, 16);
+	while (!found && fgets(line, sizeof line, maps)) {
+		uint64_t start = strtoull(line, &end, 16);
+		shared_size = strtoull(end + 1, NULL, 16) - start;
+		if (strstr(line, "rw-s") && strstr(line, "SYSV") && shared_size >= 1 << 20)
+			found = (void *)start;
+	}
 	fclose(maps);
+	is_segment = found && ((struct segment_header *)found)->size == shared_size;
+	for (uint64_t at = (uint64_t)found; is_segment && !block; at += BLOCK_ALIGNMENT)
+		block = ((struct runtime_block *)at)->frame.self == at ? (struct runtime_block *)at : NULL;
 	return found;
 }
 
-static void scribble_on_ring(const char *part, struct ring_header *ring)
+// Numbers, and the lists that only perforate follows. A pointer that is a little off could lead the thread anywhere.
+static void nudge_sums(struct account_thread *account)
 {
-	uint64_t first = (uint64_t)(ring + 1);
-	size_t filled = ring->next - first < RING_SIZE - sizeof *ring ? ring->next - first : 0;
+	for (size_t i = 0; i < account->sums_count; i++) {
+		if (account->sums[i] && below(2))
+			nudge(account->sums[i], offsetof(struct region_sums, innermost));
+		if (account->sums[i] && !below(16))
+			nudge(&account->sums[i]->next, sizeof(void *));
+	}
+	nudge(account->cached_buckets, FIRST_CACHED_BUCKETS * sizeof(uint64_t));
+}
+
+static void scribble_on_segment(const char *part, struct segment_header *segment)
+{
+	struct account_thread *account = &block->account;
 	if (!strcmp(part, "all"))
-		fill(ring, RING_SIZE);
-	else if (!strcmp(part, "records"))
-		fill(ring + 1, filled);
+		fill(segment, shared_size);
 	else if (!strcmp(part, "zeroes"))
-		memset(ring + 1, 0, filled);
+		memset(segment, 0, shared_size);
+	else if (!strcmp(part, "records"))
+		fill(account->first_sums, offsetof(struct region_sums, innermost));
 	else if (!strcmp(part, "nudge"))
-		nudge(ring + 1, filled, true);
+		nudge_sums(account);
 	else if (!strcmp(part, "next"))
-		ring->next = first + below(RING_SIZE / 2);
+		account->first_sums->next = account->first_sums;
 	else if (!strcmp(part, "tables"))
-		fill(&ring->limit, sizeof *ring - offsetof(struct ring_header, limit));
-	for (size_t at = 0; !strcmp(part, "frames") && at < filled; at += ring_record_size(0, 0))
-		((struct ring_record *)(first + at))->sp = UINT32_MAX - (uint32_t)at;
+		fill(account->cached_buckets, FIRST_CACHED_BUCKETS * sizeof(uint64_t));
+	else if (!strcmp(part, "frames"))
+		fill(account->own->top, offsetof(struct activation, starts));
 }
 
 static void scribble_on_log(const char *part, struct crossing_log *log)
@@ -99,7 +118,7 @@ static void scribble_on_log(const char *part, struct crossing_log *log)
 	else if (!strcmp(part, "zeroes"))
 		memset(log->records, 0, filled);
 	else if (!strcmp(part, "nudge"))
-		nudge(log->records, filled, false);
+		nudge(log->records, filled);
 	else if (!strcmp(part, "next"))
 		log->next = (uint64_t)log->records + below(LOG_SIZE / 2);
 	else if (!strcmp(part, "tables"))
@@ -112,9 +131,9 @@ static void scribble_on_log(const char *part, struct crossing_log *log)
 
 static void scribble(const char *part, void *shared)
 {
-	if ((uint64_t)shared - RING_ZONE < UINT32_MAX)
-		scribble_on_ring(part, shared);
-	else if (shared)
+	if (is_segment && (!scribbles || !strcmp(part, "nudge")))
+		scribble_on_segment(part, shared);
+	else if (shared && !is_segment)
 		scribble_on_log(part, shared);
 	scribbles += shared != NULL;
 }

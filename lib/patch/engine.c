@@ -341,8 +341,8 @@ static bool own_fault(struct thread *thread, int signal)
 	siginfo_t info;
 	bool in_stub = stub_locate(thread->space, pc, &place) && place.offset < place.step->stub.size;
 	if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE) ||
-	    (!in_stub && !runtime_holds(thread->space, pc)) || !task_signal_info(thread->task, &info) ||
-	    info.si_code <= 0)
+	    (!in_stub && !runtime_has_stack(thread, arch_sp(task_regs(thread->task)))) ||
+	    !task_signal_info(thread->task, &info) || info.si_code <= 0)
 		return false;
 	if (!in_stub)
 		return request_survive_fault(thread);

@@ -11,6 +11,8 @@ struct stub_place {
 
 bool stub_locate(const struct address_space *space, uint64_t pc, struct stub_place *out);
 bool runtime_holds(const struct address_space *space, uint64_t pc);
+// So the thread is in the runtime, or has been led astray from there.
+bool runtime_has_stack(const struct thread *thread, uint64_t sp);
 // For a thread in the runtime: the place in the stub that it returns to. False if the program has written over that.
 bool stub_of_caller(const struct thread *thread, struct stub_place *out);
 // For a thread in the runtime's C code: the registers that the program had at the site.

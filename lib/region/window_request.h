@@ -19,11 +19,11 @@ struct window_request {
 	const uint64_t *sites; // Instructions to relocate. Any order will do, but a sorted one is quickest.
 	size_t site_count;
 	enum window_shapes shapes;
-	bool moves_syscalls; // The sites that are system calls never sleep, and so may be moved.
 	// NULL, or tells which bytes must be left alone. It must cover traps that are to stay, and for each group that
 	// is installed already, its jumps, its trampolines and all bytes of all its instructions.
 	bool (*is_taken)(void *context, struct span span);
 	void *context;
+	bool moves_syscalls; // The sites that are system calls never sleep, and so may be moved.
 };
 
 // A site that has to trap. No group touches its instruction.

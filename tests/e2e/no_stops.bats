@@ -118,8 +118,8 @@ go_program() {
 @test "eight busy threads leave no site a trap" {
 	for _ in 1 2 3 4 5; do
 		observe -r outer -r inner "$(program no_stops)" busy-threads
-		ended outer 16000 0
-		ended inner 32000 0
+		ended outer 16008 0
+		ended inner 32016 0
 		never_stopped
 	done
 }

@@ -32,9 +32,14 @@ need_small_disk() {
 		[ "$way" != hot ] || options=(--sampler=ptrace)
 		AMOUNT=60 run -0 limited '-n 48' perforate "$way" "${options[@]}" -r work -r ilogb@libm.so -o out.json \
 			"$(program strain)" crowd
-		says 'ulimit -n'
 		counted work $((60 * 13 + 3))
 		counted ilogb@libm.so 1
+		# A thread that reads its counters itself needs no descriptor for them.
+		if [ "$way" = --engine=patch ] && machine_has stubs; then
+			holds 'faults("work") | .total != null and .marks == []'
+			continue
+		fi
+		says 'ulimit -n'
 		[ "$way" = hot ] || holds 'faults("work") | .total == null or (.marks | index("partial"))'
 	done
 }

@@ -39,21 +39,21 @@ did_scribble() {
 	grep -xE '[1-9][0-9]*' <<<"$output"
 }
 
-need_ring() {
+need_sums() {
 	need_machine stubs
 	scribble nothing 1 --engine=patch
 	is_exact
 	used_engine patch
 }
 
-need_journal() {
+need_log() {
 	need_x86 'counting by translation'
 	count_scribbling nothing 1
 	is_exact
 }
 
-@test "a ring that is overwritten is reported, and its figures are marked" {
-	need_ring
+@test "sums that are overwritten are reported, and the figures are marked" {
+	need_sums
 	for part in all records zeroes next tables frames; do
 		for seed in 1 2; do
 			scribble $part $seed --engine=patch
@@ -64,8 +64,8 @@ need_journal() {
 	done
 }
 
-@test "a journal or a sheet that is overwritten is reported, and its figures are marked" {
-	need_journal
+@test "a log or a bank that is overwritten is reported, and its figures are marked" {
+	need_log
 	for part in all records zeroes next tables totals frames; do
 		for seed in 1 2; do
 			count_scribbling $part $seed
@@ -77,8 +77,8 @@ need_journal() {
 	done
 }
 
-@test "small changes to a ring, also while it is read, do not harm perforate" {
-	need_ring
+@test "small changes to the sums, also while they are read, do not harm perforate" {
+	need_sums
 	for seed in 1 2; do
 		for part in nudge race; do
 			scribble $part $seed --engine=patch
@@ -87,8 +87,8 @@ need_journal() {
 	done
 }
 
-@test "small changes to a journal, also while it is read, do not harm perforate" {
-	need_journal
+@test "small changes to a log, also while it is read, do not harm perforate" {
+	need_log
 	for seed in 1 2; do
 		for part in nudge race; do
 			count_scribbling $part $seed

@@ -19,11 +19,11 @@
 bool __real_task_syscall(struct task *task, uint64_t instruction, long number, const uint64_t arguments[6],
 			 int64_t *result);
 void __real_task_resume(struct task *task, enum resume how, int signal);
-void __real_arch_run_empty_calls(const uint8_t *code, struct ring_header *ring, size_t count);
+void __real_arch_run_empty_calls(const uint8_t *code, uint64_t blocks, struct runtime_frame *block, size_t count);
 bool __wrap_task_syscall(struct task *task, uint64_t instruction, long number, const uint64_t arguments[6],
 			 int64_t *result);
 void __wrap_task_resume(struct task *task, enum resume how, int signal);
-void __wrap_arch_run_empty_calls(const uint8_t *code, struct ring_header *ring, size_t count);
+void __wrap_arch_run_empty_calls(const uint8_t *code, uint64_t blocks, struct runtime_frame *block, size_t count);
 int __wrap_kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int leader);
 size_t __wrap_kernel_read_group(int leader, uint64_t *words, size_t capacity);
 bool __wrap_kernel_enable_group(int leader);
@@ -199,12 +199,12 @@ static void on_own_step(int signal, siginfo_t *info, void *context)
 	retire(own, (const uint8_t *)regs[REG_RIP]);
 }
 
-void __wrap_arch_run_empty_calls(const uint8_t *code, struct ring_header *ring, size_t count)
+void __wrap_arch_run_empty_calls(const uint8_t *code, uint64_t blocks, struct runtime_frame *block, size_t count)
 {
 	struct sigaction action = { .sa_sigaction = on_own_step, .sa_flags = SA_SIGINFO }, former;
 	sigaction(SIGTRAP, &action, &former);
 	__writeeflags(__readeflags() | TRAP_FLAG);
-	__real_arch_run_empty_calls(code, ring, count);
+	__real_arch_run_empty_calls(code, blocks, block, count);
 	__writeeflags(__readeflags() & ~(uint64_t)TRAP_FLAG);
 	sigaction(SIGTRAP, &former, NULL);
 }

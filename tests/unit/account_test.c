@@ -160,9 +160,10 @@ TEST(a_call_that_ends_on_another_thread_keeps_only_its_time)
 	struct account *account =
 		account_create(&(struct account_options){ CHANNELS, events, .event_count = COUNT_OF(events) });
 	SCOPED(profile_destroy) struct profile *profile = two_event_profile();
-	struct world first = { .thread = account_thread_begin(account, NULL, 1, 1), .channels = { 1000, 0, 50 } };
+	struct world first = { .thread = account_thread_begin(account, NULL, 1, 1),
+			       .channels = { 1000, [WORK_CHANNEL] = 50 } };
 	struct world second = { .thread = account_thread_begin(account, first.thread, 1, 2),
-				.channels = { 1700, 0, 9 } };
+				.channels = { 1700, [WORK_CHANNEL] = 9 } };
 	struct crossing on_coroutine = { .stack = 7, .sp = 92, .frame = 100 };
 	cross(&first, on_coroutine, &(struct action){ .kind = ACTION_ENTER });
 	cross(&second, on_coroutine, &(struct action){ .kind = ACTION_RETURN });
@@ -178,12 +179,13 @@ TEST(a_call_that_ends_on_another_thread_keeps_only_its_time)
 
 TEST(a_group_that_never_ran_is_null_and_not_zero)
 {
-	static const struct event_channels shared[] = { { .count = CHANNEL_TIME }, { 2, 3, 4, false } };
+	static const struct event_channels shared[] = { { .count = CHANNEL_TIME },
+							{ WORK_CHANNEL, WORK_CHANNEL + 1, WORK_CHANNEL + 2, false } };
 	struct account *account =
-		account_create(&(struct account_options){ 5, shared, .event_count = COUNT_OF(shared) });
+		account_create(&(struct account_options){ WORK_CHANNEL + 3, shared, .event_count = COUNT_OF(shared) });
 	SCOPED(profile_destroy) struct profile *profile = two_event_profile();
 	struct account_thread *thread = account_thread_begin(account, NULL, 1, 1);
-	const uint64_t before[] = { 0, 0, 40, 100, 50 }, after[] = { 10, 0, 40, 110, 50 };
+	const uint64_t before[] = { 0, [WORK_CHANNEL] = 40, 100, 50 }, after[] = { 10, [WORK_CHANNEL] = 40, 110, 50 };
 	account_cross(thread, &(struct crossing){ .frame = 8,
 						  .actions = &(struct action){ .kind = ACTION_ENTER },
 						  .action_count = 1,

@@ -17,7 +17,7 @@ $(BUILD)/runtime/%.o: % Makefile lib/patch/runtime/runtime.mk | $(AFTER_DEPS)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(filter -Werror,$(CFLAGS)) $(RUNTIME_FLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/runtime/runtime: lib/patch/runtime/runtime.ld $(RUNTIME_OBJECTS)
-	$(CC) -nostdlib -static -Wl,--gc-sections,--build-id=none,-z,max-page-size=64,-T,$< -o $@ $(RUNTIME_OBJECTS)
+	$(CC) -nostdlib -pie -Wl,--no-dynamic-linker,--gc-sections,--build-id=none,-z,max-page-size=64,-T,$< -o $@ $(RUNTIME_OBJECTS)
 
 $(BUILD)/runtime_image.c: $(BUILD)/runtime/runtime
 	{ echo '_Alignas(8) const unsigned char runtime_image[] = {'; od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; \

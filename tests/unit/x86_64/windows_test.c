@@ -277,7 +277,8 @@ TEST(a_refusal_names_the_bytes_that_were_taken)
 	struct module module = open_module(NULL);
 	struct span function = function_named(module, "false_alarm"), taken = { function.start, function.end - 1 };
 	struct window_plan plan;
-	window_plan_init(&plan, module.maps, &(struct window_request){ &taken.end, 1, WINDOWS_ANY, overlaps, &taken });
+	window_plan_init(&plan, module.maps,
+			 &(struct window_request){ &taken.end, 1, WINDOWS_ANY, overlaps, &taken, false });
 	assert_int_equal(arrlen(plan.groups), 0);
 	assert_int_equal(arrlen(plan.refusals), 1);
 	assert_true(plan.refusals && span_holds(taken, plan.refusals->taken_at));
