@@ -293,6 +293,7 @@ void meter_start_for_stops(struct meter *meter, struct switch_ring *ring, struct
 	close_counters(meter);
 	meter->ring = ring;
 	meter->counters = counters;
+	meter->switches = 0;
 	meter_discard(meter);
 }
 

@@ -155,3 +155,18 @@ void counters_unmap(struct thread *thread, struct block_place *place)
 		thread_syscall(thread, SYS_munmap, (uint64_t[6]){ span->start, span->end - span->start });
 	arrfree(place->mapped);
 }
+
+void counters_close_unused(struct thread *thread)
+{
+	struct patch_thread *state = state_of(thread);
+	struct runtime_block *block = block_of(thread);
+	if (!state->place.mapped || !thread_may_inject(thread))
+		return;
+	block->has_counters = false;
+	block->switch_page = NULL;
+	memset(block->fault_pages, 0, sizeof block->fault_pages);
+	block->switch_head = block->fault_head = &((struct runtime_block *)state->place.address)->no_head;
+	meter_start_for_stops(thread->meter, NULL, counters_from(NULL, NULL));
+	counters_release(state);
+	counters_unmap(thread, &state->place);
+}

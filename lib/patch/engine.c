@@ -221,6 +221,10 @@ static void cloned(struct thread *parent, struct thread *child, uint64_t clone_f
 {
 	if (child->space == parent->space && !(clone_flags & CLONE_SETTLS))
 		directory_note_sharing(parent, child);
+	// It may leave all the calls to its threads, and its counters slow each of its context switches.
+	if (clone_flags & CLONE_THREAD && state_of(parent)->has_counters &&
+	    block_of(parent)->account.serial != parent->account->serial)
+		counters_close_unused(parent);
 }
 
 static void let_go(struct thread *thread)

@@ -117,8 +117,6 @@ static void cross_with_counts(struct runtime_block *block, const struct runtime_
 {
 	struct live_meter *meter = &block->meter;
 	const struct live_settings *settings = &block->space->meter;
-	live_meter_read_core(meter, settings, &block->core, &block->stops,
-			     site->before[0] + block->after[0] + site->follows_pad, site->before[1] + block->after[1]);
 	if (site->ends_frame && crossing->action_count > 1) {
 		crossing->action_count--;
 		account_cross(&block->account, crossing);
@@ -140,6 +138,10 @@ static void account_for(struct runtime_block *block, const struct runtime_site *
 	take_sample(block, fine, &sample);
 	note_deep_write(block, site, &sample);
 	live_meter_read(&block->meter, &block->space->meter, &sample, block->account.time);
+	if (block->space->meter.core_count)
+		live_meter_read_core(&block->meter, &block->space->meter, &block->core, &block->stops,
+				     site->before[0] + block->after[0] + site->follows_pad,
+				     site->before[1] + block->after[1]);
 	struct runtime_stack stack = position_find(block);
 	uint64_t sp = arch_frame_sp(&block->frame);
 	struct crossing crossing = { .stack = stack.id,
