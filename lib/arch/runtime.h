@@ -23,8 +23,6 @@ struct runtime_table {
 // In the runtime: stops until perforate has done what the thread's block asks.
 void arch_request(void);
 
-#include "runtime_port.h"
-
 // The CPU's clock, once all earlier instructions have completed.
 static inline uint64_t arch_ticks(void);
 // The program's registers at the site, before the frame is complete.
@@ -38,3 +36,5 @@ static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spi
 static inline uint64_t arch_read_counter(uint32_t index, uint16_t width);
 // Whether arch_goroutine may read through the thread pointer.
 static inline bool arch_has_thread_pointer(const struct regs *regs);
+
+#include "runtime_port.h"

@@ -26,6 +26,7 @@ struct stub_request {
 	uint64_t site;	       // Its description, whose first word is the way into the runtime. It lies near.
 	uint64_t blocks;       // The zone, or the directory.
 	bool red_zone_is_dead; // As at a call or a return.
+	uint64_t entry;	       // That same way in, for a direct call if it is in reach. Or 0.
 };
 
 // Offsets within one stub.

@@ -72,7 +72,7 @@ static double error_left(struct engine_summary costs, const struct region_result
 			 struct disturbance disturbance)
 {
 	enum { LEAST_STOP_ERROR = 3000 };
-	double jumps = isnan(costs.stub) ? 0 : disturbance.crossings * costs.stub / 10;
+	double jumps = isnan(costs.stub) ? 0 : disturbance.crossings * costs.stub / 3;
 	return jumps + result->trapped_crossings * fmax(costs.stop, LEAST_STOP_ERROR);
 }
 

@@ -9,9 +9,6 @@ enum { MAX_FAULT_RINGS = 3, MAX_CORE_COUNTERS = 8, MAX_LIVE_CHANNELS = 32 };
 // A probe costs a fraction of a nanosecond more or less, so fine times and costs have these bits of fraction.
 enum { FINE_BITS = 8 };
 
-// What a crossing does decides how long it takes.
-enum crossing_kind { CROSSING_ENTRY, CROSSING_RETURN, CROSSING_OTHER, CROSSING_KINDS };
-
 struct live_clock {
 	uint64_t first_ticks, first_time; // One moment, by the CPU's clock and by CLOCK_MONOTONIC.
 	uint64_t tick_scale;		  // Nanoseconds, with 32 bits of fraction.
@@ -20,11 +17,11 @@ struct live_clock {
 // The same for all threads of a run. Sets of channels have a bit for each.
 struct live_settings {
 	struct live_clock clock;
-	// The clock is read once a crossing. From one reading to the next, with none of the program between, there is
-	// a crossing's work and then this much; this much after a second reading at the end of that
-	// work; and this much after live_meter_skip.
-	int32_t cost_beyond_work, cost_after_rereading, cost_after_skipping;
-	int32_t usual_work[CROSSING_KINDS]; // In perforate. Each thread goes on to measure its own.
+	// The clock is read once a crossing. These are the fine times from one reading to the next with none of the
+	// program between: as a rule, after a second reading at the end of the crossing's work, and after
+	// live_meter_skip.
+	int32_t usual_cost, cost_after_rereading, cost_after_skipping;
+	int32_t usual_work; // From the first reading to the second.
 	uint32_t channel_count, page_size;
 	uint32_t clocks, switches, instructions, branches;
 	uint8_t fault_count, fault_channels[MAX_FAULT_RINGS];
@@ -64,7 +61,6 @@ struct live_meter {
 	int64_t carry; // What has yet to be added to the time, or taken from it.
 	int64_t cost;  // Of the latest crossing.
 	uint64_t switch_head, fault_heads[MAX_FAULT_RINGS];
-	int32_t work[CROSSING_KINDS];
 	uint64_t stop_time, stop_switches, stop_traps, stop_core[MAX_CORE_COUNTERS]; // As far as they have been taken.
 	uint64_t off_cpu_mark; // The time of its latest switch to a CPU, less its time on CPUs until then.
 	uint64_t off_cpu;
@@ -76,7 +72,7 @@ struct live_meter {
 };
 
 // A coarse clock makes some intervals shorter than the cost of their probes. So much of that is taken from the next.
-enum { MOST_CARRIED = 8 << FINE_BITS };
+enum { MOST_CARRIED = 24 << FINE_BITS };
 
 static inline uint64_t live_fine_time(const struct live_clock *clock, uint64_t ticks)
 {

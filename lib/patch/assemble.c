@@ -74,6 +74,7 @@ static void describe_site(const struct address_space *space, const struct breakp
 				      .frame = site ? site->frame : stack_rule_at(space, step->address),
 				      .hooks = (uint16_t)(breakpoint->hooks & ~(unsigned)STOPPING_HOOKS),
 				      .action_count = site ? (uint16_t)arrlen(site->actions) : 0,
+				      .work_slot = (uint16_t)(patches_of(space)->stubs_written++ % WORK_SLOTS),
 				      .spill = step->stub.spill,
 				      .is_site = site,
 				      .is_entry = has_action(site, ACTION_ENTER),
@@ -178,11 +179,12 @@ static bool emit(struct address_space *space, const struct window_group *group, 
 		struct patch_step *step = &patch->steps[i];
 		const struct breakpoint *breakpoint = step->stub.size ? breakpoint_at(space, step->address) : NULL;
 		if (breakpoint) {
+			struct runtime_site *site = (struct runtime_site *)(code + data_at);
+			describe_site(space, breakpoint, step, site);
 			arch_write_stub((struct stub_request){ base + step->offset, base + data_at,
 							       patches_of(space)->blocks,
-							       is_red_zone_dead(space, breakpoint) },
+							       is_red_zone_dead(space, breakpoint), site->entry },
 					code + step->offset);
-			describe_site(space, breakpoint, step, (struct runtime_site *)(code + data_at));
 			data_at += site_size(breakpoint);
 		}
 		if (!move(run_of(space->tracee), &group->insns[i], bias, base, patch, step))

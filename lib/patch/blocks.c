@@ -32,23 +32,20 @@ static bool make_place(struct thread *thread, struct block_place *out)
 	return true;
 }
 
-// The runtime renews the account itself, and keeps its memory and what it has learned of its costs.
-static void prepare(struct thread *thread, bool is_new)
+// The runtime renews the account itself, and keeps its memory.
+static void prepare(struct thread *thread)
 {
 	const struct patch_space *own = patches_of(thread->space);
 	const struct live_settings *settings = &run_of(thread->space->tracee)->meter;
 	struct patch_thread *state = state_of(thread);
 	struct runtime_block *block = block_of(thread), *theirs = (struct runtime_block *)state->place.address;
-	struct live_meter meter = { 0 };
-	memcpy(meter.work, is_new ? settings->usual_work : block->meter.work, sizeof meter.work);
 	*block = (struct runtime_block){ .frame.self = state->place.address,
 					 .switch_head = &theirs->no_head,
 					 .fault_head = &theirs->no_head,
 					 .until_work_is_timed = 1,
-					 .cost_beyond_work = settings->cost_beyond_work,
+					 .usual_cost = settings->usual_cost,
 					 .clock = settings->clock,
 					 .space = (struct runtime_space *)own->shared_address,
-					 .meter = meter,
 					 .account = block->account,
 					 .serial = account_thread_move(thread->account, &own->view,
 								       (uintptr_t)&theirs->account),
@@ -72,8 +69,7 @@ static const char *set_up(struct thread *thread)
 		return reason;
 	if (isnan(run->crossing_cost) && !calibrate_runtime(run, thread->space->tracee))
 		return "perforate may not run the code that it writes";
-	bool is_new = !arrlen(own->spare);
-	if (!is_new)
+	if (arrlen(own->spare))
 		state->place = arrpop(own->spare);
 	else if (!segments_start(thread) || !tables_start(thread) || !make_place(thread, &state->place))
 		return thread_may_inject(thread) ? "memory could not be shared with the program"
@@ -83,7 +79,7 @@ static const char *set_up(struct thread *thread)
 		state->place = (struct block_place){ 0 };
 		return "the thread has no thread pointer of its own";
 	}
-	prepare(thread, is_new || !state->place.block->frame.self);
+	prepare(thread);
 	return NULL;
 }
 

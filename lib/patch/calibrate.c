@@ -36,14 +36,16 @@ static const uint8_t *write_function(const struct trial *trial, uint8_t *code, e
 	size_t size = 0;
 	for (size_t i = 0; i < 2; i++) {
 		struct runtime_site *site = (struct runtime_site *)(code + SITES_AT + i * SITE_SIZE);
+		uint64_t entry =
+			(uintptr_t)trial->memory->code + (uint64_t)runtime_offsets().entries[i ? second : first];
 		struct stub_layout layout = arch_write_stub(
-			(struct stub_request){ (uintptr_t)code + size, (uintptr_t)site, trial->blocks, true },
+			(struct stub_request){ (uintptr_t)code + size, (uintptr_t)site, trial->blocks, true, entry },
 			code + size);
-		*site = (struct runtime_site){ .entry = (uintptr_t)trial->memory->code +
-							(uint64_t)runtime_offsets().entries[i ? second : first],
+		*site = (struct runtime_site){ .entry = entry,
 					       .address = (uintptr_t)code + size,
 					       .frame = frame_rule_at_entry(),
 					       .action_count = 1,
+					       .work_slot = (uint16_t)i,
 					       .spill = layout.spill,
 					       .is_site = true,
 					       .is_slow = first != ENTRY_ENTER };
@@ -127,9 +129,8 @@ static void time_quiet_crossings(const struct trial *trial, struct patch_run *ru
 	struct crossing_times usual = time_crossings(trial, trial->quiet, UINT32_MAX, CALLS),
 			      timed = time_crossings(trial, trial->quiet, 1, CALLS);
 	meter->cost_after_rereading = (int32_t)timed.unsubtracted;
-	for (size_t i = 0; i < CROSSING_KINDS; i++)
-		meter->usual_work[i] = (int32_t)(timed.whole - timed.unsubtracted);
-	meter->cost_beyond_work = (int32_t)usual.whole - meter->usual_work[0];
+	meter->usual_cost = (int32_t)usual.whole;
+	meter->usual_work = (int32_t)(timed.whole - timed.unsubtracted);
 	run->crossing_cost = (double)usual.whole / (1 << FINE_BITS);
 }
 

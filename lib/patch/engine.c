@@ -80,6 +80,7 @@ static void create_space(struct address_space *space, const struct address_space
 	const struct patch_space *parents = patches_of(parent);
 	own->blocks = parents->blocks;
 	own->runtime = parents->runtime;
+	own->stubs_written = parents->stubs_written;
 	own->runtime_generation = parents->runtime_generation;
 	own->has_unseen_stacks = parents->has_unseen_stacks;
 	own->pending = COPY_OF(parents->pending);

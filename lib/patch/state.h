@@ -70,6 +70,7 @@ struct patch_space {
 	uint64_t *pending;			// array: breakpoints that are to get jumps with the next batch
 	struct address_pair *stacked_addresses; // map: code addresses that were on some stack when it was attached to
 	bool has_unseen_stacks;
+	size_t stubs_written;
 
 	uint64_t blocks;		      // The zone or the directory, or 0 before the first patch.
 	uint64_t runtime, runtime_generation; // Where its code is, or 0.

@@ -67,7 +67,10 @@ struct stub_layout arch_write_stub(struct stub_request request, uint8_t *code)
 	layout.switched = w.size;
 	PUT(&w, WIDE, LEA, 0x0d); // lea site(%rip),%rcx
 	put_32(&w, request.site - (request.address + w.size + sizeof(uint32_t)));
-	PUT(&w, 0xff, 0x11); // call *(%rcx)
+	int64_t distance = (int64_t)(request.entry - (request.address + w.size + 6));
+	bool is_near = request.entry && distance == (int32_t)distance;
+	PUT(&w, is_near ? 0x67 : 0xff, is_near ? 0xe8 : 0x91); // addr32 call entry, or call *0(%rcx)
+	put_32(&w, is_near ? (uint64_t)distance : 0);
 	layout.returned = w.size;
 	PUT(&w, WIDE, LOAD, 0x24, 0x24); // mov (%rsp),%rsp
 	layout.switched_back = w.size;

@@ -13,6 +13,7 @@ struct runtime_site {
 	uint64_t address;
 	struct frame_rule frame;
 	uint16_t hooks, action_count;
+	uint16_t work_slot; // In its thread's `extra_time`.
 	uint8_t spill;
 	bool is_site; // Otherwise it is a hook, a landing or a return address.
 	bool is_slow; // It needs more of the registers than sp and fp.
@@ -91,7 +92,7 @@ enum runtime_request {
 };
 
 // The runtime makes no call that could recurse, and no signal handler runs on its stack.
-enum { RUNTIME_STACK_SIZE = 2048, BLOCK_ALIGNMENT = 64 };
+enum { RUNTIME_STACK_SIZE = 2048, BLOCK_ALIGNMENT = 64, WORK_SLOTS = 8192 };
 
 // Of a thread. When it has ended, another may have its block.
 struct runtime_block {
@@ -104,8 +105,9 @@ struct runtime_block {
 	uint64_t stack_start, stack_size, stack_offset;
 	uint64_t goroutine; // Not 0: its record has the stack's bounds.
 	bool shared_thread;
+	bool was_quiet; // The crossing whose work is being timed.
 	uint32_t until_work_is_timed;
-	int32_t cost_beyond_work; // These two are the space's, nearer at hand.
+	int32_t usual_cost; // These two are the space's, nearer at hand.
 	struct live_clock clock;
 	struct runtime_space *space;
 	struct live_meter meter;
@@ -135,4 +137,7 @@ struct runtime_block {
 	struct core_reading core; // At the start of this crossing.
 	uint8_t *free;		  // The rest of the memory that it took last.
 	size_t free_size;
+	// By how much the crossings of a site take longer than usual, in fine time. What they do differs, and so does
+	// how well the caches and the branch predictor serve them.
+	int16_t extra_time[WORK_SLOTS];
 };

@@ -12,8 +12,8 @@
 
 #define NOT_INLINED static __attribute__((noinline))
 
-// Of the mean of a crossing's work: how slowly it follows, and how far above the usual it still counts.
-enum { WORK_INERTIA = 64, LONGEST_WORK = 250 << FINE_BITS };
+// Of the mean of a crossing's work: how slowly it follows.
+enum { WORK_INERTIA = 16 };
 enum { DELAY_TO_SHARE = 20 * 1000, SMALLEST_PAGE = 4096 };
 
 HOT_PATH uint64_t read_clock(const struct runtime_block *block)
@@ -59,13 +59,13 @@ static void share_delay(struct runtime_block *block)
 }
 
 // Leaves out all that has happened since the clock was read.
-static void skip_own_work(struct runtime_block *block)
+NOT_INLINED void skip_own_work(struct runtime_block *block)
 {
 	struct account_thread *account = &block->account;
 	struct live_sample sample;
 	uint64_t news = block->news_seen;
 	share_delay(block);
-	account->has_worked = false;
+	account->has_worked = block->was_quiet = false;
 	take_sample(block, read_clock(block), &sample);
 	if (block->news_seen != news) // The stacks may have changed.
 		block->stack_size = block->goroutine = 0;
@@ -190,22 +190,28 @@ NOT_INLINED void cross_slowly(struct runtime_block *block, const struct runtime_
 		skip_own_work(block);
 }
 
-// Now and then, and at random, so as not to fall into step with the program.
-NOT_INLINED void finish_slowly(struct runtime_block *block, enum crossing_kind kind)
+// This is done now and then, and at random, so as not to fall into step with the program. The choice is made before the
+// clock is read, as the CPU does not expect it and would make the work seem longer.
+NOT_INLINED void time_work(struct runtime_block *block, const struct runtime_site *site,
+			   void (*cross)(struct runtime_block *, const struct runtime_site *))
 {
-	uint64_t began = block->meter.fine, fine = read_clock(block);
-	if (block->account.has_worked || changes(block)) {
-		block->until_work_is_timed += !block->until_work_is_timed;
+	block->seed = block->seed * 1664525 + 1013904223;
+	block->until_work_is_timed = 2 + (uint32_t)((uint64_t)block->seed * block->space->work_period >> 31);
+	block->was_quiet = block->account.serial == block->serial;
+	cross(block, site);
+	uint64_t fine = read_clock(block);
+	if (!block->was_quiet)
+		return;
+	if (changes(block)) {
 		skip_own_work(block);
 		return;
 	}
-	int32_t *mean = &block->meter.work[kind];
-	if (fine - began < LONGEST_WORK)
-		*mean += ((int32_t)(fine - began) - *mean) / WORK_INERTIA;
+	int16_t *mean = &block->extra_time[site->work_slot];
+	int64_t extra = (int64_t)(fine - block->meter.fine) - block->space->meter.usual_work;
+	if (extra < INT16_MAX) // Or else it was interrupted.
+		*mean = (int16_t)(*mean + (extra - *mean) / WORK_INERTIA);
 	block->meter.fine = fine;
 	block->meter.cost = block->space->meter.cost_after_rereading;
-	block->seed = block->seed * 1664525 + 1013904223;
-	block->until_work_is_timed = 1 + (uint32_t)((uint64_t)block->seed * block->space->work_period >> 31);
 	share_delay(block);
 }
 
@@ -223,18 +229,17 @@ HOT_PATH bool is_quiet(const struct runtime_block *block, uint64_t fine, uint64_
 	       fine - block->meter.fine < (uint64_t)LONG_INTERVAL << FINE_BITS;
 }
 
-HOT_PATH void pass_time(struct runtime_block *block, uint64_t fine, enum crossing_kind kind)
+HOT_PATH void pass_time(struct runtime_block *block, uint64_t fine, const struct runtime_site *site)
 {
 	account_pass_time(&block->account, live_meter_pass(&block->meter, fine, 0),
 			  live_wall_time(&block->clock, fine));
-	block->meter.cost = block->meter.work[kind] + block->cost_beyond_work;
+	block->meter.cost = block->usual_cost + block->extra_time[site->work_slot];
 }
 
-HOT_PATH void finish(struct runtime_block *block, enum crossing_kind kind)
+HOT_PATH void finish(struct runtime_block *block)
 {
-	if (UNLIKELY(!--block->until_work_is_timed || block->account.has_worked ||
-		     *block->fault_head != block->meter.fault_heads[0]))
-		finish_slowly(block, kind);
+	if (UNLIKELY(block->account.has_worked || *block->fault_head != block->meter.fault_heads[0]))
+		skip_own_work(block);
 }
 
 // False if the address is new, or has no probe.
@@ -262,6 +267,10 @@ NOT_INLINED void apply(struct runtime_block *block, const struct runtime_site *s
 
 void runtime_enter(struct runtime_block *block, const struct runtime_site *site)
 {
+	if (UNLIKELY(!--block->until_work_is_timed)) {
+		time_work(block, site, runtime_enter);
+		return;
+	}
 	uint64_t fine = read_clock(block), sp = arch_frame_sp(&block->frame), offset, return_address;
 	if (UNLIKELY(!is_quiet(block, fine, sp, &offset) || !find_return(block, site, 0, &return_address))) {
 		cross_slowly(block, site, fine);
@@ -271,28 +280,36 @@ void runtime_enter(struct runtime_block *block, const struct runtime_site *site)
 				     .return_address = return_address,
 				     .shared_thread = block->shared_thread,
 				     .actions = site->actions };
-	pass_time(block, fine, CROSSING_ENTRY);
+	pass_time(block, fine, site);
 	if (UNLIKELY(!account_enter(&block->account, &crossing)))
 		apply(block, site, sp + offset, crossing.frame, return_address);
-	finish(block, CROSSING_ENTRY);
+	finish(block);
 }
 
 void runtime_return(struct runtime_block *block, const struct runtime_site *site)
 {
+	if (UNLIKELY(!--block->until_work_is_timed)) {
+		time_work(block, site, runtime_return);
+		return;
+	}
 	uint64_t fine = read_clock(block), sp = arch_frame_sp(&block->frame), offset;
 	if (UNLIKELY(!is_quiet(block, fine, sp, &offset))) {
 		cross_slowly(block, site, fine);
 		return;
 	}
 	uint64_t frame = sp + offset + (uint64_t)(int64_t)site->frame.offset;
-	pass_time(block, fine, CROSSING_RETURN);
+	pass_time(block, fine, site);
 	if (UNLIKELY(!account_return(&block->account, frame)))
 		apply(block, site, sp + offset, frame, 0);
-	finish(block, CROSSING_RETURN);
+	finish(block);
 }
 
 void runtime_other(struct runtime_block *block, const struct runtime_site *site)
 {
+	if (UNLIKELY(!--block->until_work_is_timed)) {
+		time_work(block, site, runtime_other);
+		return;
+	}
 	uint64_t fine = read_clock(block), sp = arch_frame_sp(&block->frame), offset, return_address, frame = 0;
 	if (site->is_site && site->frame.known)
 		frame = (site->uses_fp ? arch_frame_fp(&block->frame) : sp) + (uint64_t)(int64_t)site->frame.offset;
@@ -301,9 +318,9 @@ void runtime_other(struct runtime_block *block, const struct runtime_site *site)
 		cross_slowly(block, site, fine);
 		return;
 	}
-	pass_time(block, fine, CROSSING_OTHER);
+	pass_time(block, fine, site);
 	apply(block, site, sp + offset, (frame ? frame : sp + 1) + offset, return_address);
-	finish(block, CROSSING_OTHER);
+	finish(block);
 }
 
 // By the protocol of perf_event_mmap_page. It retires the same every time, unless the group is off its counters.
