@@ -2,11 +2,13 @@
 #include "complete.h"
 #include "terminal.h"
 
+#include "base/descriptor.h"
 #include "base/text.h"
 #include "measure/interrupts.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <jansson.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -107,6 +109,20 @@ static void hold_standard_descriptors(void)
 			open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
+static void end_for_lack_of_memory(void)
+{
+	static const char message[] = "perforate: out of memory\n"
+				      "  free some, or raise the limit of ulimit -v or of the container\n";
+	descriptor_write(STDERR_FILENO, message, strlen(message));
+	_exit(STATUS_FAILED);
+}
+
+// jansson would take a failure for a fault in the text that it reads, and leave out values that it writes.
+static void *allocate_for_json(size_t size)
+{
+	return reallocate(NULL, size);
+}
+
 int main(int argc, char **argv)
 {
 	static const int statuses[] = { [ERROR_FAILED] = STATUS_FAILED,
@@ -117,6 +133,8 @@ int main(int argc, char **argv)
 		return STATUS_FAILED;
 	}
 	hold_standard_descriptors();
+	set_out_of_memory_handler(end_for_lack_of_memory);
+	json_set_alloc_funcs(allocate_for_json, free);
 	interrupts_survive(SIGXFSZ);
 	if (argc == 4 && text_equal(argv[1], "__complete")) {
 		complete(commands, COUNT_OF(commands), argv[2], argv[3]);

@@ -1,4 +1,4 @@
-// Allocation and scope guards. Allocation does not fail: without memory there is no way left to report anything.
+// Allocation and scope guards. Allocation does not fail: without memory, it does not return.
 #pragma once
 
 #include <stddef.h>
@@ -9,6 +9,10 @@
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 // -1, 0 or 1, for qsort.
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+// Calls the handler, which must allocate nothing and end the process. Aborts if there is none.
+void out_of_memory(void) __attribute__((noreturn));
+void set_out_of_memory_handler(void (*handler)(void));
 
 // Zeroed, and never NULL.
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));

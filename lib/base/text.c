@@ -28,7 +28,7 @@ char *text_format_list(const char *format, va_list arguments)
 {
 	char *text;
 	if (vasprintf(&text, format, arguments) < 0)
-		abort();
+		out_of_memory();
 	return text;
 }
 
