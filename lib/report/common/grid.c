@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { GAP = 2, NARROWEST_NAME = 12, COMFORTABLE_NAME = 28 };
+enum { GAP = 2, NARROWEST_NAME = 12, COMFORTABLE_NAME = 28, WIDEST_PADDED = 120 };
 
 static void write_toned(const char *text, enum tone tone, struct style style, FILE *stream)
 {
@@ -58,7 +58,8 @@ static void narrow_names(const struct grid *grid, size_t *widths, size_t limit, 
 	}
 }
 
-static size_t *measure_columns(const struct grid *grid)
+// Cells wider than `most` are left out.
+static size_t *measure_columns(const struct grid *grid, size_t most)
 {
 	size_t *widths = NULL;
 	FOR_EACH(row, grid->rows) {
@@ -66,7 +67,7 @@ static size_t *measure_columns(const struct grid *grid)
 			if (i == arrlenu(widths))
 				arrput(widths, 0);
 			size_t width = text_width(row->cells[i]);
-			widths[i] = GREATER(widths[i], width);
+			widths[i] = GREATER(widths[i], width > most ? 0 : width);
 		}
 	}
 	return widths;
@@ -85,13 +86,16 @@ static size_t fit_columns(const struct grid *grid, size_t **widths, size_t limit
 
 size_t grid_write(struct grid *grid, struct style style, FILE *stream)
 {
-	SCOPED(array_free) size_t *widths = measure_columns(grid);
+	// With no width to fit, a very long cell is written whole, and moves only the rest of its own row.
+	SCOPED(array_free) size_t *widths = measure_columns(grid, style.width ? SIZE_MAX : WIDEST_PADDED);
 	size_t dropped = widths ? fit_columns(grid, &widths, style.width) : 0;
 	FOR_EACH(row, grid->rows) {
 		SCOPED(free) char *line = text_format("%*s", (int)grid->indent, "");
 		for (size_t i = 0; i < arrlenu(row->cells) && i < arrlenu(widths); i++) {
-			SCOPED(free) char *cell = shortened(row->cells[i], widths[i]);
-			int padding = (int)(widths[i] - text_width(cell)), before = is_left(grid, i) ? 0 : padding;
+			SCOPED(free) char *cell = shortened(row->cells[i], style.width ? widths[i] : SIZE_MAX);
+			size_t width = text_width(cell);
+			int padding = (int)(widths[i] - LESSER(width, widths[i])),
+			    before = is_left(grid, i) ? 0 : padding;
 			text_append(&line, "%*s%s%*s", before + (i ? GAP : 0), "", cell, padding - before, "");
 		}
 		for (size_t length = strlen(line); length && line[length - 1] == ' ';)
@@ -132,7 +136,7 @@ void write_paragraph(const char *text, size_t indent, enum tone tone, struct sty
 
 size_t grid_width(const struct grid *grid)
 {
-	SCOPED(array_free) size_t *widths = measure_columns(grid);
+	SCOPED(array_free) size_t *widths = measure_columns(grid, SIZE_MAX);
 	return overshoot(grid, widths, 1) + 1;
 }
 
