@@ -205,6 +205,9 @@ static const char *set_up(struct thread *thread)
 						 !thread->space->tracee->whole_run);
 	if (translator->cache && banks_open(thread))
 		return NULL;
+	if (!task_shares_namespace(thread->task, "ipc"))
+		return "the program is in another IPC namespace, so no memory can be shared with it; run perforate "
+		       "inside that";
 	return thread_may_inject(thread) ? "memory could not be shared with the program; see ulimit -v"
 					 : "the program has a seccomp filter";
 }
