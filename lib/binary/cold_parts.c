@@ -15,7 +15,7 @@ struct cold_table {
 // NULL for a symbol that is no cold part. The caller frees it.
 static char *owner_name(const struct symbol *symbol)
 {
-	const char *suffix = strstr(symbol->name.raw, ".cold");
+	const char *suffix = name_piece(&symbol->name) == PIECE_COLD ? name_cold_suffix(symbol->name.raw) : NULL;
 	return suffix ? text_copy_part(symbol->name.raw, (size_t)(suffix - symbol->name.raw)) : NULL;
 }
 

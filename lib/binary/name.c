@@ -20,10 +20,9 @@ struct name_forms {
 	char *alias; // Canonical: `Type::method` for Rust's `<Type as Trait>::method`.
 };
 
-static const char *const clone_words[] = {
-	"isra",	      "constprop", "part",	  "cold",   "lto_priv", "llvm",
-	"localalias", "clone",	   "specialized", "__uniq", "abi0",	"abiinternal"
-};
+static const char *const clone_words[] = { "isra",  "constprop",   "part",     "cold", "__part",
+					   "warm",  "eh",	   "lto_priv", "llvm", "localalias",
+					   "clone", "specialized", "__uniq",   "abi0", "abiinternal" };
 
 static bool is_number(const char *text, size_t length)
 {
@@ -56,12 +55,23 @@ static size_t base_length(const struct name *name)
 	return base;
 }
 
+const char *name_cold_suffix(const char *raw)
+{
+	// BOLT adds the second, and clang's -fbasic-block-sections, for Propeller, the last two.
+	static const char *const words[] = { ".cold", ".warm", ".__part", ".eh" };
+	for (const char *dot = raw; (dot = strchr(dot, '.')); dot++)
+		for (size_t i = 0; i < COUNT_OF(words); i++)
+			if (text_starts(dot, words[i]) && strchr(".", dot[strlen(words[i])]))
+				return dot;
+	return NULL;
+}
+
 enum piece name_piece(const struct name *name)
 {
 	if (!strchr(name->raw, '.'))
 		return PIECE_WHOLE;
 	const char *suffix = name->raw + base_length(name);
-	if (strstr(suffix, ".cold"))
+	if (name_cold_suffix(suffix))
 		return PIECE_COLD;
 	return strstr(suffix, ".part") || strstr(suffix, ".abi") ? PIECE_PART : PIECE_WHOLE;
 }
@@ -137,8 +147,11 @@ static char *demangle(const char *base, enum dialect dialect, int options)
 	char *text = NULL;
 	if (text_starts(base, "_Z") || text_starts(base, "_R"))
 		text = demangle_with(rust_demangle_callback, base, 0);
-	if (!text && text_starts(base, "_Z"))
+	if (!text && text_starts(base, "_Z")) {
 		text = demangle_with(cplus_demangle_v3_callback, base, options | DMGL_ANSI);
+		if (text)
+			spelling_drop_modules(text);
+	}
 	if (!text)
 		text = decode_fortran_module(base);
 	if (!text)

@@ -29,6 +29,8 @@ struct name {
 
 void name_release(struct name *name);
 enum piece name_piece(const struct name *name);
+// Where the name of a part that is jumped to leaves its function's, or NULL.
+const char *name_cold_suffix(const char *raw);
 // A C++ constructor or destructor has up to three bodies, each of which may hand over to a later one. 0 for others.
 uint8_t name_variant(const struct name *name);
 // A specialised or partial copy, and not merely a renamed function.

@@ -57,6 +57,22 @@ void spelling_drop_abi_tags(char *text)
 	}
 }
 
+void spelling_drop_modules(char *text)
+{
+	char *out = text;
+	for (const char *at = text; *at;) {
+		if (*at != '@') {
+			*out++ = *at++;
+			continue;
+		}
+		// Dots join the words of a module's name, and one colon leads to its partition.
+		do
+			at++;
+		while (text_is_word_character(*at) || ((*at == '.' || *at == ':') && text_is_word_character(at[1])));
+	}
+	*out = '\0';
+}
+
 char *spelling_unescape(const char *text)
 {
 	char *plain = allocate(strlen(text) + 1, 1), *out = plain;

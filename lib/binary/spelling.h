@@ -6,6 +6,8 @@
 // One spelling for the ways to write a name: spaces, the place of `const`, and namespaces that nobody types.
 char *spelling_canonical(const char *text);
 void spelling_drop_abi_tags(char *text);
+// The demangler writes what belongs to a C++20 module as `Box@geometry::fill`.
+void spelling_drop_modules(char *text);
 char *spelling_unescape(const char *text);
 // From an opening bracket to just after its partner, or to the end of the text.
 const char *spelling_skip_group(const char *text);
