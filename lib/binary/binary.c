@@ -8,6 +8,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 static struct error *cannot_run(struct error *err)
@@ -196,14 +197,35 @@ const uint8_t *binary_code(const struct binary *bin, uint64_t address, size_t *a
 	return find_bytes(bin, address, true, available);
 }
 
-static bool is_name_or_stem(const char *full, const char *name)
+static bool matches(const char *text, size_t length, const char *name)
 {
-	if (!full || !text_starts(full, name))
-		return false;
-	const char *rest = full + strlen(name);
+	if (strlen(name) == length && !strncmp(text, name, length))
+		return true;
+	SCOPED(free) char *stem = strpbrk(name, "*?") ? text_copy_part(text, length) : NULL;
+	return stem && fnmatch(name, stem, FNM_PATHNAME) == 0;
+}
+
+static bool is_version_suffix(const char *rest)
+{
 	if (text_starts(rest, ".so"))
 		rest += strlen(".so");
 	return !*rest || (*rest == '.' && !rest[strspn(rest, ".0123456789")]);
+}
+
+static bool is_name_or_stem(const char *full, const char *name)
+{
+	for (const char *rest = full; rest; rest = *rest ? strchrnul(rest + 1, '.') : NULL)
+		if (is_version_suffix(rest) && matches(full, (size_t)(rest - full), name))
+			return true;
+	return false;
+}
+
+bool path_is_called(const char *path, const char *name)
+{
+	for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+		if (is_name_or_stem(slash + 1, name))
+			return true;
+	return is_name_or_stem(path, name);
 }
 
 bool binary_is_called(const struct binary *bin, const char *name)
@@ -211,12 +233,7 @@ bool binary_is_called(const struct binary *bin, const char *name)
 	SCOPED(free) char *real = strchr(name, '/') ? realpath(name, NULL) : NULL;
 	if (real)
 		return text_equal(real, bin->path);
-	if (is_name_or_stem(bin->path, name) || is_name_or_stem(bin->soname, name))
-		return true;
-	for (const char *slash = bin->path; (slash = strchr(slash, '/')); slash++)
-		if (is_name_or_stem(slash + 1, name))
-			return true;
-	return false;
+	return path_is_called(bin->path, name) || is_name_or_stem(bin->soname, name);
 }
 
 static void add_code_pointers(const struct binary *bin, Elf_Data *relocations, size_t table, struct code_pointer **out)

@@ -61,8 +61,11 @@ const uint8_t *binary_bytes(const struct binary *bin, uint64_t address, size_t *
 // The same, for executable segments only.
 const uint8_t *binary_code(const struct binary *bin, uint64_t address, size_t *available);
 
-// Whether `name` is this file's path, its last components, its soname, or one of them less a version.
+// Whether `name` is this file's path, its last components, its soname, or one of them less a version. It may
+// be a glob, whose wildcards match no slash.
 bool binary_is_called(const struct binary *bin, const char *name);
+// The same by a path alone.
+bool path_is_called(const char *path, const char *name);
 
 // A word that the loader fills with a function's address.
 struct code_pointer {

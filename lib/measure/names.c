@@ -10,15 +10,17 @@ static struct error *check_request(struct measurer *measurer, const struct reque
 	const struct spec *spec = &request->spec;
 	bool names_file = spec->qualifier && !spec_qualifier_is_version(spec);
 	bool has_no_file = !spec->qualifier && (spec->kind == SPEC_ADDRESS || spec->kind == SPEC_ADDRESSES);
-	if (request->problem || has_no_file || (names_file ? request->file_seen : closed))
+	bool may_match_more = spec_names_many_files(spec) && !closed;
+	if (request->problem || has_no_file || (names_file ? request->file_seen && !may_match_more : closed))
 		return measurer->options.ignore_missing || measurer->options.may_lack_regions
 			       ? NULL
 			       : region_set_explain(measurer->regions, request);
 	SCOPED(free)
 	char *text =
-		names_file ? text_format("%s is not loaded yet; watching for it", spec->qualifier)
-			   : text_format("'%s' is not in the program or its libraries; watching what it loads and runs",
-					 spec->text);
+		names_file && !request->file_seen
+			? text_format("%s is not loaded yet; watching for it", spec->qualifier)
+			: text_format("'%s' is not in the program or its libraries; watching what it loads and runs",
+				      spec->text);
 	measurer_notify(measurer, text);
 	return NULL;
 }

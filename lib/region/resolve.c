@@ -46,6 +46,8 @@ struct site_plan *region_set_plan(struct region_set *set, struct binary *bin, en
 		if (!request->spec.qualifier && role != ROLE_VDSO)
 			resolve(set, plan, request);
 	FOR_EACH(request, set->requests) {
+		if (role == ROLE_VDSO && spec_names_many_files(&request->spec))
+			continue;
 		if (names_file(&request->spec, bin))
 			binary_use_debug_files(bin);
 		if (request->spec.qualifier)

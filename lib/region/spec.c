@@ -146,5 +146,11 @@ void spec_release(struct spec *spec)
 bool spec_qualifier_is_version(const struct spec *spec)
 {
 	const char *text = spec->qualifier;
-	return text && !spec->version && isupper((unsigned char)*text) && strchr(text, '_') && !strstr(text, ".so");
+	return text && !spec->version && isupper((unsigned char)*text) && strchr(text, '_') && !strstr(text, ".so") &&
+	       !spec_names_many_files(spec);
+}
+
+bool spec_names_many_files(const struct spec *spec)
+{
+	return spec->qualifier && strpbrk(spec->qualifier, "*?");
 }

@@ -29,3 +29,5 @@ struct spec {
 MUST_CHECK struct error *spec_parse(const char *text, const char *delimiter, struct spec *out);
 void spec_release(struct spec *spec);
 bool spec_qualifier_is_version(const struct spec *spec);
+// Whether the file after @ is a glob.
+bool spec_names_many_files(const struct spec *spec);

@@ -1,6 +1,7 @@
 #include "report/annotation/selection.h"
 
 #include "base/text.h"
+#include "binary/binary.h"
 #include "binary/name.h"
 #include "report/common/remarks.h"
 
@@ -21,7 +22,7 @@ struct block_slice block_slice_of(struct annotation_request request, const struc
 static bool is_in_file(const struct code_function *function, const char *file)
 {
 	const char *base = function->file ? path_base(function->file) : NULL;
-	return base && (text_equal(function->file, file) ||
+	return base && (path_is_called(function->file, file) ||
 			(text_starts(base, file) && (!base[strlen(file)] || base[strlen(file)] == '.')));
 }
 
