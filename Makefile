@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 # Scope guards and the tables of fields reach typed pointers through untyped ones, which -flto would otherwise reorder.
 LANGUAGE := -std=gnu11 -fno-strict-aliasing -D_GNU_SOURCE -Ilib -Ilib/arch/$(ARCH)
 COMMA := ,
-PACKAGES := libdw libelf jansson libutf8proc liblzma zlib
+PACKAGES := libdw libelf jansson libutf8proc liblzma libzstd zlib
 # Deferred, so that `make deps demo` asks after the packages have been installed.
 PACKAGE_FLAGS = $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
 LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -ldl

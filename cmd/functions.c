@@ -5,12 +5,23 @@
 
 #include "base/text.h"
 #include "binary/symbols.h"
+#include "binary/units.h"
 #include "measure/program.h"
 #include "region/catalog.h"
 #include "report/catalog/functions.h"
 #include "report/formats.h"
 
 #include <unistd.h>
+
+static void say_no_match(const struct binary *bin, const char *glob)
+{
+	const char *before = text_starts(glob, "*") ? "" : "*", *after = text_ends(glob, "*") ? "" : "*";
+	if (*before || *after)
+		say_notice("no function of %s matches '%s'; a glob matches whole names, as in '%s%s%s'", bin->path,
+			   glob, before, glob, after);
+	else
+		say_notice("no function of %s matches '%s'; without a glob, all are listed", bin->path, glob);
+}
 
 struct error *command_functions(struct options *options, int *status)
 {
@@ -38,8 +49,11 @@ struct error *command_functions(struct options *options, int *status)
 	else
 		write_functions_lines(entries, stdout);
 	if (!entries && glob)
-		say_notice("no function of %s matches '%s'; a glob matches whole names, as in '*%s*'", bin->path, glob,
-			   glob);
+		say_no_match(bin, glob);
+	if (binary_debug_problem(bin, UNIT_ENTRIES))
+		say_notice("inlined functions may be missing, as %s", binary_debug_problem(bin, UNIT_ENTRIES));
+	else if (binary_debug_problem(bin, UNIT_LINES))
+		say_notice("places may be missing, as %s", binary_debug_problem(bin, UNIT_LINES));
 	if (!binary_has_local_symbols(bin))
 		say_notice("%s is stripped, so only what it exports has a name; %s", bin->path, binary_debug_advice());
 	catalog_free(entries);

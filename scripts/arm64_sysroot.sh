@@ -5,7 +5,7 @@
 set -euo pipefail
 
 packages=(libc6-dev libelf-dev libdw-dev libpfm4-dev libcapstone-dev libjansson-dev libiberty-dev libstb-dev liblzma-dev
-	zlib1g-dev libutf8proc-dev libcmocka-dev libstdc++6 busybox-static)
+	libzstd-dev zlib1g-dev libutf8proc-dev libcmocka-dev libstdc++6 busybox-static)
 kernel=${ARM64_KERNEL:-linux-image-cloud-arm64}
 
 mkdir -p "$1"

@@ -13,13 +13,15 @@ packages_for() {
 	package) echo dpkg-dev libbz2-dev git bats jq ;;
 	build)
 		echo cc:gcc libc6-dev make pkg-config libelf-dev libdw-dev libpfm4-dev libcapstone-dev libjansson-dev \
-			libiberty-dev libstb-dev libutf8proc-dev liblzma-dev zlib1g-dev
+			libiberty-dev libstb-dev libutf8proc-dev liblzma-dev libzstd-dev zlib1g-dev
 		;;
 	test)
 		echo libcmocka-dev libzydis-dev bats jq g++ clang lld gfortran go:golang-go rustc:rustc musl-tools gdb sqlite3 dwz \
 			xz-utils libdebuginfod1 python3 python3-jsonschema mpiexec.mpich:mpich util-linux procps man-db tmux \
-			zsh fish \
+			zsh fish llvm-dwp:llvm \
 			dot:graphviz callgrind_annotate:valgrind zstd "$(perf_package)"
+		# Where a release has no package of this version, the tests of BOLT skip.
+		! apt-cache show bolt-19 >/dev/null 2>&1 || echo llvm-bolt-19:bolt-19
 		# Ubuntu has Chromium only as a snap, so there the tests of the HTML page skip.
 		grep -qi '^ID=ubuntu' /etc/os-release || echo chromium:chromium
 		;;

@@ -17,6 +17,7 @@ libutf8proc-dev  utf8proc-devel         libutf8proc
 libiberty-dev    binutils-devel         binutils
 libstb-dev       stb_ds-devel           stb
 liblzma-dev      xz-devel               xz
+libzstd-dev      libzstd-devel          zstd
 zlib1g-dev       zlib-devel             zlib
 '
 

@@ -25,3 +25,23 @@ uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 	cursor->failed = true;
 	return 0;
 }
+
+size_t cursor_left(struct cursor cursor)
+{
+	return cursor.failed || cursor.at > cursor.end ? 0 : (size_t)(cursor.end - cursor.at);
+}
+
+struct cursor cursor_from(struct cursor cursor, uint64_t offset)
+{
+	if (offset > cursor_left(cursor))
+		cursor.failed = true;
+	else if (offset)
+		cursor.at += offset;
+	return cursor;
+}
+
+struct cursor cursor_part(struct cursor cursor, uint64_t offset, uint64_t size)
+{
+	struct cursor part = cursor_from(cursor, offset), rest = cursor_from(part, size);
+	return (struct cursor){ part.at, rest.at, rest.failed };
+}

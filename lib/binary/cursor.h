@@ -11,3 +11,8 @@ struct cursor {
 };
 uint64_t cursor_fixed(struct cursor *cursor, size_t size);
 uint64_t cursor_leb128(struct cursor *cursor, bool is_signed);
+size_t cursor_left(struct cursor cursor);
+// A cursor `offset` bytes further on, which has failed if that is past the end.
+struct cursor cursor_from(struct cursor cursor, uint64_t offset);
+// The same, for just `size` bytes.
+struct cursor cursor_part(struct cursor cursor, uint64_t offset, uint64_t size);

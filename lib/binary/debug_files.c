@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/library.h"
 #include "base/text.h"
+#include "binary/dwarf_image.h"
 #include "binary/sections.h"
 
 #include <dlfcn.h>
@@ -16,20 +17,24 @@ enum { MINI_DEBUG_MAX_SIZE = 1 << 30 };
 struct side_file {
 	int fd;
 	Elf *elf;
+	char *path; // NULL if it came from debuginfod.
 };
 
 struct debug_files {
 	struct side_file separate, shared; // The second is what dwz moved out.
-	Dwarf *dwarf, *shared_dwarf;
+	struct dwarf_file dwarf, shared_dwarf;
+	char *dwarf_path;
+	struct error *dwarf_problem;
 	Elf *mini;
 	uint8_t *mini_bytes;
-	bool searched, dwarf_opened, mini_opened;
+	bool searched, mini_opened;
 };
 
 // What tells the right file from a stale one: the build id, or without one the checksum of the debug link.
 struct identity {
 	const char *build_id;
 	uint32_t checksum;
+	bool is_checked_later;
 };
 
 static void side_file_close(struct side_file *file)
@@ -39,12 +44,15 @@ static void side_file_close(struct side_file *file)
 		descriptor_close(file->fd);
 	}
 	file->elf = NULL;
+	free(TAKE(file->path));
 }
 
 static bool has_identity(Elf *elf, struct identity identity)
 {
 	size_t size;
 	SCOPED(free) char *id = elf_build_id(elf);
+	if (identity.is_checked_later)
+		return elf_kind(elf) == ELF_K_ELF;
 	if (identity.build_id)
 		return id && text_equal(id, identity.build_id);
 	const char *bytes = elf_rawfile(elf, &size);
@@ -53,7 +61,7 @@ static bool has_identity(Elf *elf, struct identity identity)
 
 static bool adopt(struct side_file *file, int fd, struct identity identity)
 {
-	*file = (struct side_file){ fd, fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL) };
+	*file = (struct side_file){ .fd = fd, .elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL) };
 	if (!file->elf)
 		descriptor_close(fd);
 	else if (!has_identity(file->elf, identity))
@@ -64,7 +72,10 @@ static bool adopt(struct side_file *file, int fd, struct identity identity)
 static PRINTF_LIKE(3, 4) bool try_path(struct side_file *file, struct identity identity, const char *format, ...)
 {
 	SCOPED(free) char *path = TEXT_FROM_ARGUMENTS(format);
-	return adopt(file, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), identity);
+	if (!adopt(file, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), identity))
+		return false;
+	file->path = TAKE(path);
+	return true;
 }
 
 static bool try_build_id_folders(struct side_file *file, const char *root, const char *id)
@@ -119,8 +130,10 @@ static bool try_debug_link(struct side_file *file, const struct binary *bin)
 static void release_debug_files(struct binary *bin)
 {
 	struct debug_files *debug = TAKE(bin->debug);
-	dwarf_end(debug->dwarf);
-	dwarf_end(debug->shared_dwarf);
+	dwarf_file_close(&debug->dwarf);
+	dwarf_file_close(&debug->shared_dwarf);
+	error_free(debug->dwarf_problem);
+	free(debug->dwarf_path);
 	side_file_close(&debug->separate);
 	side_file_close(&debug->shared);
 	elf_end(debug->mini);
@@ -150,34 +163,107 @@ Elf *binary_debug_elf(struct binary *bin)
 	return debug->separate.elf;
 }
 
-static void attach_shared_dwarf(const struct binary *bin, struct debug_files *debug)
+// DWARF 5's form of .gnu_debugaltlink. The shared file has one too, with the same checksum.
+static char *read_supplement(Dwarf *dwarf, const char **name)
 {
-	const char *name;
+	enum { NAME_OFFSET = 3 }; // After the version, and a flag that tells the two files apart.
+	struct cursor cursor = cursor_from(dwarf_section(dwarf, ".debug_sup"), NAME_OFFSET);
+	*name = (const char *)cursor.at;
+	while (cursor_fixed(&cursor, 1))
+		continue;
+	uint64_t size = cursor_leb128(&cursor, false);
+	cursor = cursor_part(cursor, 0, size);
+	return cursor.failed ? NULL : size ? bytes_as_hex(cursor.at, size) : text_copy("");
+}
+
+// A relative name starts from the file that has it, and .build-id/ may hold only a link to that.
+static bool try_shared_name(const struct binary *bin, struct debug_files *debug, const char *name,
+			    struct identity identity)
+{
+	if (*name == '/')
+		return try_path(&debug->shared, identity, "%s%s", bin->root, name) ||
+		       try_path(&debug->shared, identity, "%s", name);
+	SCOPED(free) char *real = realpath(debug->dwarf_path, NULL);
+	const char *holders[] = { debug->dwarf_path, real };
+	for (size_t i = 0; i < COUNT_OF(holders); i++)
+		if (holders[i] && try_path(&debug->shared, identity, "%.*s%s",
+					   (int)(path_base(holders[i]) - holders[i]), holders[i], name))
+			return true;
+	return false;
+}
+
+// libdw's own search takes any file of the right name, and does not know .debug_sup.
+static struct error *attach_shared_dwarf(const struct binary *bin, struct debug_files *debug)
+{
+	const char *name, *unused;
 	const void *raw_id;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(debug->dwarf, &name, &raw_id);
-	if (size <= 0 || dwarf_getalt(debug->dwarf))
-		return;
-	SCOPED(free) char *id = bytes_as_hex(raw_id, (size_t)size);
-	if (try_path(&debug->shared, (struct identity){ .build_id = id }, "%s%s", bin->root, name) ||
-	    try_build_id_folders(&debug->shared, bin->root, id) || try_debuginfod(&debug->shared, id))
-		debug->shared_dwarf = dwarf_begin_elf(debug->shared.elf, DWARF_C_READ, NULL);
-	if (debug->shared_dwarf)
-		dwarf_setalt(debug->dwarf, debug->shared_dwarf);
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(debug->dwarf.dwarf, &name, &raw_id);
+	SCOPED(free) char *id = size > 0 ? bytes_as_hex(raw_id, (size_t)size) : NULL;
+	SCOPED(free) char *checksum = id ? NULL : read_supplement(debug->dwarf.dwarf, &name);
+	if (!id && !(checksum && *name))
+		return NULL;
+	if (!try_shared_name(bin, debug, name, (struct identity){ .build_id = id, .is_checked_later = !id }) &&
+	    !(id && (try_build_id_folders(&debug->shared, bin->root, id) || try_debuginfod(&debug->shared, id))))
+		return error_new("%s, which holds a part of it, is missing or from another build", name);
+	struct error *err = dwarf_file_open(debug->shared.elf, &debug->shared_dwarf);
+	if (err)
+		return error_context(err, "%s", name);
+	SCOPED(free) char *found = checksum ? read_supplement(debug->shared_dwarf.dwarf, &unused) : NULL;
+	if (checksum && !(found && text_equal(found, checksum)))
+		return error_new("%s, which holds a part of it, is from another build", name);
+	dwarf_setalt(debug->dwarf.dwarf, debug->shared_dwarf.dwarf);
+	return NULL;
+}
+
+static bool has_dwarf(Elf *elf)
+{
+	return elf_section_named(elf, ".debug_info", NULL) || elf_section_named(elf, ".zdebug_info", NULL);
+}
+
+static struct error *open_dwarf(struct binary *bin, struct debug_files *debug)
+{
+	Elf *separate = has_dwarf(bin->elf) || !bin->wants_debug_files ? NULL : binary_debug_elf(bin);
+	Elf *elf = separate ? separate : bin->elf;
+	debug->dwarf_path = separate && debug->separate.path ? text_copy(debug->separate.path)
+							     : text_format("%s%s", bin->root, bin->path);
+	SCOPED(error_free) struct error *err = dwarf_file_open(elf, &debug->dwarf);
+	if (separate && !elf_nextscn(separate, NULL))
+		return error_new("%s is truncated", debug->separate.path ? debug->separate.path : "debuginfod's file");
+	if (!has_dwarf(elf)) // It may still have .debug_frame.
+		return NULL;
+	if (err)
+		return separate ? error_context(TAKE(err), "%s", debug->dwarf_path) : TAKE(err);
+	return attach_shared_dwarf(bin, debug);
 }
 
 Dwarf *binary_dwarf(struct binary *bin)
 {
 	struct debug_files *debug = debug_files(bin);
-	if (debug->dwarf_opened)
-		return debug->dwarf;
-	debug->dwarf_opened = true;
-	bool own =
-		elf_section_named(bin->elf, ".debug_info", NULL) || elf_section_named(bin->elf, ".zdebug_info", NULL);
-	Elf *elf = own || !bin->wants_debug_files ? bin->elf : binary_debug_elf(bin);
-	debug->dwarf = dwarf_begin_elf(elf ? elf : bin->elf, DWARF_C_READ, NULL); // Perhaps just .debug_frame.
-	if (debug->dwarf)
-		attach_shared_dwarf(bin, debug);
-	return debug->dwarf;
+	if (!debug->dwarf_path)
+		debug->dwarf_problem = open_dwarf(bin, debug);
+	return debug->dwarf.dwarf;
+}
+
+const char *binary_dwarf_path(struct binary *bin)
+{
+	binary_dwarf(bin);
+	return bin->debug->dwarf_path;
+}
+
+const char *binary_dwarf_problem(struct binary *bin)
+{
+	binary_dwarf(bin);
+	return bin->debug->dwarf_problem ? bin->debug->dwarf_problem->message : NULL;
+}
+
+bool binary_was_bolted(const struct binary *bin)
+{
+	return elf_section_named(bin->elf, ".note.bolt_info", NULL);
+}
+
+bool binary_has_stabs(const struct binary *bin)
+{
+	return elf_section_named(bin->elf, ".stab", NULL);
 }
 
 Elf *binary_mini_debug_elf(struct binary *bin)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "binary/lines.h"
 #include "binary/name.h"
 
 struct inlined_copy {
@@ -19,3 +20,5 @@ struct inlined_function {
 
 // An array.
 struct inlined_function *binary_inlined_functions(struct binary *bin);
+// Where the function that starts at `entry` is in the source, even if its first instruction is another function's.
+bool binary_function_place(struct binary *bin, uint64_t entry, struct row *out);

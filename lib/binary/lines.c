@@ -2,123 +2,51 @@
 
 #include "base/text.h"
 #include "binary/debug_files.h"
+#include "binary/units.h"
 
 #include <dwarf.h>
 
-struct unit_span {
-	struct span span;
-	size_t unit;
-};
-
-// clang writes no .debug_aranges, without which libdw cannot find the unit of an address.
-struct unit_table {
-	Dwarf_Die *units;	 // array
-	struct unit_span *spans; // array, sorted
-};
-
-static void release_unit_table(struct binary *bin)
-{
-	struct unit_table *table = TAKE(bin->units);
-	arrfree(table->units);
-	arrfree(table->spans);
-	free(table);
-}
-
-static struct unit_table *unit_table(struct binary *bin)
-{
-	if (bin->units)
-		return bin->units;
-	struct unit_table *table = bin->units = NEW(struct unit_table);
-	arrput(bin->releases, release_unit_table);
-	Dwarf *dwarf = binary_dwarf(bin);
-	Dwarf_Die die;
-	uint8_t type;
-	for (Dwarf_CU *unit = NULL; dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL) == 0;) {
-		if ((type != DW_UT_compile && type != DW_UT_skeleton) || !dwarf_hasattr(&die, DW_AT_stmt_list))
-			continue;
-		struct unit_span found = { .unit = arrlenu(table->units) };
-		Dwarf_Addr base;
-		arrput(table->units, die);
-		for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &found.span.start, &found.span.end)) > 0;)
-			if (found.span.start && found.span.start < found.span.end)
-				arrput(table->spans, found);
-	}
-	SORT(table->spans, compare_leading_u64);
-	return table;
-}
-
 bool binary_has_lines(struct binary *bin)
 {
-	return unit_table(bin)->units;
+	struct unit *units = binary_units(bin);
+	FOR_EACH(unit, units)
+		if (dwarf_hasattr(&unit->die, DW_AT_stmt_list))
+			return true;
+	return false;
 }
 
-struct line_table {
-	Dwarf_Lines *lines;
-	size_t count;
-};
-
-static struct line_table lines_of(Dwarf_Die *unit)
+static const struct row *rows_around(struct binary *bin, uint64_t address)
 {
-	struct line_table table;
-	return dwarf_getsrclines(unit, &table.lines, &table.count) == 0 ? table : (struct line_table){ 0 };
+	struct unit *unit = binary_unit_at(bin, address);
+	return unit ? unit_rows(bin, unit) : NULL;
 }
 
-static struct line_table lines_around(struct binary *bin, uint64_t address)
+static size_t rows_below(const struct row *rows, uint64_t address)
 {
-	struct unit_table *table = unit_table(bin);
-	size_t count = COUNT_UP_TO(table->spans, address);
-	if (!count || !span_holds(table->spans[count - 1].span, address))
-		return (struct line_table){ 0 };
-	return lines_of(&table->units[table->spans[count - 1].unit]);
-}
-
-// False for a row that only ends a sequence. The address is set even then.
-static bool read_row(struct line_table table, size_t index, struct row *out)
-{
-	Dwarf_Line *line = dwarf_onesrcline(table.lines, index);
-	bool ends = true;
-	*out = (struct row){ .file = dwarf_linesrc(line, NULL, NULL), .order = (uint32_t)index };
-	dwarf_lineaddr(line, &out->address);
-	dwarf_lineno(line, &out->line);
-	dwarf_linecol(line, &out->column);
-	dwarf_linebeginstatement(line, &out->is_statement);
-	dwarf_lineendsequence(line, &ends);
-	return !ends && out->file;
-}
-
-static size_t rows_below(struct line_table table, uint64_t address)
-{
-	size_t low = 0;
-	for (size_t high = table.count; low < high;) {
-		struct row row;
-		size_t middle = low + (high - low) / 2;
-		read_row(table, middle, &row);
-		if (row.address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return rows && address ? COUNT_UP_TO(rows, address - 1) : 0;
 }
 
 struct row *binary_rows(struct binary *bin, struct span span)
 {
-	struct line_table table = lines_around(bin, span.start);
-	struct row *rows = NULL, row;
-	for (size_t i = rows_below(table, span.start), end = rows_below(table, span.end); i < end; i++)
-		if (read_row(table, i, &row))
-			arrput(rows, row);
+	const struct row *all = rows_around(bin, span.start);
+	struct row *rows = NULL;
+	for (size_t i = rows_below(all, span.start); i < arrlenu(all) && all[i].address < span.end; i++)
+		if (all[i].file)
+			arrput(rows, all[i]);
 	return rows;
 }
 
 bool binary_row_at(struct binary *bin, uint64_t address, struct row *out)
 {
-	struct line_table table = lines_around(bin, address);
-	size_t below = rows_below(table, address);
-	for (size_t i = below, end = rows_below(table, address + 1); i < end; i++)
-		if (read_row(table, i, out))
-			return true;
-	return below && read_row(table, below - 1, out);
+	const struct row *all = rows_around(bin, address);
+	size_t below = rows_below(all, address);
+	*out = all && below ? all[below - 1] : (struct row){ 0 };
+	for (size_t i = below; i < arrlenu(all) && all[i].address == address; i++) {
+		*out = all[i];
+		if (out->file)
+			break;
+	}
+	return out->file;
 }
 
 // Without `.`, `..` and doubled slashes, where they can be taken out.
@@ -149,38 +77,70 @@ static bool is_source_file(Dwarf_Die *unit, const char *recorded, const char *wa
 	return text_ends(have, want);
 }
 
-static void search_unit(struct binary *bin, Dwarf_Die *unit, const char *file, int line, struct line_search *search)
+// What one unit has of the line that is sought.
+struct unit_search {
+	struct row *statements;
+	struct row *unflagged; // Where the line begins in a row that is no statement. Both are arrays.
+	bool flags_by_meaning; // Somewhere the number of the line changes in a row that is no statement.
+};
+
+static void keep_rows(struct row **to, const struct row *rows)
 {
-	struct line_table table = lines_of(unit);
-	const char *last_file = NULL;
-	bool in_file = false;
-	for (size_t i = 0; i < table.count; i++) {
-		struct row row;
-		size_t available;
-		if (!read_row(table, i, &row))
-			continue;
-		if (row.file != last_file)
-			in_file = is_source_file(unit, row.file, file);
-		last_file = row.file;
-		search->file_found |= in_file;
-		// The rows of functions that the linker dropped are left at address 0 and just above.
-		if (!in_file || !row.is_statement || !row.line || !binary_code(bin, row.address, &available) ||
-		    !lines_around(bin, row.address).count)
-			continue;
-		if (row.line == line)
-			arrput(search->statements, row);
-		else if (row.line < line)
-			search->before = GREATER(search->before, row.line);
-		else if (!search->after || row.line < search->after)
-			search->after = row.line;
+	FOR_EACH(row, rows)
+		arrput(*to, *row);
+}
+
+// LLVM flags every row whose line has another number than the last, and does not compare their files. Other compilers
+// flag where a statement begins, and its other rows may have been moved anywhere, so they are the last resort.
+static void choose_statements(struct unit_search *found, struct line_search *search)
+{
+	keep_rows(&search->statements, found->statements);
+	if (found->unflagged && (!found->flags_by_meaning || !found->statements)) {
+		keep_rows(&search->statements, found->unflagged);
+		search->is_approximate |= found->flags_by_meaning;
 	}
+	arrfree(found->statements);
+	arrfree(found->unflagged);
+}
+
+static void search_unit(struct binary *bin, struct unit *unit, const char *file, int line, struct line_search *search)
+{
+	const struct row *rows = unit_rows(bin, unit);
+	struct unit_search found = { 0 };
+	struct row last = { 0 };
+	bool in_file = false;
+	for (size_t i = 0; i < arrlenu(rows); i++) {
+		struct row row = rows[i];
+		size_t available;
+		if (!row.file || !row.line)
+			continue;
+		bool was_in_file = in_file, is_new_line = row.line != last.line;
+		if (row.file != last.file)
+			in_file = is_source_file(&unit->die, row.file, file);
+		last = row;
+		search->file_found |= in_file;
+		found.flags_by_meaning |= is_new_line && !row.is_statement;
+		if (!in_file || !binary_code(bin, row.address, &available) || !binary_unit_at(bin, row.address))
+			continue;
+		if (row.line < line)
+			search->before = GREATER(search->before, row.line);
+		else if (row.line > line)
+			search->after = search->after ? LESSER(search->after, row.line) : row.line;
+		else if (row.is_statement)
+			arrput(found.statements, row);
+		else if (is_new_line || !was_in_file)
+			arrput(found.unflagged, row);
+	}
+	// gcc gives one address several rows, of which BOLT keeps one, so that statements are lost.
+	search->is_approximate |= found.statements && found.flags_by_meaning && binary_was_bolted(bin);
+	choose_statements(&found, search);
 }
 
 struct line_search binary_find_line(struct binary *bin, const char *file, int line)
 {
 	struct line_search search = { 0 };
-	struct unit_table *table = unit_table(bin);
-	FOR_EACH(unit, table->units)
+	struct unit *units = binary_units(bin);
+	FOR_EACH(unit, units)
 		search_unit(bin, unit, file, line, &search);
 	SORT(search.statements, compare_leading_u64);
 	return search;
@@ -189,10 +149,12 @@ struct line_search binary_find_line(struct binary *bin, const char *file, int li
 const char **binary_source_files(struct binary *bin)
 {
 	const char **names = NULL;
-	struct unit_table *table = unit_table(bin);
-	FOR_EACH(unit, table->units)
-		if (dwarf_diename(unit))
-			arrput(names, path_base(dwarf_diename(unit)));
+	struct unit *units = binary_units(bin);
+	FOR_EACH(unit, units) {
+		const char *name = dwarf_diename(unit_entries(bin, unit));
+		if (name)
+			arrput(names, path_base(name));
+	}
 	return names;
 }
 

@@ -1,15 +1,7 @@
-// DWARF line tables.
+// Lines of source by address, and addresses by line.
 #pragma once
 
-#include "binary/binary.h"
-
-struct row {
-	uint64_t address;
-	const char *file;
-	int line, column;
-	uint32_t order; // Ranks the rows of one address.
-	bool is_statement;
-};
+#include "binary/line_table.h"
 
 bool binary_has_lines(struct binary *bin);
 // The rows whose address is in `span`, in order. The caller frees the array.
@@ -22,7 +14,8 @@ const struct row *row_at(const struct row *rows, uint64_t address);
 struct line_search {
 	struct row *statements; // array, which the caller frees
 	bool file_found;
-	int before, after; // The nearest other lines that have code, or 0.
+	bool is_approximate; // The line table does not say for certain where the line begins.
+	int before, after;   // The nearest other lines that have code, or 0.
 };
 // `file` is a path, or its last components.
 struct line_search binary_find_line(struct binary *bin, const char *file, int line);

@@ -45,6 +45,14 @@ static void describe_run(struct measurer *measurer, struct profile *profile)
 	char **unreadable = module_cache_problems(measurer->modules);
 	FOR_EACH(problem, unreadable)
 		measurer_problem(measurer, *problem);
+	FOR_EACH(request, measurer->regions->requests) {
+		if (!request->found || !request->debug_problem || !request->spec.query.glob)
+			continue;
+		SCOPED(free)
+		char *note =
+			text_format("'%s' may match more functions, as %s", request->spec.text, request->debug_problem);
+		measurer_problem(measurer, note);
+	}
 	profile->notes = strings_copy(measurer->problems);
 }
 
@@ -175,6 +183,13 @@ static void add_found(const struct measurer *measurer, struct findings findings,
 	if (region->copies_missed)
 		mark_all(result, MARK_PARTIAL,
 			 "some inlined copies lie in code that could not be followed, and are left out");
+	const char *problem = region_debug_problem(measurer->regions, region);
+	if (problem) {
+		SCOPED(free) char *note = text_format("inlined copies may be missing, as %s", problem);
+		FOR_EACH(earlier, result->notes)
+			text_replace(earlier, "; rebuild with -g", ""); // It was built so.
+		mark_all(result, MARK_PARTIAL, note);
+	}
 	if (prober_missed(findings.prober, index))
 		mark_all(result, MARK_PARTIAL, "some of its instructions could not be probed, so calls may be missing");
 	mark_probe_cost(measurer, findings, index, account_longest(findings.account), result);

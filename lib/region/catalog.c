@@ -77,7 +77,7 @@ struct catalog_entry *catalog_create(struct binary *bin, const char *glob)
 		if (name_piece(&symbol->name) == PIECE_COLD || (glob && !name_match(&symbol->name, &query)))
 			continue;
 		if (name_piece(&symbol->name) == PIECE_WHOLE)
-			binary_row_at(bin, symbol->span.start, &row);
+			binary_function_place(bin, symbol->span.start, &row);
 		arrput(pieces,
 		       ((struct catalog_entry){ accepted_spelling(&symbol->name), row.file, row.line,
 						symbol->span.start, symbol->span.end - symbol->span.start, 0 }));

@@ -4,6 +4,7 @@
 #include "region/copies.h"
 
 #include "base/text.h"
+#include "binary/debug_files.h"
 #include "binary/lines.h"
 
 enum { LONGEST_GAP = 10 };
@@ -139,26 +140,69 @@ static void add_repeated_entries(struct binary *bin, struct shape *shape, const 
 	}
 }
 
-// clang records no entry. The first members may have been hoisted out of a loop, and then lead to few of the others.
-static void infer_entries(struct binary *bin, struct shape *shape, const struct inlined_copy *copy)
+// A compiler lays out a loop with its closing branch last.
+static void mark_loops_by_direction(struct shape *shape)
 {
 	const struct body *host = shape->host;
-	size_t count = arrlenu(host->insns);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < arrlenu(host->insns); i++) {
 		const struct insn *insn = &host->insns[i];
 		if (!shape->member[i] && insn->flow == FLOW_BRANCH && insn->target <= insn->address &&
 		    body_index(host, insn->target) >= 0)
 			shape->loop_head[body_index(host, insn->target)] = true;
 	}
-	while (mark_first_members(shape)) {
-		size_t members = 0, covered = 0;
-		find_hull(shape);
-		add_repeated_entries(bin, shape, copy);
-		for (size_t i = 0; i < count; i++) {
-			members += shape->member[i];
-			covered += shape->member[i] && shape->hull[i];
+}
+
+// BOLT orders blocks by how often they ran, so loops are found as the back edges of a depth-first search.
+static void mark_loops_by_search(struct shape *shape)
+{
+	const struct body *host = shape->host;
+	SCOPED(free) bool *seen = body_flags(host);
+	SCOPED(free) bool *on_path = body_flags(host);
+	SCOPED(array_free) size_t *path = NULL;
+	SCOPED(array_free) size_t *next = NULL;
+	arrput(path, (size_t)body_index(host, host->entry));
+	while (arrlen(path)) {
+		size_t from = arrlast(path), depth = arrlenu(path);
+		seen[from] = on_path[from] = true;
+		body_successors(host, from, &next);
+		FOR_EACH(successor, next) {
+			shape->loop_head[*successor] |= on_path[*successor] && !shape->member[from];
+			if (!seen[*successor] && arrlenu(path) == depth)
+				arrput(path, *successor);
 		}
-		if (covered * 3 >= members)
+		if (arrlenu(path) == depth)
+			on_path[arrpop(path)] = false;
+	}
+}
+
+static size_t count_members(const struct shape *shape, const bool *among)
+{
+	size_t members = 0;
+	for (size_t i = 0; i < arrlenu(shape->host->insns); i++)
+		members += shape->member[i] && among[i];
+	return members;
+}
+
+// clang records no entry. The first members may have been hoisted out of a loop, and then lead to few of the others.
+static void infer_entries(struct binary *bin, struct shape *shape, const struct inlined_copy *copy)
+{
+	const struct body *host = shape->host;
+	size_t count = arrlenu(host->insns);
+	if (binary_was_bolted(bin))
+		mark_loops_by_search(shape);
+	else
+		mark_loops_by_direction(shape);
+	while (mark_first_members(shape)) {
+		find_hull(shape);
+		size_t first_entries = count_members(shape, shape->entry), first = count_members(shape, shape->hull);
+		SCOPED(free) bool *first_hull = memcpy(body_flags(host), shape->hull, count);
+		add_repeated_entries(bin, shape, copy);
+		size_t repeats = count_members(shape, shape->entry) - first_entries;
+		size_t covered = count_members(shape, shape->hull);
+		// What seemed to be repeats of the first members are far longer than they, and so are the copy itself.
+		if (repeats && first * 4 * repeats < covered - first)
+			memcpy(shape->hull, first_hull, count);
+		else if (covered * 3 >= count_members(shape, shape->member))
 			return;
 		shape->mixed = true;
 		for (size_t i = 0; i < count; i++)

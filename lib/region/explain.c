@@ -60,18 +60,31 @@ static char *suggest_function(const struct region_set *set, const struct spec *s
 	return close_call ? text_format("did you mean '%s'?", close_call) : TAKE(nearest);
 }
 
-static struct error *explain_function(const struct region_set *set, const struct spec *spec, struct binary *suspect)
+struct error *explain_unreadable(const struct spec *spec, const char *problem)
 {
+	return error_hint(error_new("cannot resolve '%s': %s", spec->text, problem),
+			  "restore the debug information from the build, or name %s",
+			  spec->kind == SPEC_LINES ? "a function instead" : "a function that is not always inlined");
+}
+
+static struct error *explain_function(const struct region_set *set, const struct request *request,
+				      struct binary *suspect)
+{
+	const struct spec *spec = &request->spec;
 	bool one_file = spec->qualifier && !spec_qualifier_is_version(spec);
 	struct error *err = error_new("no function %s'%s' in %s%s", spec->query.glob ? "matches " : "",
-				      one_file && !spec->version ? spec->query.text : spec->text, suspect->path,
+				      one_file && !spec->version ? spec->query.text : spec->text,
+				      spec_names_many_files(spec) ? spec->qualifier : suspect->path,
 				      one_file ? "" : " or what it loads");
 	SCOPED(free) char *suggestion = spec->query.glob ? NULL : suggest_function(set, spec);
+	if (request->debug_problem)
+		return error_hint(err, "%s%sit may be inlined, but %s", suggestion ? suggestion : "",
+				  suggestion ? " Or " : "", request->debug_problem);
 	if (suggestion)
 		return error_hint(err, "%s", suggestion);
 	if (!binary_has_local_symbols(suspect))
 		return error_hint(err, "it is stripped: give an address, or %s", binary_debug_advice());
-	if (!binary_has_lines(suspect))
+	if (!binary_has_lines(suspect) && !binary_has_stabs(suspect))
 		return error_hint(err, "if it was inlined, rebuild with -g; `perforate functions %s` lists the names",
 				  suspect->path);
 	return error_hint(err, "`perforate functions %s` lists the names", suspect->path);
@@ -79,6 +92,11 @@ static struct error *explain_function(const struct region_set *set, const struct
 
 static struct error *explain_lines(const struct spec *spec, struct binary *suspect)
 {
+	if (!binary_has_lines(suspect) && binary_has_stabs(suspect))
+		return error_hint(
+			error_new("cannot resolve '%s': the debug information of %s is stabs, and only DWARF is read",
+				  spec->text, suspect->path),
+			"have the compiler write DWARF, or name a function instead");
 	if (!binary_has_lines(suspect))
 		return error_hint(
 			error_new("cannot resolve '%s': %s has no debug information", spec->text, suspect->path),
@@ -117,7 +135,9 @@ struct error *region_set_explain(struct region_set *set, const struct request *r
 		return error_hint(error_new("'%s' was not measured: no code of the program could be read", spec->text),
 				  "check that the program's file is readable");
 	if (spec->kind == SPEC_FUNCTION)
-		return explain_function(set, spec, suspect);
+		return explain_function(set, request, suspect);
+	if (request->debug_problem)
+		return explain_unreadable(spec, request->debug_problem);
 	if (spec->kind == SPEC_LINES)
 		return explain_lines(spec, suspect);
 	return error_hint(error_new("cannot resolve '%s': the program is a script, which has no addresses", spec->text),

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/symbols.h"
+#include "binary/units.h"
 #include "region/copies.h"
 #include "region/shortlists.h"
 
@@ -114,8 +115,11 @@ static void add_copies(struct site_builder builder, const struct inlined_functio
 		region->location = text_format("%s:%d", path_base(function->file), function->line);
 	builder_note_location(builder, 0);
 	region->inlined_copies += arrlenu(function->copies);
-	FOR_EACH(copy, function->copies)
+	FOR_EACH(copy, function->copies) {
 		sites_for_copy(builder, function, copy, &host);
+		note_debug_problem(&region->debug_problem,
+				   binary_debug_problem_at(builder.plan->binary, UNIT_LINES, copy->spans->start));
+	}
 	body_release(&host);
 }
 
@@ -130,6 +134,20 @@ static bool is_resolver_of(const struct symbol *symbol, const struct spec *spec)
 {
 	return !symbol->is_ifunc && text_ends(symbol->name.raw, ".resolver") &&
 	       !text_equal(symbol->name.raw, spec->query.text);
+}
+
+// A global function of C is defined in one place. Those of C++ and Rust may be inline, or generic.
+static bool may_be_in_header(const struct candidate *candidate)
+{
+	const struct symbol *symbol = candidate->symbol;
+	return !symbol || !symbol->is_global || text_starts(symbol->name.raw, "_Z") ||
+	       text_starts(symbol->name.raw, "_R");
+}
+
+// The symbol version that the spec asks for in this file, or NULL.
+static const char *version_in(const struct binary *bin, const struct spec *spec)
+{
+	return !spec->qualifier || binary_is_called(bin, spec->qualifier) ? spec->version : spec->qualifier;
 }
 
 // Its indexes count the symbols, and then the inlined functions. They change when debug files come into use.
@@ -172,8 +190,7 @@ static struct candidate *find_candidates(const struct region_set *set, struct si
 	const struct spec *spec = &request->spec;
 	struct binary *bin = plan->binary;
 	struct candidate *found = NULL;
-	bool in_file = !spec->qualifier || binary_is_called(bin, spec->qualifier);
-	const char *version = in_file ? spec->version : spec->qualifier;
+	const char *version = version_in(bin, spec);
 	struct symbol *symbols = binary_symbols(bin);
 	struct inlined_function *functions = version ? NULL : binary_inlined_functions(bin);
 	size_t count = arrlenu(symbols) + arrlenu(functions);
@@ -200,6 +217,8 @@ void resolve_function(struct region_set *set, struct site_plan *plan, struct req
 {
 	const struct spec *spec = &request->spec;
 	SCOPED(array_free) struct candidate *candidates = find_candidates(set, plan, request);
+	const char *problem = version_in(plan->binary, spec) ? NULL : binary_debug_problem(plan->binary, UNIT_ENTRIES);
+	note_debug_problem(&request->debug_problem, problem);
 	enum match best = MATCH_NONE;
 	FOR_EACH(candidate, candidates)
 		best = GREATER(best, candidate->match);
@@ -210,6 +229,8 @@ void resolve_function(struct region_set *set, struct site_plan *plan, struct req
 		const char *title = best == MATCH_GLOB && !spec->labelled ? name_plain(name) : spec->name;
 		struct site_builder builder = { set, plan, region_named(set, request, title) };
 		request->found = true;
+		note_debug_problem(&set->regions[builder.region].debug_problem, problem);
+		set->regions[builder.region].may_be_in_header |= may_be_in_header(candidate);
 		if (candidate->symbol)
 			add_symbol(builder, candidate->symbol);
 		else

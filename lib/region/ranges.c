@@ -1,8 +1,11 @@
 #include "region/ranges.h"
 
 #include "base/text.h"
+#include "binary/debug_files.h"
 #include "binary/inlines.h"
 #include "binary/symbols.h"
+#include "binary/units.h"
+#include "region/explain.h"
 #include "region/functions.h"
 #include "region/loops.h"
 
@@ -14,7 +17,7 @@ enum { DEPTH_OF_RANGES = 1000 }; // Inside any inlined copy that begins at the s
 struct range {
 	struct row *starts, *ends; // arrays
 	uint32_t scope;
-	bool thread_bound;
+	bool thread_bound, is_approximate;
 };
 
 // Whether the compiler has dealt the instructions of the two lines out in turn: start, end, start, with no jump
@@ -126,7 +129,7 @@ static void add_range(struct site_builder builder, struct range *range)
 				       .scope = range->scope,
 				       .depth = DEPTH_OF_RANGES,
 				       .thread_bound = range->thread_bound,
-				       .approximate = is_interleaved(&host, range) };
+				       .approximate = range->is_approximate || is_interleaved(&host, range) };
 		if (!range->thread_bound)
 			open.awaits_return = add_frame_exits(builder, range, &host, start);
 		builder_add(builder, start->address, binary_frame_rule(bin, start->address), open);
@@ -152,33 +155,55 @@ static bool share_a_function(struct binary *bin, const struct range *range)
 	return shared;
 }
 
-static struct error *no_code(const struct spec *spec, struct source_line place, const struct line_search *search)
+static struct error *no_code(const struct binary *bin, const struct spec *spec, struct source_line place,
+			     const struct line_search *search)
 {
 	struct error *err = error_new("cannot resolve '%s': %s:%d has no code", spec->text, place.file, place.line);
+	const char *caveat =
+		binary_was_bolted(bin) ? "; BOLT may have mixed up the files, unless gcc had -gdwarf-4" : "";
 	if (search->before && search->after)
-		return error_hint(err, "the nearest lines that have are %d and %d", search->before, search->after);
+		return error_hint(err, "the nearest lines that have are %d and %d%s", search->before, search->after,
+				  caveat);
 	if (search->before || search->after)
-		return error_hint(err, "the nearest line that has is %d", search->before + search->after);
+		return error_hint(err, "the nearest line that has is %d%s", search->before + search->after, caveat);
 	return error_hint(err, "no line of that file has; name one of its functions instead");
+}
+
+// A line table that cannot be read may have more copies of the lines. The entries tell where a copy returns.
+static void note_debug_problems(struct site_builder builder, const struct range *range, const char *of_lines)
+{
+	struct region *region = &builder.set->regions[builder.region];
+	note_debug_problem(&region->debug_problem, of_lines);
+	FOR_EACH(start, range->starts) {
+		note_debug_problem(&region->debug_problem,
+				   binary_debug_problem_at(builder.plan->binary, UNIT_ENTRIES, start->address));
+		region->may_be_in_header |= !text_ends(start->file, ".c");
+	}
 }
 
 void resolve_lines(struct region_set *set, struct site_plan *plan, struct request *request)
 {
 	const struct spec *spec = &request->spec;
 	struct line_search from = binary_find_line(plan->binary, spec->from.file, spec->from.line);
+	const char *problem = binary_debug_problem(plan->binary, UNIT_LINES);
+	note_debug_problem(&request->debug_problem, problem);
 	if (!from.file_found)
 		return;
 	struct line_search to = binary_find_line(plan->binary, spec->to.file, spec->to.line);
-	struct range range = { .starts = from.statements, .ends = to.statements };
-	if (!range.starts) {
-		request_fails(request, no_code(spec, spec->from, &from));
+	struct range range = { .starts = from.statements,
+			       .ends = to.statements,
+			       .is_approximate = from.is_approximate || to.is_approximate };
+	if (problem && (!range.starts || !range.ends)) {
+		request_fails(request, explain_unreadable(spec, problem));
+	} else if (!range.starts) {
+		request_fails(request, no_code(plan->binary, spec, spec->from, &from));
 	} else if (!to.file_found) {
 		request_fails(request,
 			      error_hint(error_new("cannot resolve '%s': %s has code from %s, but none from %s",
 						   spec->text, plan->binary->path, spec->from.file, spec->to.file),
 					 "both ends of a range must be in one program or library"));
 	} else if (!range.ends) {
-		request_fails(request, no_code(spec, spec->to, &to));
+		request_fails(request, no_code(plan->binary, spec, spec->to, &to));
 	} else {
 		struct site_builder builder = { set, plan, region_named(set, request, spec->name) };
 		range.thread_bound = !share_a_function(plan->binary, &range);
@@ -186,6 +211,7 @@ void resolve_lines(struct region_set *set, struct site_plan *plan, struct reques
 			add_loop_entries(plan->binary, &range.starts, range.ends);
 		add_range(builder, &range);
 		builder_note_location(builder, 0);
+		note_debug_problems(builder, &range, problem);
 		request->found = true;
 	}
 	arrfree(range.starts);

@@ -34,10 +34,12 @@ void region_set_destroy(struct region_set *set)
 	FOR_EACH(request, set->requests) {
 		spec_release(&request->spec);
 		error_free(request->problem);
+		free(request->debug_problem);
 	}
 	FOR_EACH(region, set->regions) {
 		free(region->name);
 		free(region->location);
+		free(region->debug_problem);
 		strings_free(region->files);
 		strings_free(region->aliases);
 		shfree(region->alias_set);
@@ -96,6 +98,19 @@ void request_fails(struct request *request, struct error *problem)
 		error_free(problem);
 	else
 		request->problem = problem;
+}
+
+void note_debug_problem(char **kept, const char *problem)
+{
+	if (!*kept)
+		*kept = text_copy(problem);
+}
+
+const char *region_debug_problem(const struct region_set *set, const struct region *region)
+{
+	if (region->debug_problem)
+		return region->debug_problem;
+	return region->may_be_in_header ? set->requests[region->spec].debug_problem : NULL;
 }
 
 struct site_plan **region_set_plans(const struct region_set *set)

@@ -11,7 +11,9 @@ struct region {
 	char **files;	// array: the binaries that hold it
 	char **aliases; // array: other functions that have the same body, and whose calls count too
 	size_t bodies, inlined_copies;
-	size_t copies_missed; // Inlined copies in code that could not be followed.
+	size_t copies_missed;  // Inlined copies in code that could not be followed.
+	char *debug_problem;   // Debug information that may describe more of it, and cannot be read. Or NULL.
+	bool may_be_in_header; // So files that do not name it may have inlined it.
 	struct {
 		char *key;
 	} * alias_set; // map, of the strings in `aliases`. Private to lib/region.
@@ -22,6 +24,7 @@ struct request {
 	bool found;
 	bool file_seen;	       // The file after @ was loaded.
 	struct error *problem; // Why it does not resolve in the place where it evidently belongs.
+	char *debug_problem;   // The first that hid a part of some file from the search. Or NULL.
 };
 
 // An ifunc, whose body is known only once its resolver has run.
@@ -83,6 +86,11 @@ MUST_CHECK struct error *region_set_add(struct region_set *set, const char *text
 uint32_t region_named(struct region_set *set, const struct request *request, const char *name);
 // Takes over `problem`. Only the first is kept.
 void request_fails(struct request *request, struct error *problem);
+
+// Keeps a copy of the first problem in `*kept`. Accepts NULL.
+void note_debug_problem(char **kept, const char *problem);
+// Why calls of the region may be missing for want of debug information that is there, or NULL.
+const char *region_debug_problem(const struct region_set *set, const struct region *region);
 
 // An array of the plans made so far.
 struct site_plan **region_set_plans(const struct region_set *set);

@@ -1,7 +1,7 @@
 #include "region/site_builder.h"
 
 #include "base/text.h"
-#include "binary/lines.h"
+#include "binary/inlines.h"
 
 uint32_t builder_scope(struct site_builder builder, enum scope_kind kind, uint64_t first, uint64_t second)
 {
@@ -60,7 +60,7 @@ void builder_note_location(struct site_builder builder, uint64_t address)
 	struct region *region = &builder.set->regions[builder.region];
 	struct row row;
 	strings_add_once(&region->files, builder.plan->binary->path);
-	if (!region->location && address && binary_row_at(builder.plan->binary, address, &row))
+	if (!region->location && address && binary_function_place(builder.plan->binary, address, &row))
 		region->location = text_format("%s:%d", path_base(row.file), row.line);
 }
 
