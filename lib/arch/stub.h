@@ -46,11 +46,13 @@ void arch_leave_stub(const struct stub_layout *layout, size_t offset, const stru
 // For a thread that is in the runtime's C code: gives it the registers that it would have on returning to its stub.
 void arch_leave_runtime(const struct runtime_frame *frame, struct regs *regs);
 // For a thread that is anywhere in the runtime: the word that it will return through, or its register.
-uint64_t *arch_runtime_way_out(struct runtime_frame *frame);
+uint64_t *arch_runtime_way_out(struct runtime_frame *frame, struct regs *regs);
 // How much a thread has retired in a stub when it stands at `offset`, its trap and the runtime aside.
 struct extra_work arch_stub_work(const struct stub_layout *layout, size_t offset);
 // Whether an instruction that faulted in the runtime reads the clock, which a program can forbid.
 bool arch_reads_ticks(const struct insn *insn);
+// Whether it reads a counter, and faults if that has just been taken away. The page's lock then asks for another try.
+bool arch_may_skip_read(const struct insn *insn);
 
 // False if it is out of reach. `size` is JUMP_SIZE or SHORT_JUMP_SIZE.
 bool arch_write_jump(uint64_t from, uint64_t to, size_t size, uint8_t *code);

@@ -74,10 +74,11 @@ static const char *set_up(struct thread *thread)
 	else if (!segments_start(thread) || !tables_start(thread) || !make_place(thread, &state->place))
 		return thread_may_inject(thread) ? "memory could not be shared with the program"
 						 : "the program has a seccomp filter";
-	if (!directory_enter(thread)) {
+	reason = directory_enter(thread);
+	if (reason) {
 		arrput(own->spare, state->place);
 		state->place = (struct block_place){ 0 };
-		return "the thread has no thread pointer of its own";
+		return reason;
 	}
 	prepare(thread);
 	return NULL;

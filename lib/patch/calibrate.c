@@ -4,7 +4,9 @@
 #include "patch/image.h"
 #include "patch/settings.h"
 
+#include <signal.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 
 enum { CALLS = 48, BATCHES = 7, COUNTED_CALLS = 16, WARM_UP_CALLS = 8 };
 // perforate's own signal handlers may run on the runtime's stack.
@@ -195,9 +197,24 @@ static bool calibrate_core(struct trial *trial, struct patch_run *run, const str
 	return true;
 }
 
+static void skip_faulting_read(int number, siginfo_t *info, void *context)
+{
+	uint64_t *pc = (uint64_t *)((char *)context + CONTEXT_PC_OFFSET);
+	struct insn insn;
+	if (info->si_code > 0 && arch_decode((const uint8_t *)*pc, INSN_MAX_SIZE, *pc, &insn) &&
+	    arch_may_skip_read(&insn)) {
+		*pc += insn.size;
+		return;
+	}
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
 bool calibrate_runtime(struct patch_run *run, const struct tracee *tracee)
 {
 	struct trial trial = { 0 };
+	struct sigaction usual;
+	sigaction(SIGILL, &(struct sigaction){ .sa_sigaction = skip_faulting_read, .sa_flags = SA_SIGINFO }, &usual);
 	run->meter.clock.tick_scale = settings_tick_scale(run);
 	bool works =
 		set_up(&trial, run, tracee) && (!run->core || calibrate_core(&trial, run, tracee->options.plan->list));
@@ -209,6 +226,7 @@ bool calibrate_runtime(struct patch_run *run, const struct tracee *tracee)
 	}
 	if (works && !run->core)
 		time_quiet_crossings(&trial, run);
+	sigaction(SIGILL, &usual, NULL);
 	if (trial.memory)
 		munmap(trial.memory, sizeof *trial.memory);
 	FOR_EACH(fd, trial.fds)

@@ -8,9 +8,13 @@
 // Far from where the kernel puts a program's mappings.
 #define FIRST_ZONE UINT64_C(0x6e5a00000000)
 
-static uint64_t entry_of(const struct thread *thread, uint64_t pointer)
+#define USES_REGISTER "the program uses the gs base itself"
+#define UNWRITABLE "the directory of threads could not be written in the program"
+
+static uint64_t entry_of(const struct thread *thread)
 {
-	return patches_of(thread->space)->blocks + directory_index(pointer) * sizeof(struct directory_entry);
+	return patches_of(thread->space)->blocks +
+	       directory_index(~state_of(thread)->key) * sizeof(struct directory_entry);
 }
 
 // It is not reserved. What the program maps there later stays the program's, and threads then trap.
@@ -44,66 +48,83 @@ bool directory_choose(struct thread *thread)
 	return own->blocks;
 }
 
-const char *directory_prepare(const struct thread *thread)
+// The pages are written once, so that a stub takes no fault for reading them. A forked child has none of them.
+const char *directory_prepare(struct thread *thread)
 {
-	return arch.has_block_register && arch_block_pointer(task_regs(thread->task))
-		       ? "the program uses the gs base itself"
-		       : NULL;
-}
-
-bool directory_leads_to_block(struct thread *thread)
-{
-	uint64_t pointer = arch_block_pointer(task_regs(thread->task));
-	return pointer &&
-	       pointer == (arch.has_block_register ? state_of(thread)->place.address : state_of(thread)->listed_as);
-}
-
-static bool is_contested(const struct thread *thread, uint64_t pointer)
-{
-	FOR_EACH(each, thread->space->threads) {
-		const struct patch_thread *other = state_of(*each);
-		if (*each != thread &&
-		    (other->inherited == pointer ||
-		     (other->listed_as && entry_of(thread, other->listed_as) == entry_of(thread, pointer))))
-			return true;
+	struct patch_space *own = patches_of(thread->space);
+	if (arch.has_block_register)
+		return arch_block_pointer(task_regs(thread->task)) ? USES_REGISTER : NULL;
+	if (!own->has_directory_pages && directory_choose(thread)) {
+		SCOPED(free) void *zeroes = allocate(DIRECTORY_SIZE, 1);
+		own->has_directory_pages = task_write(thread->task, own->blocks, zeroes, DIRECTORY_SIZE);
 	}
-	return false;
+	return own->has_directory_pages ? NULL : UNWRITABLE;
 }
 
-bool directory_enter(struct thread *thread)
+void directory_note_pointer(struct thread *thread)
 {
 	struct patch_thread *state = state_of(thread);
-	uint64_t pointer = arch_block_pointer(task_regs(thread->task)), key = ~pointer;
+	uint64_t key = arch.has_block_register ? 0 : ~arch_block_pointer(task_regs(thread->task));
+	if (key == state->key)
+		return;
+	directory_withdraw(thread);
+	state->key = key;
+	FOR_EACH(other, thread->space->threads)
+		if (state_of(*other)->key == key)
+			directory_withdraw(*other);
+}
+
+static const char *find_conflict(const struct thread *thread)
+{
+	FOR_EACH(other, thread->space->threads) {
+		if (*other != thread && state_of(*other)->key == state_of(thread)->key)
+			return "threads share a thread pointer, as they do in Go without cgo";
+		if (state_of(*other)->is_listed && entry_of(*other) == entry_of(thread))
+			return "two threads' thread pointers have the same hash";
+	}
+	return NULL;
+}
+
+const char *directory_enter(struct thread *thread)
+{
+	struct patch_thread *state = state_of(thread);
 	if (arch.has_block_register) {
 		arch_set_block_pointer(task_change_regs(thread->task), state->place.address);
-		return true;
+		return NULL;
 	}
-	directory_withdraw(thread);
-	if (pointer && pointer != state->inherited && !is_contested(thread, pointer) &&
-	    task_write(thread->task, entry_of(thread, pointer) + offsetof(struct directory_entry, block),
-		       &state->place.address, sizeof state->place.address) &&
-	    task_write(thread->task, entry_of(thread, pointer), &key, sizeof key))
-		state->listed_as = pointer;
-	return state->listed_as;
+	directory_note_pointer(thread);
+	const char *conflict = find_conflict(thread);
+	if (conflict)
+		return conflict;
+	state->is_listed = task_write(thread->task, entry_of(thread) + offsetof(struct directory_entry, block),
+				      &state->place.address, sizeof state->place.address) &&
+			   task_write(thread->task, entry_of(thread), &state->key, sizeof state->key);
+	return state->is_listed ? NULL : UNWRITABLE;
+}
+
+const char *directory_renew(struct thread *thread, bool stub_has_trapped)
+{
+	const struct patch_thread *state = state_of(thread);
+	if (arch.has_block_register)
+		return stub_has_trapped || arch_block_pointer(task_regs(thread->task)) != state->place.address
+			       ? USES_REGISTER
+			       : NULL;
+	directory_note_pointer(thread);
+	if (!state->is_listed)
+		return directory_enter(thread);
+	return stub_has_trapped ? "the program wrote over perforate's records" : NULL;
 }
 
 // A thread that has died has no memory to write through.
 void directory_withdraw(struct thread *thread)
 {
 	uint64_t none = 0;
-	FOR_EACH(writer, thread->space->threads)
-		if (state_of(thread)->listed_as &&
-		    task_write((*writer)->task, entry_of(thread, state_of(thread)->listed_as), &none, sizeof none))
-			break;
-	state_of(thread)->listed_as = 0;
-}
-
-void directory_note_sharing(struct thread *parent, struct thread *child)
-{
-	if (arch.has_block_register)
+	if (!state_of(thread)->is_listed)
 		return;
-	state_of(child)->inherited = arch_block_pointer(task_regs(parent->task));
-	directory_withdraw(parent);
+	state_of(thread)->is_listed = false;
+	FOR_EACH(writer, thread->space->threads)
+		if (task_write((*writer)->task, entry_of(thread), &none, sizeof none))
+			break;
 }
 
 void directory_disown(struct thread *thread)
@@ -121,4 +142,5 @@ void directory_unmap(struct thread *thread)
 	if (own->blocks && !arch.has_block_register)
 		thread_syscall(thread, SYS_munmap, (uint64_t[6]){ own->blocks, DIRECTORY_SIZE });
 	own->blocks = 0;
+	own->has_directory_pages = false;
 }

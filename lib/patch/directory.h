@@ -6,14 +6,14 @@
 
 // Settles where stubs will look, unless that has been done.
 bool directory_choose(struct thread *thread);
-// Before a thread gets a block. NULL, or why stubs could not find it.
-const char *directory_prepare(const struct thread *thread);
-bool directory_leads_to_block(struct thread *thread);
-// False while another thread has the same pointer, or the same entry.
-bool directory_enter(struct thread *thread);
+// These three return NULL, or why stubs cannot find the thread's block. The first is called before it gets one, and the
+// second when it has. The third is for each later trap: a thread pointer can change, as when a program sets up TLS.
+const char *directory_prepare(struct thread *thread);
+const char *directory_enter(struct thread *thread);
+const char *directory_renew(struct thread *thread, bool stub_has_trapped);
 void directory_withdraw(struct thread *thread);
-// For a child in the same memory that gets no thread pointer of its own.
-void directory_note_sharing(struct thread *parent, struct thread *child);
+// For a new thread and for its parent. While two threads have the same pointer, 0 included, neither is listed.
+void directory_note_pointer(struct thread *thread);
 // Clears a way to a block that the thread has inherited, or must not keep.
 void directory_disown(struct thread *thread);
 void directory_unmap(struct thread *thread);

@@ -220,12 +220,18 @@ static void begin_thread(struct thread *thread)
 
 static void cloned(struct thread *parent, struct thread *child, uint64_t clone_flags)
 {
-	if (child->space == parent->space && !(clone_flags & CLONE_SETTLS))
-		directory_note_sharing(parent, child);
+	if (child->space == parent->space)
+		directory_note_pointer(parent);
 	// It may leave all the calls to its threads, and its counters slow each of its context switches.
 	if (clone_flags & CLONE_THREAD && state_of(parent)->has_counters &&
 	    block_of(parent)->account.serial != parent->account->serial)
 		counters_close_unused(parent);
+}
+
+static void started(struct thread *thread)
+{
+	directory_disown(thread);
+	directory_note_pointer(thread);
 }
 
 static void let_go(struct thread *thread)
@@ -299,11 +305,9 @@ static bool wants_block(struct thread *thread, const struct breakpoint *breakpoi
 static bool takes_hit(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap)
 {
 	struct patch_thread *state = state_of(thread);
-	// A stub has not found the block that the thread has.
-	if (block_of(thread) && (trap || !directory_leads_to_block(thread)) &&
-	    (arch.has_block_register || directory_leads_to_block(thread) || !directory_enter(thread)))
-		block_refuse(thread, arch.has_block_register ? "the program uses the gs base itself"
-							     : "the thread has no thread pointer of its own");
+	const char *lost = block_of(thread) ? directory_renew(thread, trap) : NULL;
+	if (lost)
+		block_refuse(thread, lost);
 	if (!block_of(thread) && wants_block(thread, breakpoint) && assemble_runtime(thread, breakpoint->insn.address))
 		block_give(thread);
 	if (block_of(thread) && breakpoint_needs_stub(breakpoint)) {
@@ -389,7 +393,7 @@ const struct engine_ops patch_engine = {
 	.locate_frame = locate_frame,
 	.begin_thread = begin_thread,
 	.cloned = cloned,
-	.started = directory_disown,
+	.started = started,
 	.clock_error = clock_error,
 	.let_go = let_go,
 	.end_thread = end_thread,

@@ -60,6 +60,11 @@ static void end_private_run(struct private_run *aside)
 	excursion_end(&aside->excursion, has_injected);
 }
 
+static uint64_t *way_out_of(struct thread *thread)
+{
+	return arch_runtime_way_out(&block_of(thread)->frame, task_change_regs(thread->task));
+}
+
 // Lets the runtime return to a trap in place of its stub. Afterwards the thread is in that stub.
 static bool finish_runtime(struct private_run *aside)
 {
@@ -68,11 +73,11 @@ static bool finish_runtime(struct private_run *aside)
 	struct runtime_table table = runtime_offsets();
 	struct stub_place caller;
 	while (runtime_holds(thread->space, pc_of(thread)) && stub_of_caller(thread, &caller)) {
-		uint64_t *way_out = arch_runtime_way_out(&block_of(thread)->frame), stub = *way_out;
-		*way_out = runtime + (uint64_t)table.finish_trap;
+		uint64_t stub = *way_out_of(thread);
+		*way_out_of(thread) = runtime + (uint64_t)table.finish_trap;
 		int signal = run(aside, RESUME_RUN);
 		uint64_t trap = arch_trap_address(task_regs(thread->task));
-		*way_out = stub;
+		*way_out_of(thread) = stub;
 		if (signal == SIGTRAP && trap == runtime + (uint64_t)table.finish_trap)
 			arch_set_pc(task_change_regs(thread->task), stub);
 		else if (signal == SIGTRAP && trap == runtime + (uint64_t)table.request_trap)

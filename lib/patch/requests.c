@@ -100,9 +100,14 @@ bool request_survive_fault(struct thread *thread)
 {
 	uint64_t offset = arch_pc(task_regs(thread->task)) - patches_of(thread->space)->runtime;
 	struct insn insn;
+	bool is_decoded =
+		offset < runtime_size() && arch_decode(runtime_image + offset, runtime_size() - offset, 0, &insn);
+	if (is_decoded && arch_may_skip_read(&insn)) {
+		arch_set_pc(task_change_regs(thread->task), arch_pc(task_regs(thread->task)) + insn.size);
+		return true;
+	}
 	// That is the first thing that a crossing does.
-	if (offset < runtime_size() && arch_decode(runtime_image + offset, runtime_size() - offset, 0, &insn) &&
-	    arch_reads_ticks(&insn))
+	if (is_decoded && arch_reads_ticks(&insn))
 		return give_up(thread, "the program has forbidden reading the CPU's clock");
 	tracee_lose_records(thread->space->tracee);
 	return give_up(thread, "the program wrote over perforate's records");

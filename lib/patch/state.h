@@ -72,7 +72,8 @@ struct patch_space {
 	bool has_unseen_stacks;
 	size_t stubs_written;
 
-	uint64_t blocks;		      // The zone or the directory, or 0 before the first patch.
+	uint64_t blocks; // The zone or the directory, or 0 before the first patch.
+	bool has_directory_pages;
 	uint64_t runtime, runtime_generation; // Where its code is, or 0.
 	struct shared *segments;	      // array
 	struct shared run_counts;	      // Only the program's mapping.
@@ -99,8 +100,8 @@ struct patch_thread {
 	bool has_counters;
 	const struct perf_event_mmap_page *switch_page; // perforate's mappings. This one is the meter's.
 	struct switch_ring *fault_rings[MAX_FAULT_RINGS];
-	uint64_t listed_as;		 // Its thread pointer, while the directory has it.
-	uint64_t inherited;		 // A thread pointer that it has in common with its parent, or 0.
+	uint64_t key;			 // For the directory, from its thread pointer as last seen; or 0.
+	bool is_listed;			 // The directory has that key.
 	uint64_t rewind_from, rewind_to; // It was halted on a trampoline, which has been taken away since.
 };
 

@@ -22,12 +22,14 @@ bool runtime_holds(const struct address_space *space, uint64_t pc)
 
 bool runtime_has_stack(const struct thread *thread, uint64_t sp)
 {
-	return block_of(thread) && state_of(thread)->place.address - sp - 1 < RUNTIME_STACK_SIZE;
+	return block_of(thread) && state_of(thread)->place.address - sp <= RUNTIME_STACK_SIZE;
 }
 
 bool stub_of_caller(const struct thread *thread, struct stub_place *out)
 {
-	return block_of(thread) && stub_locate(thread->space, *arch_runtime_way_out(&block_of(thread)->frame), out) &&
+	struct regs regs = *task_regs(thread->task);
+	return block_of(thread) &&
+	       stub_locate(thread->space, *arch_runtime_way_out(&block_of(thread)->frame, &regs), out) &&
 	       out->step->stub.size && out->offset == out->step->stub.returned;
 }
 

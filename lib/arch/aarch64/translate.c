@@ -40,6 +40,16 @@ bool arch_syscall_uses_block_pointer(const struct regs *regs)
 	abort();
 }
 
+bool arch_can_record_branch(const struct insn *insn)
+{
+	return false;
+}
+
+bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags)
+{
+	abort();
+}
+
 struct fragment_layout arch_write_fragment(struct fragment_source source, uint8_t *code)
 {
 	abort();

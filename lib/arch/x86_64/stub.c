@@ -96,7 +96,7 @@ void arch_leave_runtime(const struct runtime_frame *frame, struct regs *regs)
 	regs->words[EFLAGS] = with_saved_flags(regs->words[EFLAGS], frame->flags);
 }
 
-uint64_t *arch_runtime_way_out(struct runtime_frame *frame)
+uint64_t *arch_runtime_way_out(struct runtime_frame *frame, struct regs *regs __attribute__((unused)))
 {
 	return (uint64_t *)frame - 1;
 }
@@ -117,6 +117,12 @@ struct extra_work arch_stub_work(const struct stub_layout *layout, size_t offset
 bool arch_reads_ticks(const struct insn *insn)
 {
 	return insn->size == 2 && insn->bytes[0] == 0x0f && insn->bytes[1] == 0x31;
+}
+
+// rdpmc works for as long as the page is mapped.
+bool arch_may_skip_read(const struct insn *insn __attribute__((unused)))
+{
+	return false;
 }
 
 bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags)

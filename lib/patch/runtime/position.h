@@ -8,5 +8,6 @@ struct runtime_stack position_find(struct runtime_block *block);
 // Whether makecontext has been given this stack before, and nothing has taken its place.
 bool position_is_announced(const struct runtime_space *space, struct span span);
 
-bool read_own_word(void *context, uint64_t address, uint64_t *out);
+// Hidden, or some compilers would take its address from a table.
+__attribute__((visibility("hidden"))) bool read_own_word(void *context, uint64_t address, uint64_t *out);
 #define OWN_MEMORY ((struct word_reader){ read_own_word, NULL })

@@ -7,7 +7,8 @@ RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/runtime/%.o)
 accepted = $(shell $(CC) -Werror $(1) -S -o /dev/null -x c /dev/null 2>/dev/null && echo $(1))
 # The program may have the direction flag set, which x86's string instructions would obey.
 RUNTIME_FLAGS_x86_64 = -fcf-protection=none $(call accepted,-mstringop-strategy=libcall)
-RUNTIME_FLAGS_aarch64 = -mno-outline-atomics -mbranch-protection=none
+# Only the tiny model has no adrp, which would tie the code to its place in a page. x18 holds the way out.
+RUNTIME_FLAGS_aarch64 = -mcmodel=tiny -ffixed-x18 -mno-outline-atomics -mbranch-protection=none
 RUNTIME_FLAGS = -O2 -ffreestanding -fPIE -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector -fno-jump-tables \
 	-fno-asynchronous-unwind-tables -fomit-frame-pointer -ffunction-sections -fdata-sections -U_FORTIFY_SOURCE \
 	-D__NO_INLINE__ -DIN_RUNTIME $(call accepted,-fno-tree-loop-distribute-patterns) $(RUNTIME_FLAGS_$(ARCH))
