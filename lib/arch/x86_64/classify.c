@@ -1,5 +1,6 @@
 // What translation must know about an instruction, besides its length and its flow.
 #include "arch/translate.h"
+#include "rex2.h"
 
 #include <asm/prctl.h>
 #include <string.h>
@@ -57,6 +58,12 @@ static bool has_prefix(const struct insn *insn, uint8_t prefix)
 	return memchr(insn->bytes, prefix, insn->opcode_at);
 }
 
+// APX's map 4.
+static bool is_integer_evex(const struct insn *insn)
+{
+	return *opcode_of(insn) == 0x62 && (opcode_of(insn)[1] & 7) == 4;
+}
+
 static char group_flags(const struct insn *insn)
 {
 	switch (*opcode_of(insn)) {
@@ -78,7 +85,7 @@ enum flags_use arch_flags_use(const struct insn *insn)
 	const uint8_t *opcode = opcode_of(insn);
 	const char *use = *opcode == 0x0f ? &two_byte_flags[opcode[1]] : &one_byte_flags[*opcode];
 	int letter = *use == 'g' ? group_flags(insn) : *use;
-	if (insn->flow == FLOW_BRANCH || letter == 'r')
+	if (insn->flow == FLOW_BRANCH || letter == 'r' || is_integer_evex(insn))
 		return FLAGS_MAY_BE_READ;
 	return letter == 'w' ? FLAGS_REPLACED : FLAGS_UNUSED;
 }
@@ -105,9 +112,12 @@ static bool stores_implicitly(const struct insn *insn)
 	case 0x6d:
 	case 0xa2 ... 0xab: // mov to a fixed address, movs and stos
 	case 0xc8:	    // enter
+	case REX2:	    // push, among others
 		return true;
 	case 0xff:
 		return extension_of(insn) == 6; // push
+	case 0x62:
+		return is_integer_evex(insn) && opcode[4] == 0xff; // push2
 	case 0xc4:
 	case 0xc5:
 		return insn->operand_at && insn->bytes[insn->operand_at - 1] == 0xf7; // vmaskmovdqu
@@ -136,10 +146,13 @@ bool arch_uses_block_pointer(const struct insn *insn)
 	const uint8_t *opcode = opcode_of(insn), modrm = insn->bytes[insn->operand_at];
 	if (has_prefix(insn, 0x65))
 		return true;
-	if (*opcode == 0x0f && opcode[1] == 0xae) // rdgsbase and wrgsbase
+	bool is_escaped = *opcode == 0x0f || rex2_payload(insn) & REX2_MAP;
+	opcode += *opcode == REX2 ? 2 : is_escaped;
+	if (!is_escaped)
+		return *opcode == 0x8e && extension_of(insn) == 5;
+	if (*opcode == 0xae) // rdgsbase and wrgsbase
 		return has_prefix(insn, 0xf3) && (modrm & 0xe8) == 0xc8;
-	return (*opcode == 0x8e && extension_of(insn) == 5) ||
-	       (*opcode == 0x0f && (opcode[1] == 0xa9 || opcode[1] == 0xb5));
+	return *opcode == 0xa9 || *opcode == 0xb5;
 }
 
 bool arch_syscall_uses_block_pointer(const struct regs *regs)
@@ -151,10 +164,10 @@ bool arch_syscall_uses_block_pointer(const struct regs *regs)
 bool arch_is_translatable(const struct insn *insn)
 {
 	enum { MOST_PREFIXES = 6 };
-	uint8_t opcode = *opcode_of(insn);
+	uint8_t opcode = opcode_of(insn)[*opcode_of(insn) == REX2 ? 2 : 0];
 	bool is_indirect = insn->flow == FLOW_INDIRECT_JUMP || insn->flow == FLOW_INDIRECT_CALL;
 	if (is_indirect && (opcode != 0xff || extension_of(insn) & 1 || insn->opcode_at > MOST_PREFIXES))
-		return false; // Far.
+		return false; // Far, or jmpabs.
 	bool is_wide = insn->opcode_at && (insn->bytes[insn->opcode_at - 1] & 0xf8) == 0x48;
 	if ((is_indirect || insn->flow == FLOW_RETURN) && has_prefix(insn, 0x66) && !is_wide)
 		return false;

@@ -1,6 +1,7 @@
 // Length, control flow and rip-relative field of an instruction. This is not left to capstone, whose version 4 cannot
 // decode AVX-512 and the CET instructions, and whose tables take longer to load than a small program takes to run.
 #include "arch/arch.h"
+#include "rex2.h"
 
 #include <string.h>
 
@@ -44,13 +45,13 @@ static const char two_byte_forms[] = "mmmmx.....x.xm.B"
 				     "mmmmmmmmmmmmmmmm"
 				     "mmmmmmmmmmmmmmmm";
 
-enum { MAP_ONE_BYTE, MAP_0F, MAP_0F38, MAP_0F3A };
+enum { MAP_ONE_BYTE, MAP_0F, MAP_0F38, MAP_0F3A, MAP_APX, MAP_MSR = 7 };
 
 struct decoder {
 	uint8_t bytes[2 *
 		      INSN_MAX_SIZE]; // Zero-filled, so that decoding may run past the end and be judged afterwards.
 	size_t at;
-	bool operand16, address32, wide, vector, rep, repne, rex_b;
+	bool operand16, address32, wide, vector, rep, repne, rex_b, rex2;
 	unsigned map;
 	uint8_t opcode, modrm;
 };
@@ -69,10 +70,38 @@ static void read_prefixes(struct decoder *d)
 	}
 }
 
+// APX gives integer instructions an EVEX form, in which all have ModRM, and keep their immediates.
+static char apx_form(struct decoder *d, uint8_t sizes)
+{
+	d->wide = sizes & 0x80;
+	d->operand16 = (sizes & 3) == 1;
+	if (d->opcode == 0x24 || d->opcode == 0x2c) // shld and shrd
+		return 'B';
+	char legacy = one_byte_forms[d->opcode];
+	return strchr("BZt", legacy) ? legacy : 'm';
+}
+
+// APX's REX2 prefix, which stands in for the 0x0f escape too.
+static char read_rex2_opcode(struct decoder *d)
+{
+	uint8_t payload = d->bytes[d->at++];
+	d->rex2 = true;
+	d->wide = payload & REX2_W;
+	d->rex_b = payload & REX2_BASE;
+	d->map = payload & REX2_MAP ? MAP_0F : MAP_ONE_BYTE;
+	d->opcode = d->bytes[d->at++];
+	unsigned row = d->opcode >> 4;
+	if (d->map == MAP_0F)
+		return row == 3 || row == 8 ? 'x' : two_byte_forms[d->opcode];
+	if (d->opcode == JMPABS && !d->wide && !d->address32)
+		return 'o';
+	return row == 7 || row == 0xa || row == 0xe ? 'x' : one_byte_forms[d->opcode];
+}
+
 // VEX, EVEX and XOP: the map decides nearly everything.
 static char read_vector_opcode(struct decoder *d, uint8_t escape)
 {
-	uint8_t first = d->bytes[d->at];
+	uint8_t first = d->bytes[d->at], second = d->bytes[d->at + 1];
 	d->vector = true;
 	d->map = escape == 0xc5 ? MAP_0F : first & (escape == 0x62 ? 7U : 31U);
 	d->at += escape == 0xc5 ? 1 : escape == 0x62 ? 3 : 2;
@@ -83,7 +112,11 @@ static char read_vector_opcode(struct decoder *d, uint8_t escape)
 		return d->opcode == 0x77 ? '.' : two_byte_forms[d->opcode] == 'B' ? 'B' : 'm';
 	if (d->map == MAP_0F3A)
 		return 'B';
-	return d->map == MAP_0F38 || (escape == 0x62 && (d->map == 5 || d->map == 6)) ? 'm' : 'x';
+	if (d->map == MAP_APX && escape == 0x62)
+		return apx_form(d, second);
+	if (d->map == MAP_MSR)
+		return d->opcode == 0xf6 || d->opcode == 0xf8 ? 'Z' : 'x';
+	return d->map == MAP_0F38 || d->map == 5 || (escape == 0x62 && d->map == 6) ? 'm' : 'x';
 }
 
 static char read_opcode(struct decoder *d)
@@ -91,6 +124,8 @@ static char read_opcode(struct decoder *d)
 	uint8_t byte = d->opcode = d->bytes[d->at++];
 	if (byte == 0xc4 || byte == 0xc5 || byte == 0x62 || (byte == 0x8f && (d->bytes[d->at] & 31) >= 8))
 		return read_vector_opcode(d, byte);
+	if (byte == REX2)
+		return read_rex2_opcode(d);
 	if (byte != 0x0f)
 		return one_byte_forms[byte];
 	byte = d->opcode = d->bytes[d->at++];
@@ -165,6 +200,8 @@ static enum insn_flow one_byte_flow(const struct decoder *d)
 	case 0xcb:
 	case 0xcf:
 		return FLOW_INDIRECT_JUMP;
+	case JMPABS: // Its target does not move with the file.
+		return d->rex2 ? FLOW_INDIRECT_JUMP : FLOW_NEXT;
 	case 0xf4:
 		return FLOW_HALT;
 	case 0xff:
@@ -224,6 +261,9 @@ bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct insn
 	out->size = (uint8_t)(d.at + immediate);
 	memcpy(out->bytes, d.bytes, out->size);
 	out->flow = flow_of(&d);
+	// REX2 adds nothing to these, so no compiler writes it, and the code that moves them does not expect it.
+	if (d.rex2 && (out->flow == FLOW_BRANCH || out->flow == FLOW_RETURN || out->flow == FLOW_SYSCALL))
+		return false;
 	out->padding = !d.vector && is_padding(&d);
 	if (out->flow == FLOW_JUMP || out->flow == FLOW_BRANCH || out->flow == FLOW_CALL)
 		out->target = address + out->size + (uint64_t)distance_at(d.bytes + d.at, immediate);

@@ -1,4 +1,5 @@
 #include "arch/arch.h"
+#include "rex2.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -89,7 +90,8 @@ static void put_call_as_jump(struct writer *w, const struct insn *insn)
 {
 	struct insn jump = *insn;
 	uint8_t *modrm = jump.bytes + jump.operand_at;
-	bool extended_base = jump.opcode_at && (jump.bytes[jump.opcode_at - 1] & 0xf1) == 0x41;
+	bool extended_base =
+		(jump.opcode_at && (jump.bytes[jump.opcode_at - 1] & 0xf1) == 0x41) || rex2_payload(insn) & REX2_BASE;
 	unsigned mode = *modrm >> 6;
 	*modrm = (uint8_t)((*modrm & 0xc7) | 4 << 3);
 	if (mode == 3 || (*modrm & 7) != 4 || (modrm[1] & 7) != 4 || extended_base) {
@@ -125,7 +127,7 @@ static void put_call(struct writer *w, const struct insn *insn)
 static bool is_movable(const struct insn *insn)
 {
 	bool far_call = insn->flow == FLOW_INDIRECT_CALL && (insn->bytes[insn->operand_at] >> 3 & 7) == 3;
-	bool long_call = insn->flow == FLOW_INDIRECT_CALL && insn->opcode_at > 8;
+	bool long_call = insn->flow == FLOW_INDIRECT_CALL && insn->operand_at > 9;
 	bool relative_to_eip = insn->relative_at && memchr(insn->bytes, 0x67, insn->opcode_at);
 	return !far_call && !long_call && !relative_to_eip;
 }

@@ -2,6 +2,7 @@
 // itself: registers are saved in the bank, which the gs base leads to.
 #include "arch/x86_64/emitter.h"
 #include "arch/x86_64/flags.h"
+#include "rex2.h"
 
 #include <sys/reg.h>
 #include <sys/syscall.h>
@@ -96,7 +97,12 @@ static void emit_target(struct emitter *e, const struct insn *insn)
 		return;
 	}
 	uint8_t rex = (last_prefix & 0xf0) == 0x40 ? (uint8_t)(WIDE | (last_prefix & 3)) : WIDE;
-	emit_bytes(e, (const uint8_t[]){ rex, LOAD, (uint8_t)((*modrm & 0xc7) | DX << 3) }, 3);
+	uint8_t payload = rex2_payload(insn) & (REX2_BASE | REX2_INDEX);
+	if (payload)
+		emit_bytes(e, (const uint8_t[]){ REX2, payload | REX2_W }, 2);
+	else
+		emit_number(e, rex, 1);
+	emit_bytes(e, (const uint8_t[]){ LOAD, (uint8_t)((*modrm & 0xc7) | DX << 3) }, 2);
 	emit_bytes(e, modrm + 1, insn->size - insn->operand_at - 1U);
 }
 
@@ -153,8 +159,12 @@ static void emit_relative(struct emitter *e, size_t index)
 	}
 	while (base == named || base == also_named)
 		base = base == SI ? DI : BX;
+	if (*opcode == 0x62)
+		opcode[1] &= 0xf7; // APX's fifth bit of the base, which unlike the fourth is not inverted.
 	if (has_long_escape)
 		opcode[1] |= 0x20;
+	else if (*opcode == REX2)
+		opcode[1] &= (uint8_t)~REX2_BASE;
 	else if (rex)
 		*rex &= 0xfe;
 	*modrm = (uint8_t)(named << 3 | base);
