@@ -5,6 +5,12 @@
 
 #include <capstone/capstone.h>
 
+#if CS_API_MAJOR >= 6
+static const cs_arch aarch64 = CS_ARCH_AARCH64;
+#else
+static const cs_arch aarch64 = CS_ARCH_ARM64;
+#endif
+
 struct disassembler {
 	void *library;
 	csh handle;
@@ -20,7 +26,7 @@ struct disassembler *disassembler_open(const char *architecture)
 	void *library = is_x86 || text_equal(architecture, "aarch64") ? library_open(name) : NULL;
 	csh handle;
 	if (!library ||
-	    LIBRARY_FUNCTION(library, cs_open)(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64,
+	    LIBRARY_FUNCTION(library, cs_open)(is_x86 ? CS_ARCH_X86 : aarch64,
 					       is_x86 ? CS_MODE_64 : CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
 		return NULL;
 	if (is_x86)
