@@ -11,7 +11,7 @@
 struct arch_facts {
 	const char *name;
 	uint16_t elf_machine;
-	uint32_t relocation_irelative;
+	uint32_t relocation_relative, relocation_irelative;
 	uint8_t dwarf_sp, dwarf_fp, dwarf_return_address;
 	uint8_t entry_frame_offset; // The canonical frame address less sp, at a function's first instruction and its
 				    // return.

@@ -47,11 +47,16 @@ static struct error *check_header(const struct binary *bin, GElf_Ehdr *header)
 
 static struct error *read_segments(struct binary *bin, const GElf_Ehdr *file_header)
 {
+	GElf_Phdr dynamic = { 0 };
 	bin->image.start = UINT64_MAX;
 	for (int i = 0; i < file_header->e_phnum; i++) {
 		GElf_Phdr header;
 		if (!gelf_getphdr(bin->elf, i, &header))
 			return truncated(bin);
+		if (header.p_type == PT_DYNAMIC)
+			dynamic = header;
+		if (header.p_type == PT_GNU_EH_FRAME)
+			bin->frame_index = (struct span){ header.p_vaddr, header.p_vaddr + header.p_filesz };
 		if (header.p_type != PT_LOAD && header.p_type != PT_INTERP)
 			continue;
 		if (header.p_filesz && (header.p_offset > bin->size || header.p_filesz > bin->size - header.p_offset))
@@ -66,25 +71,40 @@ static struct error *read_segments(struct binary *bin, const GElf_Ehdr *file_hea
 			return truncated(bin);
 		struct segment segment = { .span = { header.p_vaddr, header.p_vaddr + header.p_filesz },
 					   .offset = header.p_offset,
-					   .executable = header.p_flags & PF_X };
+					   .executable = header.p_flags & PF_X,
+					   .writable = header.p_flags & PF_W };
 		arrput(bin->segments, segment);
 		bin->image.start = LESSER(bin->image.start, header.p_vaddr);
 		bin->image.end = GREATER(bin->image.end, header.p_vaddr + header.p_memsz);
 	}
+	bin->dynamic = binary_table(bin, dynamic.p_vaddr, dynamic.p_filesz, ELF_T_DYN);
 	return bin->segments ? NULL : truncated(bin);
 }
 
 static void read_dynamic(struct binary *bin)
 {
-	Elf *elf = bin->elf;
-	GElf_Shdr header = { 0 };
 	GElf_Dyn entry;
-	Elf_Data *data = elf_getdata(elf_section_named(elf, ".dynamic", &header), NULL);
-	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)
+	bin->dynamic_strings = binary_table(bin, binary_dynamic_value(bin, DT_STRTAB),
+					    binary_dynamic_value(bin, DT_STRSZ), ELF_T_BYTE);
+	for (int i = 0; gelf_getdyn(bin->dynamic, i, &entry) && entry.d_tag != DT_NULL; i++)
 		if (entry.d_tag == DT_TEXTREL || (entry.d_tag == DT_FLAGS && entry.d_un.d_val & DF_TEXTREL))
 			bin->has_text_relocations = true;
 		else if (entry.d_tag == DT_SONAME && !bin->soname)
-			bin->soname = text_copy(elf_strptr(elf, header.sh_link, entry.d_un.d_val));
+			bin->soname = text_copy(binary_dynamic_string(bin, entry.d_un.d_val));
+}
+
+static bool holds_go(const struct binary *bin)
+{
+	static const char build_info[] = "\xff Go buildinf:";
+	if (elf_section_named(bin->elf, ".text", NULL))
+		return elf_section_named(bin->elf, ".go.buildinfo", NULL) ||
+		       elf_section_named(bin->elf, ".gopclntab", NULL);
+	FOR_EACH(segment, bin->segments)
+		if (segment->writable && segment->span.end > segment->span.start &&
+		    memmem(bin->bytes + segment->offset, segment->span.end - segment->span.start, build_info,
+			   strlen(build_info)))
+			return true;
+	return false;
 }
 
 static struct error *load(struct binary *bin)
@@ -98,8 +118,7 @@ static struct error *load(struct binary *bin)
 	bin->entry = header.e_entry;
 	read_dynamic(bin);
 	bin->build_id = elf_build_id(bin->elf);
-	bin->is_go =
-		elf_section_named(bin->elf, ".go.buildinfo", NULL) || elf_section_named(bin->elf, ".gopclntab", NULL);
+	bin->is_go = holds_go(bin);
 	return NULL;
 }
 
@@ -197,6 +216,15 @@ const uint8_t *binary_code(const struct binary *bin, uint64_t address, size_t *a
 	return find_bytes(bin, address, true, available);
 }
 
+Elf_Data *binary_table(const struct binary *bin, uint64_t address, uint64_t size, Elf_Type type)
+{
+	size_t available;
+	const uint8_t *bytes = binary_bytes(bin, address, &available);
+	size = LESSER(size, available);
+	size -= size % gelf_fsize(bin->elf, type, 1, EV_CURRENT);
+	return size ? elf_getdata_rawchunk(bin->elf, bytes - bin->bytes, size, type) : NULL;
+}
+
 static bool matches(const char *text, size_t length, const char *name)
 {
 	if (strlen(name) == length && !strncmp(text, name, length))
@@ -236,31 +264,20 @@ bool binary_is_called(const struct binary *bin, const char *name)
 	return path_is_called(bin->path, name) || is_name_or_stem(bin->soname, name);
 }
 
-static void add_code_pointers(const struct binary *bin, Elf_Data *relocations, size_t table, struct code_pointer **out)
+uint64_t binary_dynamic_value(const struct binary *bin, int64_t tag)
 {
-	GElf_Shdr header;
-	GElf_Rela relocation;
-	GElf_Sym symbol;
-	Elf_Scn *section = elf_getscn(bin->elf, table);
-	Elf_Data *symbols = table && gelf_getshdr(section, &header) ? elf_getdata(section, NULL) : NULL;
-	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-		struct code_pointer pointer = { .slot = relocation.r_offset };
-		int index = (int)GELF_R_SYM(relocation.r_info);
-		if (GELF_R_TYPE(relocation.r_info) == arch.relocation_irelative)
-			pointer.resolver = (uint64_t)relocation.r_addend;
-		else if (symbols && index && !relocation.r_addend && gelf_getsym(symbols, index, &symbol))
-			pointer.symbol = elf_strptr(bin->elf, header.sh_link, symbol.st_name);
-		if (pointer.resolver || pointer.symbol)
-			arrput(*out, pointer);
-	}
+	GElf_Dyn entry;
+	for (int i = 0; gelf_getdyn(bin->dynamic, i, &entry) && entry.d_tag != DT_NULL; i++)
+		if (entry.d_tag == tag)
+			return entry.d_un.d_val;
+	return 0;
 }
 
-struct code_pointer *binary_code_pointers(const struct binary *bin)
+const char *binary_dynamic_string(const struct binary *bin, uint64_t offset)
 {
-	struct code_pointer *pointers = NULL;
-	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(bin->elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA && (header.sh_flags & SHF_ALLOC))
-			add_code_pointers(bin, elf_getdata(section, NULL), header.sh_link, &pointers);
-	return pointers;
+	const Elf_Data *strings = bin->dynamic_strings;
+	if (!strings || offset >= strings->d_size)
+		return NULL;
+	const char *text = (const char *)strings->d_buf + offset;
+	return memchr(text, 0, strings->d_size - offset) ? text : NULL;
 }

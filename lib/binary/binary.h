@@ -12,7 +12,7 @@
 struct segment {
 	struct span span; // The part that has bytes in the file.
 	uint64_t offset;
-	bool executable;
+	bool executable, writable;
 };
 
 struct binary {
@@ -33,12 +33,16 @@ struct binary {
 	const uint8_t *bytes;
 	size_t size;
 	void *owned_bytes;
+	Elf_Data *dynamic, *dynamic_strings; // Or NULL.
+	struct span frame_index;	     // .eh_frame_hdr, or empty.
+	Elf_Data *dynamic_symbols;
 	struct debug_files *debug;
 	struct symbol_table *symbols;
 	struct cold_table *cold_parts;
 	struct frame_table *frames;
 	struct unit_table *units;
 	struct inline_table *inlines;
+	struct future_table *futures;
 	struct jump_index *jumps;
 	void (**releases)(struct binary *bin); // array: for each table that has been built, what frees it
 };
@@ -60,6 +64,8 @@ void binary_use_debug_symbols(struct binary *bin);
 const uint8_t *binary_bytes(const struct binary *bin, uint64_t address, size_t *available);
 // The same, for executable segments only.
 const uint8_t *binary_code(const struct binary *bin, uint64_t address, size_t *available);
+// The entries in the `size` bytes at `address`, or as many as its segment has. NULL if there is none.
+Elf_Data *binary_table(const struct binary *bin, uint64_t address, uint64_t size, Elf_Type type);
 
 // Whether `name` is this file's path, its last components, its soname, or one of them less a version. It may
 // be a glob, whose wildcards match no slash.
@@ -67,11 +73,7 @@ bool binary_is_called(const struct binary *bin, const char *name);
 // The same by a path alone.
 bool path_is_called(const char *path, const char *name);
 
-// A word that the loader fills with a function's address.
-struct code_pointer {
-	uint64_t slot;
-	uint64_t resolver;  // Of an ifunc in this file, or 0.
-	const char *symbol; // Otherwise.
-};
-// The caller frees the array.
-struct code_pointer *binary_code_pointers(const struct binary *bin);
+// The value of the first entry of the dynamic segment with this tag, or 0.
+uint64_t binary_dynamic_value(const struct binary *bin, int64_t tag);
+// From the dynamic string table. NULL if the offset is outside it.
+const char *binary_dynamic_string(const struct binary *bin, uint64_t offset);

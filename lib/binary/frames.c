@@ -112,42 +112,62 @@ static void list_entries(const struct binary *bin, struct frame_table *table)
 	SORT(table->entries, compare_leading_u64);
 }
 
-static void open_index(const struct binary *bin, struct frame_table *table)
+// Returns the address of .eh_frame, or 0.
+static uint64_t open_index(const struct binary *bin, struct frame_table *table)
 {
-	GElf_Shdr header;
-	Elf_Data *data = elf_rawdata(elf_section_named(bin->elf, ".eh_frame_hdr", &header), NULL);
-	if (!data || !data->d_buf)
-		return;
-	const uint8_t *bytes = data->d_buf;
-	struct encoded in = { { bytes, bytes + data->d_size, false }, bytes, header.sh_addr };
+	size_t size;
+	const uint8_t *bytes = binary_bytes(bin, bin->frame_index.start, &size);
+	if (!bytes)
+		return 0;
+	size = LESSER(size, bin->frame_index.end - bin->frame_index.start);
+	struct encoded in = { { bytes, bytes + size, false }, bytes, bin->frame_index.start };
 	uint64_t version = cursor_fixed(&in.cursor, 1), pointer_encoding = cursor_fixed(&in.cursor, 1);
 	uint64_t count_encoding = cursor_fixed(&in.cursor, 1), row_encoding = cursor_fixed(&in.cursor, 1);
-	read_encoded(&in, (unsigned)pointer_encoding); // Where .eh_frame is.
+	uint64_t entries = read_encoded(&in, (unsigned)pointer_encoding);
 	uint64_t count = read_encoded(&in, (unsigned)count_encoding);
-	if (in.cursor.failed || version != 1 || row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) || !count ||
-	    count > (size_t)(in.cursor.end - in.cursor.at) / sizeof(struct index_row))
-		return;
-	table->index = in.cursor.at;
-	table->index_address = header.sh_addr;
-	table->index_count = count;
+	if (in.cursor.failed || version != 1)
+		return 0;
+	if (row_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4) && count &&
+	    count <= (size_t)(in.cursor.end - in.cursor.at) / sizeof(struct index_row)) {
+		table->index = in.cursor.at;
+		table->index_address = bin->frame_index.start;
+		table->index_count = count;
+	}
+	return entries;
+}
+
+struct listed_entry {
+	uint64_t start, entry; // Addresses.
+};
+
+static struct listed_entry row_at(const struct frame_table *table, size_t number)
+{
+	struct index_row row;
+	memcpy(&row, table->index + number * sizeof row, sizeof row);
+	return (struct listed_entry){ table->index_address + (uint64_t)(int64_t)row.start,
+				      table->index_address + (uint64_t)(int64_t)row.entry };
+}
+
+// The number of rows that start at or before `address`.
+static size_t rows_up_to(const struct frame_table *table, uint64_t address)
+{
+	size_t low = 0;
+	for (size_t high = table->index_count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (row_at(table, middle).start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 // The entry that starts last, at or before `address`.
 static bool search_index(const struct binary *bin, uint64_t address, struct frame_entry *out)
 {
 	const struct frame_table *table = bin->frames;
-	Dwarf_Off offset = table->data->d_size, unused;
-	for (size_t low = 0, high = table->index_count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		struct index_row row;
-		memcpy(&row, table->index + middle * sizeof row, sizeof row);
-		if (table->index_address + (uint64_t)(int64_t)row.start <= address) {
-			offset = table->index_address + (uint64_t)(int64_t)row.entry - table->data_address;
-			low = middle + 1;
-		} else {
-			high = middle;
-		}
-	}
+	size_t count = rows_up_to(table, address);
+	Dwarf_Off offset = count ? row_at(table, count - 1).entry - table->data_address : UINT64_MAX, unused;
 	Dwarf_CFI_Entry entry;
 	return offset < table->data->d_size &&
 	       dwarf_next_cfi(bin->bytes, table->data, true, offset, &unused, &entry) == 0 &&
@@ -173,24 +193,29 @@ static struct frame_table *frame_table(struct binary *bin)
 	return bin->frames;
 }
 
-static void open_entries(const struct binary *bin, struct frame_table *table)
+static const struct frame_table *opened_entries(struct binary *bin)
 {
-	GElf_Shdr header;
+	struct frame_table *table = frame_table(bin);
+	if (table->opened)
+		return table;
 	table->opened = true;
-	table->data = elf_rawdata(elf_section_named(bin->elf, ".eh_frame", &header), NULL);
+	GElf_Shdr header;
+	uint64_t indexed = open_index(bin, table);
+	bool has_section = elf_section_named(bin->elf, ".eh_frame", &header);
+	table->data_address = has_section ? header.sh_addr : indexed;
+	if (table->data_address)
+		table->data =
+			binary_table(bin, table->data_address, has_section ? header.sh_size : UINT64_MAX, ELF_T_BYTE);
 	if (!table->data)
-		return;
-	table->data_address = header.sh_addr;
-	open_index(bin, table);
-	if (!table->index)
+		table->index = NULL;
+	else if (!table->index)
 		list_entries(bin, table);
+	return table;
 }
 
 static bool entry_around(struct binary *bin, uint64_t address, struct frame_entry *out)
 {
-	struct frame_table *table = frame_table(bin);
-	if (!table->opened)
-		open_entries(bin, table);
+	const struct frame_table *table = opened_entries(bin);
 	size_t count = COUNT_UP_TO(table->entries, address);
 	if (count)
 		*out = table->entries[count - 1];
@@ -204,6 +229,17 @@ bool binary_frame_span(struct binary *bin, uint64_t address, struct span *out)
 		return false;
 	*out = entry.span;
 	return true;
+}
+
+uint64_t binary_next_frame_start(struct binary *bin, uint64_t address)
+{
+	const struct frame_table *table = opened_entries(bin);
+	if (table->index) {
+		size_t count = rows_up_to(table, address);
+		return count < table->index_count ? row_at(table, count).start : UINT64_MAX;
+	}
+	size_t count = COUNT_UP_TO(table->entries, address);
+	return count < arrlenu(table->entries) ? table->entries[count].span.start : UINT64_MAX;
 }
 
 void binary_landing_pads(struct binary *bin, uint64_t address, struct landing_pad **pads)

@@ -11,6 +11,8 @@ struct frame_rule binary_frame_rule(struct binary *bin, uint64_t address);
 struct frame_rule frame_rule_at_entry(void);
 
 bool binary_frame_span(struct binary *bin, uint64_t address, struct span *out);
+// Where the first entry after `address` starts, or UINT64_MAX.
+uint64_t binary_next_frame_start(struct binary *bin, uint64_t address);
 
 struct landing_pad {
 	struct span calls;

@@ -10,7 +10,7 @@ static const uint32_t go_1_2 = 0xfffffffb, go_1_16 = 0xfffffffa, go_1_18 = 0xfff
 
 struct layout {
 	struct cursor table;
-	uint64_t count, text_start;
+	uint64_t count;
 	uint64_t names_at, index_at, records_at;
 	size_t field_size;
 };
@@ -29,7 +29,7 @@ static uint64_t header_word(struct layout *layout, size_t index)
 	return number_at(&layout->table, HEADER_SIZE + index * WORD, WORD);
 }
 
-static bool read_layout(struct layout *layout, uint64_t text_start)
+static bool read_layout(struct layout *layout)
 {
 	uint64_t magic = number_at(&layout->table, 0, 4);
 	if (number_at(&layout->table, 4, 2) != 0 || number_at(&layout->table, 7, 1) != WORD)
@@ -42,8 +42,6 @@ static bool read_layout(struct layout *layout, uint64_t text_start)
 		layout->names_at = header_word(layout, 2);
 		layout->index_at = layout->records_at = header_word(layout, 6);
 	} else if (magic == go_1_18 || magic == go_1_20) {
-		// Zero where the loader is to fill it in.
-		layout->text_start = header_word(layout, 2) ? header_word(layout, 2) : text_start;
 		layout->names_at = header_word(layout, 3);
 		layout->index_at = layout->records_at = header_word(layout, 7);
 		layout->field_size = 4;
@@ -53,10 +51,23 @@ static bool read_layout(struct layout *layout, uint64_t text_start)
 	return !layout->table.failed;
 }
 
+bool gopclntab_extent(const uint8_t *table, size_t size, struct span *out, bool *is_relative)
+{
+	enum { MAGIC_LAST = 3 };
+	struct layout layout = { .table = { table, table + size, false } };
+	if (size < HEADER_SIZE || table[MAGIC_LAST] != 0xff || !read_layout(&layout) || layout.count > size)
+		return false;
+	size_t field = layout.field_size;
+	out->start = number_at(&layout.table, layout.index_at, field);
+	out->end = number_at(&layout.table, layout.index_at + layout.count * 2 * field, field);
+	*is_relative = field < WORD;
+	return !layout.table.failed && out->start < out->end;
+}
+
 void gopclntab_read(const uint8_t *table, size_t size, uint64_t text_start, struct symbol **symbols)
 {
 	struct layout layout = { .table = { table, table + size, false } };
-	if (!read_layout(&layout, text_start))
+	if (!read_layout(&layout))
 		return;
 	size_t field = layout.field_size;
 	for (uint64_t i = 0; i < layout.count; i++) {
@@ -65,10 +76,10 @@ void gopclntab_read(const uint8_t *table, size_t size, uint64_t text_start, stru
 		uint64_t record = layout.records_at + number_at(&layout.table, entry + field, field);
 		uint64_t end = number_at(&layout.table, entry + 2 * field, field);
 		uint64_t name = layout.names_at + number_at(&layout.table, record + field, 4);
-		if (layout.table.failed || end < start || end > UINT64_MAX - layout.text_start || name >= size ||
+		if (layout.table.failed || end < start || end > UINT64_MAX - text_start || name >= size ||
 		    !memchr(table + name, 0, size - name))
 			return;
-		struct symbol symbol = { .span = { layout.text_start + start, layout.text_start + end },
+		struct symbol symbol = { .span = { text_start + start, text_start + end },
 					 .name.raw = (const char *)table + name,
 					 .is_typed = true };
 		if (table[name] && end > start)

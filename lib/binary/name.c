@@ -17,16 +17,24 @@ struct name_forms {
 	char *base; // The raw name less its clone suffixes.
 	char *plain, *signature;
 	char *canonical_plain, *canonical_signature;
-	char *alias; // Canonical: `Type::method` for Rust's `<Type as Trait>::method`.
+	char *alias;	   // Canonical: `Type::method` for Rust's `<Type as Trait>::method`.
+	struct name owner; // Of a Rust closure. Its raw name is `owner_text`.
+	char *owner_text;
 };
 
-static const char *const clone_words[] = { "isra",  "constprop",   "part",     "cold", "__part",
-					   "warm",  "eh",	   "lto_priv", "llvm", "localalias",
-					   "clone", "specialized", "__uniq",   "abi0", "abiinternal" };
+static const char *const clone_words[] = { "isra",   "constprop", "part",	 "cold",       "__part", "warm",
+					   "eh",     "lto_priv",  "llvm",	 "localalias", "clone",	 "specialized",
+					   "__uniq", "abi0",	  "abiinternal", "cfi" };
 
 static bool is_number(const char *text, size_t length)
 {
 	return length && strspn(text, "0123456789") >= length;
+}
+
+// ThinLTO appends the hash of its module to a local function that it makes global for control-flow integrity.
+static bool is_module_hash(const char *text, size_t length)
+{
+	return length == 32 && strspn(text, "0123456789abcdef") >= length;
 }
 
 static bool is_clone_word(const char *text, size_t length)
@@ -44,7 +52,8 @@ static size_t base_length(const struct name *name)
 	size_t end = strlen(raw), base = end;
 	for (const char *dot; (dot = memrchr(raw, '.', end)) && dot != raw; end = (size_t)(dot - raw)) {
 		size_t length = end - (size_t)(dot + 1 - raw);
-		bool word = is_clone_word(dot + 1, length), number = is_number(dot + 1, length);
+		bool word = is_clone_word(dot + 1, length),
+		     number = is_number(dot + 1, length) || is_module_hash(dot + 1, length);
 		if (!word && !number)
 			break;
 		// Go has `main.init.0` and `main.part`, and its programs may hold C functions too.
@@ -195,6 +204,8 @@ void name_release(struct name *name)
 	free(forms->canonical_plain);
 	free(forms->canonical_signature);
 	free(forms->alias);
+	name_release(&forms->owner);
+	free(forms->owner_text);
 	free(forms);
 }
 
@@ -212,6 +223,19 @@ const char *name_signature(struct name *name)
 		forms->canonical_signature = spelling_canonical(forms->signature);
 	}
 	return forms->signature;
+}
+
+struct name *name_closure_owner(struct name *name)
+{
+	if (!text_starts(name->raw, "_RNC") && !(text_starts(name->raw, "_ZN") && strstr(name->raw, "$closure$")))
+		return NULL;
+	struct name_forms *forms = forms_of(name);
+	const char *last = strrchr(forms->plain, ':');
+	if (!last || last - forms->plain < 2 || !(text_equal(last, ":{{closure}}") || text_starts(last, ":{closure#")))
+		return NULL;
+	if (!forms->owner_text)
+		forms->owner.raw = forms->owner_text = text_copy_part(forms->plain, (size_t)(last - 1 - forms->plain));
+	return &forms->owner;
 }
 
 void name_query_init(struct name_query *query, const char *text)
@@ -240,10 +264,15 @@ static bool matches_fortran(const struct name_forms *forms, const char *wanted)
 	return !strncasecmp(forms->base, wanted, length) && text_equal(forms->base + length, "_");
 }
 
+bool name_may_match(const struct name *name, const struct name_query *query)
+{
+	return (name->dialect == DIALECT_FORTRAN ? strcasestr : strstr)(name->raw, query->key);
+}
+
 enum match name_match(struct name *name, const struct name_query *query)
 {
 	bool fortran = name->dialect == DIALECT_FORTRAN;
-	if (!(fortran ? strcasestr : strstr)(name->raw, query->key))
+	if (!name_may_match(name, query))
 		return MATCH_NONE;
 	struct name_forms *forms = forms_of(name);
 	bool has_parameters = strchr(query->canonical, '(') && name_signature(name);

@@ -39,6 +39,8 @@ bool name_is_clone(const struct name *name);
 const char *name_plain(struct name *name);
 // The same with parameters, where the name records them.
 const char *name_signature(struct name *name);
+// The Rust function that this one is a closure in, or NULL. It dies with `name`.
+struct name *name_closure_owner(struct name *name);
 
 struct name_query {
 	char *text;
@@ -58,4 +60,6 @@ enum match {
 	MATCH_EXACT,
 };
 
+// A quick test, which demangles nothing.
+bool name_may_match(const struct name *name, const struct name_query *query);
 enum match name_match(struct name *name, const struct name_query *query);

@@ -1,7 +1,7 @@
 // The stubs through which a file calls the functions of others.
 #pragma once
 
-#include "binary/binary.h"
+#include "binary/pointers.h"
 
 // False if `address` is in none.
 bool binary_plt_stub(const struct binary *bin, uint64_t address, struct span *out);

@@ -2,9 +2,12 @@
 
 #include "base/text.h"
 #include "binary/debug_files.h"
+#include "binary/dynamic.h"
 #include "binary/frames.h"
-#include "binary/gopclntab.h"
+#include "binary/go_module.h"
+#include "binary/hardening.h"
 #include "binary/sections.h"
+#include "binary/symbol_sizes.h"
 
 enum { VERSION_INDEX_MASK = 0x7fff, NESTING_LOOK_BACK = 32 };
 
@@ -16,21 +19,49 @@ struct symbol_table {
 	bool has_locals;
 };
 
+// A symbol table as ELF has it.
+struct source {
+	const struct binary *bin;
+	Elf *elf;
+	Elf_Data *entries; // Or NULL.
+	bool is_dynamic;
+	size_t strings; // The number of their section, unless it is dynamic.
+};
+
+static struct source dynamic_source(struct binary *bin)
+{
+	if (!bin->dynamic_symbols) // libelf keeps each piece that it is asked for until the file is closed.
+		bin->dynamic_symbols = binary_dynamic_symbols(bin);
+	return (struct source){ bin, bin->elf, bin->dynamic_symbols, true, 0 };
+}
+
+static struct source full_source(const struct binary *bin, Elf *elf)
+{
+	GElf_Shdr header = { 0 };
+	Elf_Data *entries = elf_getdata(elf_section_named(elf, ".symtab", &header), NULL);
+	return (struct source){ bin, elf, entries, false, header.sh_link };
+}
+
+static const char *name_in(const struct source *source, const GElf_Sym *entry)
+{
+	return source->is_dynamic ? binary_dynamic_string(source->bin, entry->st_name)
+				  : elf_strptr(source->elf, source->strings, entry->st_name);
+}
+
 // The names of the version definitions, by index.
-static const char **read_versions(Elf *elf)
+static const char **read_versions(const struct binary *bin)
 {
 	const char **names = NULL;
-	GElf_Shdr header;
 	GElf_Verdef definition;
 	GElf_Verdaux first;
-	Elf_Data *data = elf_getdata(elf_section_named(elf, ".gnu.version_d", &header), NULL);
+	Elf_Data *data = binary_version_definitions(bin);
 	for (size_t at = 0; data && at < data->d_size && gelf_getverdef(data, (int)at, &definition);
 	     at += definition.vd_next) {
 		while (arrlen(names) <= definition.vd_ndx)
 			arrput(names, NULL);
 		if (!(definition.vd_flags & VER_FLG_BASE) &&
 		    gelf_getverdaux(data, (int)(at + definition.vd_aux), &first))
-			names[definition.vd_ndx] = elf_strptr(elf, header.sh_link, first.vda_name);
+			names[definition.vd_ndx] = binary_dynamic_string(bin, first.vda_name);
 		if (!definition.vd_next)
 			break;
 	}
@@ -56,30 +87,27 @@ static void split_version(struct symbol_table *table, struct symbol *symbol)
 	symbol->name.raw = arrlast(table->copied_names);
 }
 
-static bool read_table(struct binary *bin, Elf *elf, const char *section_name)
+static bool read_table(struct binary *bin, struct source source)
 {
 	struct symbol_table *table = bin->symbols;
-	GElf_Shdr header;
 	GElf_Sym entry;
 	GElf_Versym version;
 	size_t available;
-	bool dynamic = text_equal(section_name, ".dynsym");
-	Elf_Data *data = elf_getdata(elf_section_named(elf, section_name, &header), NULL);
-	Elf_Data *versions = dynamic ? elf_getdata(elf_section_named(elf, ".gnu.version", NULL), NULL) : NULL;
-	SCOPED(array_free) const char **version_names = versions ? read_versions(elf) : NULL;
+	Elf_Data *data = source.entries, *versions = source.is_dynamic ? binary_symbol_versions(bin) : NULL;
+	SCOPED(array_free) const char **version_names = versions ? read_versions(bin) : NULL;
 	if (data)
 		arrsetcap(table->symbols, arrlenu(table->symbols) + data->d_size / sizeof entry);
 	for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
 		int type = GELF_ST_TYPE(entry.st_info);
 		bool typed = type == STT_FUNC || type == STT_GNU_IFUNC;
-		const char *name = typed || type == STT_NOTYPE ? elf_strptr(elf, header.sh_link, entry.st_name) : NULL;
+		const char *name = typed || type == STT_NOTYPE ? name_in(&source, &entry) : NULL;
 		if (!name || !*name)
 			continue;
 		if (*name == '_' && (text_starts(name, "_gfortran_") || (name[1] == '_' && strstr(name, "_MOD_"))))
 			table->dialect = DIALECT_FORTRAN;
-		if (entry.st_shndx == SHN_UNDEF && dynamic)
+		if (entry.st_shndx == SHN_UNDEF && source.is_dynamic)
 			arrput(table->imports, name);
-		if (entry.st_shndx == SHN_UNDEF || !(typed || is_code_label(elf, &entry, name)) ||
+		if (entry.st_shndx == SHN_UNDEF || !(typed || is_code_label(source.elf, &entry, name)) ||
 		    !binary_code(bin, entry.st_value, &available) || (bin->is_go && !entry.st_size))
 			continue;
 		struct symbol symbol = { .span = { entry.st_value, entry.st_value + LESSER(entry.st_size, available) },
@@ -93,23 +121,6 @@ static bool read_table(struct binary *bin, Elf *elf, const char *section_name)
 		arrput(table->symbols, symbol);
 	}
 	return data;
-}
-
-static bool read_go_table(struct binary *bin)
-{
-	GElf_Shdr text;
-	size_t before = arrlenu(bin->symbols->symbols);
-	if (!bin->is_go || !elf_section_named(bin->elf, ".text", &text))
-		return false;
-	// An external linker merges the table into a larger section.
-	static const char *const homes[] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro" };
-	for (size_t i = 0; i < COUNT_OF(homes) && arrlenu(bin->symbols->symbols) == before; i++) {
-		Elf_Data *data = elf_getdata(elf_section_named(bin->elf, homes[i], NULL), NULL);
-		for (size_t at = 0; data && at < data->d_size && arrlenu(bin->symbols->symbols) == before; at += 8)
-			gopclntab_read((const uint8_t *)data->d_buf + at, data->d_size - at, text.sh_addr,
-				       &bin->symbols->symbols);
-	}
-	return arrlenu(bin->symbols->symbols) > before;
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -167,35 +178,6 @@ static void drop_repeats(struct symbol_table *table)
 	arrsetlen(table->symbols, kept);
 }
 
-static uint64_t code_section_end(Elf *elf, uint64_t address)
-{
-	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
-		    address - header.sh_addr < header.sh_size)
-			return address + LESSER(header.sh_size - (address - header.sh_addr), UINT64_MAX - address);
-	return UINT64_MAX;
-}
-
-// Assembly often gives no size. Such a function reaches to the next one, but not beyond its section: the zeros after
-// `_init` would put the decoding of the procedure linkage table out of step.
-static void guess_sizes(struct binary *bin)
-{
-	struct symbol *symbols = bin->symbols->symbols;
-	FOR_EACH(symbol, symbols) {
-		if (symbol->span.end != symbol->span.start)
-			continue;
-		size_t available, next = COUNT_UP_TO(symbols, symbol->span.start);
-		binary_code(bin, symbol->span.start, &available);
-		uint64_t section_end = code_section_end(bin->elf, symbol->span.start);
-		symbol->span.end = LESSER(symbol->span.start + available, section_end);
-		while (next < arrlenu(symbols) && !symbols[next].is_typed && !symbols[next].is_global)
-			next++;
-		if (next < arrlenu(symbols))
-			symbol->span.end = LESSER(symbol->span.end, symbols[next].span.start);
-	}
-}
-
 static void release_symbol_table(struct binary *bin)
 {
 	struct symbol_table *table = TAKE(bin->symbols);
@@ -213,14 +195,17 @@ static struct symbol_table *symbol_table(struct binary *bin)
 		return bin->symbols;
 	struct symbol_table *table = bin->symbols = NEW(struct symbol_table);
 	arrput(bin->releases, release_symbol_table);
-	read_table(bin, bin->elf, ".dynsym");
-	table->has_locals = read_table(bin, bin->elf, ".symtab") || read_table(bin, binary_debug_elf(bin), ".symtab") ||
-			    read_table(bin, binary_mini_debug_elf(bin), ".symtab") || read_go_table(bin);
+	read_table(bin, dynamic_source(bin));
+	table->has_locals = read_table(bin, full_source(bin, bin->elf)) ||
+			    read_table(bin, full_source(bin, binary_debug_elf(bin))) ||
+			    read_table(bin, full_source(bin, binary_mini_debug_elf(bin))) ||
+			    (bin->is_go && go_module_read(bin, &table->symbols));
 	if (bin->is_go)
 		table->dialect = DIALECT_GO;
 	sort_symbols(table);
 	drop_repeats(table);
-	guess_sizes(bin);
+	symbols_drop_hardening(bin, table->symbols);
+	symbols_find_sizes(bin, table->symbols);
 	return table;
 }
 
@@ -278,13 +263,11 @@ bool binary_function_around(struct binary *bin, uint64_t address, struct span *o
 	return symbol || binary_frame_span(bin, address, out);
 }
 
-static uint64_t find_variable(Elf *elf, const char *section_name, const char *raw, uint64_t *size)
+static uint64_t find_variable(struct source source, const char *raw, uint64_t *size)
 {
-	GElf_Shdr header;
 	GElf_Sym entry;
-	Elf_Data *data = elf_getdata(elf_section_named(elf, section_name, &header), NULL);
-	for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
-		const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
+	for (int i = 1; gelf_getsym(source.entries, i, &entry); i++) {
+		const char *name = name_in(&source, &entry);
 		if (GELF_ST_TYPE(entry.st_info) == STT_OBJECT && entry.st_shndx != SHN_UNDEF && name &&
 		    text_equal(name, raw)) {
 			*size = entry.st_size;
@@ -296,8 +279,8 @@ static uint64_t find_variable(Elf *elf, const char *section_name, const char *ra
 
 uint64_t binary_variable(struct binary *bin, const char *raw, uint64_t *size)
 {
-	uint64_t address = find_variable(bin->elf, ".dynsym", raw, size);
+	uint64_t address = find_variable(dynamic_source(bin), raw, size);
 	if (!address)
-		address = find_variable(bin->elf, ".symtab", raw, size);
-	return address ? address : find_variable(binary_debug_elf(bin), ".symtab", raw, size);
+		address = find_variable(full_source(bin, bin->elf), raw, size);
+	return address ? address : find_variable(full_source(bin, binary_debug_elf(bin)), raw, size);
 }

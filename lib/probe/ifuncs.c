@@ -1,6 +1,7 @@
 #include "probe/ifuncs.h"
 
 #include "base/text.h"
+#include "binary/pointers.h"
 #include "binary/symbols.h"
 #include "probe/sites.h"
 #include "region/functions.h"

@@ -14,6 +14,9 @@
 void fuzz_gopclntab(const uint8_t *data, size_t size)
 {
 	SCOPED(array_free) struct symbol *symbols = NULL;
+	struct span extent;
+	if (gopclntab_extent(data, size, &extent, &(bool){ false }))
+		REQUIRE(extent.start < extent.end);
 	gopclntab_read(data, size, 0x401000, &symbols);
 	FOR_EACH(symbol, symbols) {
 		REQUIRE(symbol->span.start < symbol->span.end);

@@ -207,8 +207,7 @@ TEST(a_go_function_does_not_pass_the_last_address)
 	SCOPED(array_free) struct symbol *symbols = NULL;
 	gopclntab_read((const uint8_t *)table, sizeof table, 0, &symbols);
 	assert_int_equal(arrlen(symbols), 1);
-	table[3] = UINT64_MAX - 8;
-	gopclntab_read((const uint8_t *)table, sizeof table, 0, &symbols);
+	gopclntab_read((const uint8_t *)table, sizeof table, UINT64_MAX - 8, &symbols);
 	assert_int_equal(arrlen(symbols), 1);
 }
 

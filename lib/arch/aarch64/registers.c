@@ -10,6 +10,7 @@
 const struct arch_facts arch = {
 	.name = "aarch64",
 	.elf_machine = EM_AARCH64,
+	.relocation_relative = R_AARCH64_RELATIVE,
 	.relocation_irelative = R_AARCH64_IRELATIVE,
 	.dwarf_sp = SP,
 	.dwarf_fp = 29,

@@ -11,6 +11,7 @@
 const struct arch_facts arch = {
 	.name = "x86-64",
 	.elf_machine = EM_X86_64,
+	.relocation_relative = R_X86_64_RELATIVE,
 	.relocation_irelative = R_X86_64_IRELATIVE,
 	.dwarf_sp = 7,
 	.dwarf_fp = 6,
