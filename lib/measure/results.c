@@ -179,6 +179,8 @@ static void add_found(const struct measurer *measurer, struct findings findings,
 	result->pattern = text_equal(spec->name, region->name) ? NULL : text_copy(spec->text);
 	result->files = strings_copy(region->files);
 	result->aliases = strings_copy(region->aliases);
+	FOR_EACH(note, region->notes)
+		strings_add_once(&result->notes, *note);
 	result->inlined_copies = (double)region->inlined_copies;
 	if (region->copies_missed)
 		mark_all(result, MARK_PARTIAL,

@@ -58,7 +58,7 @@ struct region_result {
 	char *location;	    // Or NULL.
 	char **files;	    // array
 	char **aliases;	    // array: functions that share its body
-	char **notes;	    // array: why it has its marks
+	char **notes;	    // array: why it has its marks, and what else a reader must know
 	enum region_status status;
 	double calls, outermost, unwound, unfinished, migrated;
 	double skipped, inlined_copies;

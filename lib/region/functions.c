@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binary/symbols.h"
 #include "binary/units.h"
+#include "region/async.h"
 #include "region/copies.h"
 #include "region/shortlists.h"
 
@@ -123,12 +124,6 @@ static void add_copies(struct site_builder builder, const struct inlined_functio
 	body_release(&host);
 }
 
-struct candidate {
-	enum match match;
-	struct symbol *symbol;
-	struct inlined_function *inlined;
-};
-
 // Compilers name the resolver of target_clones as if it were a clone.
 static bool is_resolver_of(const struct symbol *symbol, const struct spec *spec)
 {
@@ -172,15 +167,28 @@ static void update_shortlists(const struct region_set *set, struct site_plan *pl
 	plan->shortlists_version = version;
 }
 
+static void try_candidate(const struct spec *spec, struct candidate candidate, struct candidate **found)
+{
+	if (!name_may_match(candidate.name, &spec->query))
+		return;
+	if ((candidate.match = name_match(candidate.name, &spec->query)))
+		arrput(*found, candidate);
+	candidate.name = name_closure_owner(candidate.name);
+	candidate.is_closure = true;
+	if (candidate.name && (candidate.match = name_match(candidate.name, &spec->query)))
+		arrput(*found, candidate);
+}
+
 static void try_symbol(const struct region_set *set, const struct spec *spec, const char *version,
 		       struct symbol *symbol, struct candidate **found)
 {
 	if (version && !(symbol->version && text_equal(symbol->version, version)))
 		return;
-	struct candidate candidate = { name_match(&symbol->name, &spec->query), symbol, NULL };
-	if (candidate.match && name_piece(&symbol->name) != PIECE_COLD && !is_resolver_of(symbol, spec) &&
-	    !(set->exclude_clones && name_is_clone(&symbol->name)))
-		arrput(*found, candidate);
+	size_t before = arrlenu(*found);
+	try_candidate(spec, (struct candidate){ .name = &symbol->name, .symbol = symbol }, found);
+	if (arrlenu(*found) > before && (name_piece(&symbol->name) == PIECE_COLD || is_resolver_of(symbol, spec) ||
+					 (set->exclude_clones && name_is_clone(&symbol->name))))
+		arrsetlen(*found, before);
 }
 
 static struct candidate *find_candidates(const struct region_set *set, struct site_plan *plan,
@@ -205,9 +213,7 @@ static struct candidate *find_candidates(const struct region_set *set, struct si
 			try_symbol(set, spec, version, &symbols[index], &found);
 		} else if (index < count) {
 			struct inlined_function *function = &functions[index - arrlenu(symbols)];
-			struct candidate candidate = { name_match(&function->name, &spec->query), NULL, function };
-			if (candidate.match)
-				arrput(found, candidate);
+			try_candidate(spec, (struct candidate){ .name = &function->name, .inlined = function }, &found);
 		}
 	}
 	return found;
@@ -219,18 +225,19 @@ void resolve_function(struct region_set *set, struct site_plan *plan, struct req
 	SCOPED(array_free) struct candidate *candidates = find_candidates(set, plan, request);
 	const char *problem = version_in(plan->binary, spec) ? NULL : binary_debug_problem(plan->binary, UNIT_ENTRIES);
 	note_debug_problem(&request->debug_problem, problem);
+	candidates_choose_async(plan->binary, candidates);
 	enum match best = MATCH_NONE;
 	FOR_EACH(candidate, candidates)
 		best = GREATER(best, candidate->match);
 	FOR_EACH(candidate, candidates) {
-		if (candidate->match != best)
+		if (!best || candidate->match != best)
 			continue;
-		struct name *name = candidate->symbol ? &candidate->symbol->name : &candidate->inlined->name;
-		const char *title = best == MATCH_GLOB && !spec->labelled ? name_plain(name) : spec->name;
+		const char *title = best == MATCH_GLOB && !spec->labelled ? name_plain(candidate->name) : spec->name;
 		struct site_builder builder = { set, plan, region_named(set, request, title) };
 		request->found = true;
 		note_debug_problem(&set->regions[builder.region].debug_problem, problem);
 		set->regions[builder.region].may_be_in_header |= may_be_in_header(candidate);
+		candidate_note_async(candidate, &set->regions[builder.region].notes);
 		if (candidate->symbol)
 			add_symbol(builder, candidate->symbol);
 		else

@@ -42,6 +42,7 @@ void region_set_destroy(struct region_set *set)
 		free(region->debug_problem);
 		strings_free(region->files);
 		strings_free(region->aliases);
+		strings_free(region->notes);
 		shfree(region->alias_set);
 	}
 	FOR_EACH(plan, set->plans)

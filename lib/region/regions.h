@@ -10,6 +10,7 @@ struct region {
 	char *location; // "file.c:12", or NULL.
 	char **files;	// array: the binaries that hold it
 	char **aliases; // array: other functions that have the same body, and whose calls count too
+	char **notes;	// array: what a reader must know of how it is measured
 	size_t bodies, inlined_copies;
 	size_t copies_missed;  // Inlined copies in code that could not be followed.
 	char *debug_problem;   // Debug information that may describe more of it, and cannot be read. Or NULL.
