@@ -19,7 +19,6 @@ static const struct {
 	{ "__longjmp_chk", HOOK_LONGJMP },
 	{ "__libc_siglongjmp", HOOK_LONGJMP },
 	{ "__cxa_begin_catch", HOOK_CATCH },
-	{ "__rust_panic_cleanup", HOOK_CATCH },
 	{ "setcontext", HOOK_SETCONTEXT },
 	{ "makecontext", HOOK_MAKECONTEXT },
 	{ "swapcontext", HOOK_SWAPCONTEXT },
@@ -62,6 +61,16 @@ static void find_syscalls(const struct binary *bin, bool with_protection, struct
 		arrput(*hooks, ((struct hook_site){ *address, HOOK_SYSCALL }));
 }
 
+// The runtime's __rust_panic_cleanup, which newer compilers mangle. Link-time optimisation inlines it into its one
+// caller, which is std::panicking::try::cleanup or std::panicking::catch_unwind::cleanup.
+static bool catches_rust_panic(const char *raw)
+{
+	if (*raw != '_' || !strstr(raw, "cleanup"))
+		return false;
+	return strstr(raw, "__rust_panic_cleanup") || strstr(raw, "3std9panicking3try7cleanup") ||
+	       strstr(raw, "3std9panicking12catch_unwind7cleanup");
+}
+
 static struct hook_site *find_hooks(struct tracee *tracee, const struct module *module)
 {
 	struct hook_site *hooks = NULL;
@@ -73,6 +82,8 @@ static struct hook_site *find_hooks(struct tracee *tracee, const struct module *
 	FOR_EACH(symbol, symbols) {
 		const char *name = symbol->name.raw;
 		size_t length = strnlen(name, UINT8_MAX);
+		if (catches_rust_panic(name))
+			arrput(hooks, ((struct hook_site){ symbol->span.start, HOOK_CATCH }));
 		for (size_t i = 0; i < COUNT_OF(hooked_functions); i++) {
 			if (length != lengths[i] || !text_equal(name, hooked_functions[i].name))
 				continue;
