@@ -136,10 +136,8 @@ struct word_reader {
 uint64_t arch_code_address(uint64_t pointer);
 // At a function's first instruction.
 bool arch_return_address(const struct regs *regs, struct word_reader memory, uint64_t *out);
-// Where a longjmp to the jmp_buf at `buffer` lands if the C library is glibc, and if it is musl. `random_bytes` is the
-// process's AT_RANDOM.
-bool arch_longjmp_targets(const struct regs *regs, struct word_reader memory, uint64_t buffer, uint64_t random_bytes,
-			  uint64_t out[2]);
+// Where glibc before 2.44 keeps the pointer guard in the thread's control block, or 0.
+uint64_t arch_pointer_guard_address(const struct regs *regs);
 // In Go code: the places where the runtime may keep the current goroutine, best first.
 uint64_t arch_goroutine(const struct regs *regs, struct word_reader memory, unsigned attempt);
 

@@ -9,6 +9,7 @@
 #include "patch/stubs.h"
 #include "patch/tables.h"
 #include "tracee/inject.h"
+#include "tracee/jump_buffers.h"
 #include "tracee/stacks.h"
 
 static bool watch(struct thread *thread, uint64_t address, bool follows_call)
@@ -20,6 +21,14 @@ static bool watch(struct thread *thread, uint64_t address, bool follows_call)
 		install_jump(thread, breakpoint);
 	}
 	return tables_add_watch(thread, address, breakpoint);
+}
+
+static bool watch_longjmp(struct thread *thread, uint64_t saved)
+{
+	if (!pointer_guard_find(thread, saved))
+		return true;
+	patches_of(thread->space)->shared->pointer_guard = thread->space->pointer_guard;
+	return watch(thread, pointer_demangle(thread->space->pointer_guard, saved), true);
 }
 
 static bool find_stack(struct thread *thread)
@@ -47,6 +56,8 @@ static bool serve(struct thread *thread, uint64_t request, uint64_t first, uint6
 		return segments_grow(thread, first);
 	case REQUEST_WATCH:
 		return watch(thread, first, second);
+	case REQUEST_LONGJMP:
+		return watch_longjmp(thread, first);
 	case REQUEST_STACK:
 		return find_stack(thread);
 	case REQUEST_COROUTINE:

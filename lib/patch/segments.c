@@ -89,7 +89,7 @@ bool segments_start(struct thread *thread)
 	settings_describe(run, account_settings(tracee->options.account), space, own->shared_address);
 	space->family.settings.run = (struct run_counts *)own->run_counts.address;
 	space->segment = (struct segment_header *)own->segments->address;
-	space->random_bytes = task_random_bytes(thread->task);
+	space->pointer_guard = thread->space->pointer_guard;
 	// A goroutine may be asleep while its thread is stopped for another.
 	space->is_go = space->meter.keeps_stops = thread->space->is_go;
 	own->shared = space;

@@ -7,43 +7,34 @@
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
 #include "tracee/hit.h"
+#include "tracee/jump_buffers.h"
 #include "tracee/stacks.h"
 
 #include <ucontext.h>
 
-static bool expect_landing(struct thread *thread, uint64_t address, enum arrival arrival)
+static void expect_landing(struct thread *thread, uint64_t address, enum arrival arrival)
 {
 	if (!account_has_open(thread->account) && !arrlen(thread->space->replays))
-		return true;
+		return;
 	breakpoint_arrived(thread, thread->landing);
 	thread->landing = breakpoint_expect(thread, address) ? address : 0;
 	thread->arrival = thread->is_exiting ? ARRIVAL_EXITING : arrival;
-	return thread->landing;
-}
-
-static bool read_jump_targets(struct thread *thread, unsigned argument, uint64_t targets[2])
-{
-	const struct regs *regs = task_regs(thread->task);
-	return arch_longjmp_targets(regs, task_memory(thread->task), arch_argument(regs, argument),
-				    task_random_bytes(thread->task), targets);
 }
 
 static void note_longjmp(struct thread *thread)
 {
-	uint64_t targets[2];
-	if (read_jump_targets(thread, 0, targets) && !expect_landing(thread, targets[0], ARRIVAL_LONGJMP))
-		expect_landing(thread, targets[1], ARRIVAL_LONGJMP);
+	uint64_t buffer = arch_argument(task_regs(thread->task), 0);
+	expect_landing(thread, jump_buffer_target(thread, buffer), ARRIVAL_LONGJMP);
 }
 
 // glibc ends a thread by unwinding to the jmp_buf of its next cleanup, through a longjmp that has no symbol.
 static void note_forced_unwind(struct thread *thread)
 {
-	uint64_t targets[2];
 	thread->is_exiting = true;
 	breakpoint_arrived(thread, thread->cleanup);
-	bool expected = account_has_open(thread->account) && read_jump_targets(thread, 2, targets) &&
-			breakpoint_expect(thread, *targets);
-	thread->cleanup = expected ? *targets : 0;
+	uint64_t buffer = arch_argument(task_regs(thread->task), 2);
+	uint64_t target = account_has_open(thread->account) ? jump_buffer_target(thread, buffer) : 0;
+	thread->cleanup = target && breakpoint_expect(thread, target) ? target : 0;
 }
 
 static void note_setcontext(struct thread *thread)

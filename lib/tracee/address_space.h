@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracee/hook.h"
+#include "tracee/pointer_guard.h"
 #include "tracee/tracee.h"
 
 // The record outlives the trap: a thread may have hit it just before it was taken out.
@@ -72,6 +73,7 @@ struct address_space {
 	uint64_t loader_state; // The address of r_debug.r_state, or 0.
 	bool probed;	       // It has, or will have, breakpoints.
 	bool is_halted;	       // All its threads are stopped.
+	struct pointer_guard pointer_guard; // The latest that was found to work.
 	bool loader_adding, started, is_go, releasing;
 };
 

@@ -136,3 +136,13 @@ drop_section_headers() {
 		holds '[.regions[].events["page-faults"].marks[]] == []'
 	done
 }
+
+@test "a longjmp is followed when the pointer guard is not in the thread's control block" {
+	for case in 'guard kernel' '__pointer_chk_guard own' '__pointer_chk_guard_local own'; do
+		read -r name mode <<<"$case"
+		GUARD=$name build_habits
+		measure -r leaves ./habits "$mode"
+		counted leaves 1 3
+		holds 'r("leaves").unwound == 1 and faults("leaves").marks == []'
+	done
+}

@@ -11,3 +11,4 @@ enum {
 
 // In a ucontext_t.
 #define CONTEXT_PC_OFFSET offsetof(ucontext_t, uc_mcontext.pc)
+#define JMP_BUF_PC_OFFSET 88 // For glibc and musl alike.

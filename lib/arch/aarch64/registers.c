@@ -113,19 +113,10 @@ bool arch_return_address(const struct regs *regs, struct word_reader memory, uin
 	return true;
 }
 
-// glibc keeps its guard in a private variable, but has it from the second half of the random bytes.
-bool arch_longjmp_targets(const struct regs *regs, struct word_reader memory, uint64_t buffer, uint64_t random_bytes,
-			  uint64_t out[2])
+uint64_t arch_pointer_guard_address(const struct regs *regs)
 {
-	enum { SAVED_LINK = 11 * 8 };
-	uint64_t saved, guard = 0;
 	(void)regs;
-	if (!memory.read(memory.context, buffer + SAVED_LINK, &saved))
-		return false;
-	memory.read(memory.context, random_bytes + sizeof guard, &guard);
-	out[0] = saved ^ guard;
-	out[1] = saved;
-	return true;
+	return 0;
 }
 
 uint64_t arch_goroutine(const struct regs *regs, struct word_reader memory, unsigned attempt)

@@ -11,3 +11,4 @@ enum {
 
 // In a ucontext_t.
 #define CONTEXT_PC_OFFSET offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP])
+#define JMP_BUF_PC_OFFSET 56 // For glibc and musl alike.

@@ -132,18 +132,9 @@ bool arch_return_address(const struct regs *regs, struct word_reader memory, uin
 	return memory.read(memory.context, regs->words[RSP], out);
 }
 
-bool arch_longjmp_targets(const struct regs *regs, struct word_reader memory, uint64_t buffer, uint64_t random_bytes,
-			  uint64_t out[2])
+uint64_t arch_pointer_guard_address(const struct regs *regs)
 {
-	enum { SAVED_PC = 7 * 8, POINTER_GUARD = 0x30, ROTATION = 17 };
-	uint64_t saved, guard = 0;
-	(void)random_bytes;
-	if (!memory.read(memory.context, buffer + SAVED_PC, &saved))
-		return false;
-	memory.read(memory.context, regs->words[FS_BASE] + POINTER_GUARD, &guard);
-	out[0] = (saved >> ROTATION | saved << (64 - ROTATION)) ^ guard;
-	out[1] = saved;
-	return true;
+	return regs->words[FS_BASE] + 0x30;
 }
 
 uint64_t arch_goroutine(const struct regs *regs, struct word_reader memory, unsigned attempt)

@@ -6,6 +6,7 @@
 #include "binary/frame_rule.h"
 #include "binary/span.h"
 #include "meter/live_meter.h"
+#include "tracee/pointer_guard.h"
 
 // What a stub tells the runtime. It lies after the code of its patch.
 struct runtime_site {
@@ -71,7 +72,7 @@ struct runtime_space {
 	struct watch_table *watches;
 	struct stack_table *stacks;
 	uint64_t stacks_version; // Odd while they change.
-	uint64_t random_bytes;	 // As for arch_longjmp_targets.
+	struct pointer_guard pointer_guard;
 	uint32_t work_period;	 // The mean number of crossings from one whose work is timed to the next.
 	uint32_t least_attempts; // To read the CPU's counters. Calibration changes these two.
 	bool is_go;
@@ -85,6 +86,7 @@ enum runtime_request {
 	REQUEST_COUNTERS = 1,
 	REQUEST_MEMORY,	     // (size): a new segment, unless the newest has room.
 	REQUEST_WATCH,	     // (address, whether the red zone is dead there)
+	REQUEST_LONGJMP, // (the mangled address in a jmp_buf): find the pointer guard, and watch that address.
 	REQUEST_STACK,	     // Which one the frame's registers are on.
 	REQUEST_COROUTINE,   // (start, end) of a stack that makecontext has been given.
 	REQUEST_TRAP_ACTION, // (address) of the one that SIGTRAP is about to get.

@@ -37,42 +37,37 @@ static bool may_have_open(const struct runtime_block *block)
 	       (account->own->top != account->own->base || account->rival_crossing || account->family->stacks);
 }
 
-static bool expect_landing(struct runtime_block *block, uint64_t address, enum arrival arrival, bool red_zone_is_dead)
+static void expect_landing(struct runtime_block *block, uint64_t address, enum arrival arrival, bool red_zone_is_dead)
 {
 	if (!may_have_open(block))
-		return true;
+		return;
 	block->landing = watch_address(block, address, red_zone_is_dead) ? address : 0;
 	block->arrival = block->is_exiting ? ARRIVAL_EXITING : arrival;
-	return block->landing;
 }
 
-static bool read_jump_targets(const struct runtime_block *block, unsigned argument, uint64_t targets[2])
+// 0 if nothing is open.
+static uint64_t jump_target(struct runtime_block *block, unsigned argument)
 {
-	const struct regs *regs = &block->frame.regs;
-	return may_have_open(block) && arch_longjmp_targets(regs, OWN_MEMORY, arch_argument(regs, argument),
-							    block->space->random_bytes, targets);
-}
-
-static void note_longjmp(struct runtime_block *block)
-{
-	uint64_t targets[2];
-	if (read_jump_targets(block, 0, targets) && !expect_landing(block, targets[0], ARRIVAL_LONGJMP, true))
-		expect_landing(block, targets[1], ARRIVAL_LONGJMP, true);
+	if (!may_have_open(block))
+		return 0;
+	uint64_t saved = *(const uint64_t *)(arch_argument(&block->frame.regs, argument) + JMP_BUF_PC_OFFSET);
+	if (!watch_find(block->space, pointer_demangle(block->space->pointer_guard, saved)))
+		ask_perforate(block, REQUEST_LONGJMP, saved, 0);
+	return pointer_demangle(block->space->pointer_guard, saved);
 }
 
 // glibc ends a thread by unwinding to the jmp_buf of its next cleanup, through a longjmp that has no symbol. Other
 // callers pass anything there, so the buffer is read only if it is on the thread's stack.
 static void note_forced_unwind(struct runtime_block *block)
 {
-	uint64_t targets[2], buffer = arch_argument(&block->frame.regs, 2);
+	uint64_t buffer = arch_argument(&block->frame.regs, 2);
 	bool is_on_stack = buffer > block->own_stack.span.start &&
 			   buffer + sizeof(sigset_t) < block->own_stack.span.end &&
 			   (buffer > arch_frame_sp(&block->frame) ||
 			    !span_holds(block->own_stack.span, arch_frame_sp(&block->frame)));
 	block->is_exiting = true;
-	block->cleanup = is_on_stack && read_jump_targets(block, 2, targets) && watch_address(block, *targets, true)
-				 ? *targets
-				 : 0;
+	uint64_t target = is_on_stack ? jump_target(block, 2) : 0;
+	block->cleanup = watch_address(block, target, true) ? target : 0;
 }
 
 static void note_makecontext(struct runtime_block *block, const ucontext_t *context)
@@ -105,7 +100,7 @@ void hooks_follow(struct runtime_block *block, unsigned hooks)
 	if (hooks & HOOK_SET_LANDING)
 		expect_landing(block, arch_argument(regs, 1), ARRIVAL_EXCEPTION, true);
 	if (hooks & HOOK_LONGJMP)
-		note_longjmp(block);
+		expect_landing(block, jump_target(block, 0), ARRIVAL_LONGJMP, true);
 	if (hooks & HOOK_SETCONTEXT)
 		expect_landing(block, *(const uint64_t *)((const char *)context + CONTEXT_PC_OFFSET), ARRIVAL_LONGJMP,
 			       false);
