@@ -21,12 +21,14 @@ static void note_goroutines(struct thread *thread)
 	uint64_t size = 0;
 	FOR_EACH(mapping, mappings)
 		size += mapping->writable && !mapping->inode ? mapping->span.end - mapping->span.start : 0;
+	const struct module *program = &thread->space->modules->module;
+	struct span code = program->binary->is_go ? program->span : (struct span){ 1, UINT64_MAX };
 	patches_of(thread->space)->has_unseen_stacks = size > LARGEST_GO_HEAP;
 	FOR_EACH(mapping, mappings)
 		for (uint64_t at = mapping->span.start;
 		     size <= LARGEST_GO_HEAP && mapping->writable && !mapping->inode && at < mapping->span.end;
 		     at += CHUNK)
-			note_chunk(thread, at, thread->space->modules->module.span);
+			note_chunk(thread, at, code);
 }
 
 void attach_note_stacks(struct thread *thread)

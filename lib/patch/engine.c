@@ -171,6 +171,7 @@ static void sites_planted(struct thread *thread)
 	const struct tracee *tracee = thread->space->tracee;
 	struct patch_run *run = run_of(tracee);
 	run->region_count = arrlenu(tracee->options.regions->regions);
+	segments_note_modules(thread->space);
 	install_pending(thread);
 	if (run->has_first_thread || !thread->space->started || tracee->was_attached ||
 	    !patches_of(thread->space)->by_original)

@@ -90,10 +90,19 @@ bool segments_start(struct thread *thread)
 	space->family.settings.run = (struct run_counts *)own->run_counts.address;
 	space->segment = (struct segment_header *)own->segments->address;
 	space->pointer_guard = thread->space->pointer_guard;
-	// A goroutine may be asleep while its thread is stopped for another.
-	space->is_go = space->meter.keeps_stops = thread->space->is_go;
 	own->shared = space;
+	segments_note_modules(thread->space);
 	return true;
+}
+
+void segments_note_modules(const struct address_space *space)
+{
+	struct runtime_space *shared = patches_of(space)->shared;
+	if (!shared)
+		return;
+	shared->has_c_library = space->has_c_library;
+	// A goroutine may be asleep while its thread is stopped for another.
+	shared->is_go = shared->meter.keeps_stops = space->is_go;
 }
 
 void segments_unmap(struct patch_space *own, struct thread *thread)

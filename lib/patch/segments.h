@@ -13,3 +13,5 @@ bool segments_grow(struct thread *thread, size_t size);
 void *segments_allocate(struct thread *thread, size_t size, uint64_t *address);
 // With `thread`, from the program too.
 void segments_unmap(struct patch_space *own, struct thread *thread);
+// Tells the runtime what it must know of the files that are loaded.
+void segments_note_modules(const struct address_space *space);

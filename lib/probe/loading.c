@@ -1,5 +1,6 @@
 #include "probe/loading.h"
 
+#include "base/text.h"
 #include "binary/symbols.h"
 #include "probe/hook_sites.h"
 #include "probe/ifuncs.h"
@@ -71,6 +72,8 @@ static void add_loaded(struct address_space *space, const struct module *modules
 			region_set_plan(options->regions, module->binary, role_of(space->tracee, module));
 		arrput(space->modules, ((struct loaded){ .module = *module, .plan = plan }));
 		space->layout_generation = ++space->generation;
+		space->is_go |= module->binary->is_go;
+		space->has_c_library |= module->binary->soname && text_starts(module->binary->soname, "libc.");
 		options->on_load(options->context, module->binary);
 	}
 }
@@ -136,7 +139,6 @@ bool space_load_first(struct thread *thread, bool is_running)
 		return false;
 	struct binary *program = modules->binary;
 	add_loaded(space, modules);
-	space->is_go = program->is_go;
 	space->probed = !tracee->whole_run || tracee->options.plan->list->translates || watches_symbol(tracee) ||
 			binary_has_sanitizer(program);
 	// A file with a soname and no interpreter is the loader itself, run as a program.

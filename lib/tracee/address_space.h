@@ -70,11 +70,12 @@ struct address_space {
 	void *engine_state;
 	uint64_t lowest_shared; // The address that shared_map_aside has tried last, or 0.
 	uint64_t generation, layout_generation, stacks_generation;
-	uint64_t loader_state; // The address of r_debug.r_state, or 0.
-	bool probed;	       // It has, or will have, breakpoints.
-	bool is_halted;	       // All its threads are stopped.
+	uint64_t loader_state;		    // The address of r_debug.r_state, or 0.
+	bool probed;			    // It has, or will have, breakpoints.
+	bool is_halted;			    // All its threads are stopped.
 	struct pointer_guard pointer_guard; // The latest that was found to work.
-	bool loader_adding, started, is_go, releasing;
+	bool loader_adding, started, releasing;
+	bool is_go, has_c_library; // Some module is.
 };
 
 struct address_space *space_create(struct tracee *tracee);

@@ -1,6 +1,7 @@
 #include "tracee/stacks.h"
 
 #include "base/text.h"
+#include "tracee/goroutine.h"
 
 #include <ucontext.h>
 
@@ -108,10 +109,10 @@ static bool find_goroutine(struct thread *thread, const struct regs *regs, struc
 {
 	for (unsigned attempt = 0; attempt < 2; attempt++) {
 		uint64_t goroutine = arch_goroutine(regs, task_memory(thread->task), attempt);
-		struct span stack; // The first member of the runtime's struct g.
-		if (goroutine && task_read(thread->task, goroutine, &stack, sizeof stack) &&
-		    span_holds(stack, arch_sp(regs))) {
-			*out = (struct position){ goroutine, GOROUTINE_TOP - stack.end, true, true };
+		struct goroutine g;
+		if (goroutine && task_read(thread->task, goroutine, &g, sizeof g) &&
+		    goroutine_runs_at(&g, arch_sp(regs), thread->space->has_c_library)) {
+			*out = (struct position){ goroutine, GOROUTINE_TOP - g.stack.end, true, true };
 			return true;
 		}
 	}

@@ -52,6 +52,23 @@ drop_section_headers() {
 	says "no function 'main.descend'"
 }
 
+@test "Go in a library is counted as in a program, whether it is linked, opened or static" {
+	need go
+	build_go libsums.so -buildmode=c-shared
+	compile opens cgo/host.c
+	compile linked cgo/host.c -Wl,--no-as-needed ./libsums.so
+	build_go libsums.a -buildmode=c-archive
+	compile static cgo/host.c -rdynamic -Wl,-u,Sum libsums.a
+	for command in ./linked ./static './opens ./libsums.so'; do
+		read -ra words <<<"$command"
+		for option in --engine=auto --engine=trap --count; do
+			prints 12250 perforate -q "$option" -o out.json -r main.descend -r add_up -r main "${words[@]}"
+			holds 'r("main.descend") | .calls == 500 and .outermost == 10 and .unwound == 0'
+			holds 'r("add_up", "main") | .calls == 1 and .unwound == 0 and .unfinished == 0'
+		done
+	done
+}
+
 @test "an async fn is measured by its body, and its calls are polls" {
 	need rustc
 	need_x86 --count

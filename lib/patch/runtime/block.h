@@ -75,7 +75,7 @@ struct runtime_space {
 	struct pointer_guard pointer_guard;
 	uint32_t work_period;	 // The mean number of crossings from one whose work is timed to the next.
 	uint32_t least_attempts; // To read the CPU's counters. Calibration changes these two.
-	bool is_go;
+	bool is_go, has_c_library;
 	struct span go_heaps[GO_HEAPS]; // Memory that has goroutines' records, and stays readable.
 	struct event_channels events[MAX_LIVE_CHANNELS];
 	bool is_clock[MAX_LIVE_CHANNELS], is_uncounted[MAX_LIVE_CHANNELS];
@@ -86,7 +86,7 @@ enum runtime_request {
 	REQUEST_COUNTERS = 1,
 	REQUEST_MEMORY,	     // (size): a new segment, unless the newest has room.
 	REQUEST_WATCH,	     // (address, whether the red zone is dead there)
-	REQUEST_LONGJMP, // (the mangled address in a jmp_buf): find the pointer guard, and watch that address.
+	REQUEST_LONGJMP,     // (the mangled address in a jmp_buf): find the pointer guard, and watch that address.
 	REQUEST_STACK,	     // Which one the frame's registers are on.
 	REQUEST_COROUTINE,   // (start, end) of a stack that makecontext has been given.
 	REQUEST_TRAP_ACTION, // (address) of the one that SIGTRAP is about to get.

@@ -1,6 +1,7 @@
 #include "patch/runtime/position.h"
 
 #include "patch/runtime/memory.h"
+#include "tracee/goroutine.h"
 
 bool read_own_word(void *context __attribute__((unused)), uint64_t address, uint64_t *out)
 {
@@ -14,11 +15,12 @@ static bool holds(const struct runtime_stack *stack, uint64_t sp)
 }
 
 // A register that is said to have the goroutine may have anything, and a fault here could cost the program its handler.
-static const struct span *goroutine_stack(const struct runtime_space *space, uint64_t goroutine)
+static const struct goroutine *goroutine_at(const struct runtime_space *space, uint64_t goroutine)
 {
 	for (size_t i = 0; i < GO_HEAPS && space->go_heaps[i].end; i++)
-		if (goroutine >= space->go_heaps[i].start && goroutine <= space->go_heaps[i].end - sizeof(struct span))
-			return goroutine % sizeof(uint64_t) ? NULL : (const struct span *)goroutine;
+		if (goroutine >= space->go_heaps[i].start &&
+		    goroutine <= space->go_heaps[i].end - sizeof(struct goroutine))
+			return goroutine % sizeof(uint64_t) ? NULL : (const struct goroutine *)goroutine;
 	return NULL;
 }
 
@@ -27,9 +29,9 @@ static bool find_goroutine(const struct runtime_block *block, uint64_t sp, struc
 	const struct regs *regs = &block->frame.regs;
 	for (unsigned attempt = 0; attempt < 1U + arch_has_thread_pointer(regs); attempt++) {
 		uint64_t goroutine = arch_goroutine(regs, OWN_MEMORY, attempt);
-		const struct span *stack = goroutine_stack(block->space, goroutine);
-		if (stack && span_holds(*stack, sp)) {
-			*out = (struct runtime_stack){ *stack, goroutine, GOROUTINE_TOP - stack->end, true, true };
+		const struct goroutine *g = goroutine_at(block->space, goroutine);
+		if (g && goroutine_runs_at(g, sp, block->space->has_c_library)) {
+			*out = (struct runtime_stack){ g->stack, goroutine, GOROUTINE_TOP - g->stack.end, true, true };
 			return true;
 		}
 	}
