@@ -108,6 +108,7 @@ FUNCTION(call_with_two)
 	push %rsi
 	push %rsi
 	call *%rdi
+	nop
 	ret
 END(call_with_two)
 

@@ -67,8 +67,31 @@ static void end_unseen(struct account_thread *thread, struct stack *stack)
 		DOUBT_END_UNSEEN);
 }
 
+// A function that takes its arguments off the stack returns from above the frame that it began in. If this is such a
+// return, gives that frame, which is the outermost of those that seem gone. Otherwise 0.
+static uint64_t returning_frame(const struct stack *stack, const struct crossing *crossing)
+{
+	const struct activation *kept = stack->top;
+	while (kept != stack->base && kept->frame < crossing->frame)
+		kept = kept->below;
+	if (kept == stack->top || crossing->arrival != ARRIVAL_PLAIN)
+		return 0;
+	const struct action *last = crossing->action_count ? &crossing->actions[crossing->action_count - 1] : NULL;
+	bool ends_unknown_frame =
+		last && last->kind == ACTION_RETURN && (kept == stack->base || kept->frame != crossing->frame);
+	for (const struct activation *each = kept->above; each->frame == kept->above->frame; each = each->above) {
+		if ((each->return_address && each->return_address == crossing->address) ||
+		    (ends_unknown_frame && last->scope == each->action.scope))
+			return each->frame;
+		if (each == stack->top)
+			break;
+	}
+	return 0;
+}
+
 void activations_unwind(struct account_thread *thread, struct stack *stack, const struct crossing *crossing)
 {
+	uint64_t returning = returning_frame(stack, crossing);
 	for (const struct activation *top; (top = stack->top) != stack->base;) {
 		// No function that calls setjmp is inlined, so longjmp leaves every copy in the frame where it lands.
 		bool copy_left =
@@ -78,7 +101,8 @@ void activations_unwind(struct account_thread *thread, struct stack *stack, cons
 		if (crossing->arrival != ARRIVAL_PLAIN)
 			end_top(thread, stack,
 				crossing->arrival == ARRIVAL_EXITING ? ENDING_UNFINISHED : ENDING_UNWOUND, 0);
-		else if (top->frame == crossing->sp && top->return_address == crossing->address)
+		else if ((returning && top->frame == returning) ||
+			 (top->frame == crossing->sp && top->return_address == crossing->address))
 			end_top(thread, stack, ENDING_RETURNED, 0);
 		else
 			end_unseen(thread, stack);

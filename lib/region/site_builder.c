@@ -43,7 +43,8 @@ struct site *builder_add(struct site_builder builder, uint64_t wanted, struct fr
 		site->frame = frame;
 	action.region = action.kind == ACTION_RETURN ? 0 : builder.region;
 	FOR_EACH(other, site->actions)
-		if (other->kind == action.kind && other->region == action.region && other->scope == action.scope)
+		if (other->kind == action.kind && other->region == action.region &&
+		    (other->scope == action.scope || action.kind == ACTION_RETURN))
 			return site;
 	size_t at = arrlenu(site->actions);
 	if (at)
@@ -72,6 +73,7 @@ bool sites_for_returns(struct site_builder builder, const struct body *body, con
 	FOR_EACH_FLAG(i, body, marked)
 		if (!awaits_return && body->insns[i].flow == FLOW_RETURN)
 			builder_add(builder, body->insns[i].address, frame_rule_at_entry(),
-				    (struct action){ .kind = ACTION_RETURN });
+				    (struct action){ .kind = ACTION_RETURN,
+						     .scope = builder_scope(builder, SCOPE_BODY, body->entry, 0) });
 	return awaits_return;
 }

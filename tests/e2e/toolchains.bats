@@ -163,3 +163,13 @@ drop_section_headers() {
 		holds 'r("leaves").unwound == 1 and faults("leaves").marks == []'
 	done
 }
+
+@test "a function that takes its arguments off the stack returns as any other" {
+	build_habits
+	for option in --engine=patch --engine=trap --count; do
+		perforate -q $option -o out.json -r pops_and_pushes -r moves_address -r jumps_on -r call_with_two ./habits pops
+		holds '[.regions[] | [.calls, .unwound]] == [[20, 0], [20, 0], [20, 0], [60, 0]]'
+		holds '[.regions[].notes[]] | any(test("not seen")) | not'
+	done
+	holds '[.regions[].events.instructions.total] == [20 * 5, 20 * 5, 20 * (1 + 2), 60 * 5 + 20 * 13]'
+}
