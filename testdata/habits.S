@@ -108,7 +108,6 @@ FUNCTION(call_with_two)
 	push %rsi
 	push %rsi
 	call *%rdi
-	nop
 	ret
 END(call_with_two)
 

@@ -225,6 +225,8 @@ void account_advance(struct account_thread *thread, struct reading reading)
 	const struct account_settings *settings = &thread->family->settings;
 	uint64_t now = reading.channels[CHANNEL_TIME], time = now - thread->time, *changes = thread->scratch;
 	uint64_t waited = time; // Without a clock, any of it may have been spent waiting.
+	if (!thread->wall)
+		take_delay(thread, reading.channels[CHANNEL_PROBE_TIME]);
 	if (reading.missing)
 		note_missing(thread, reading.missing);
 	uint64_t any = changes[CHANNEL_TRAPS] = reading.channels[CHANNEL_TRAPS] - thread->counts[CHANNEL_TRAPS];

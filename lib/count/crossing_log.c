@@ -18,7 +18,8 @@ static void cross(struct thread *thread, const struct fragment *fragment, const 
 	const struct site *site = fragment->site;
 	struct insn insn = { 0 };
 	// With no other action, a return belongs to the regions that were open before it.
-	bool counts_in_bank = fragment->shape.is_uncounted && arrlen(site->actions) == 1;
+	bool counts_in_bank = fragment->shape.is_uncounted && arrlen(site->actions) == 1 &&
+			      !account_awaits(thread->space->tracee->options.account, fragment->address);
 	if (counts_in_bank)
 		banks_count(&translation_of(thread)->banks, record->bank, fragment->shape.first_counter);
 	else if (site_ends_frame(site) || fragment->shape.needs_flags)

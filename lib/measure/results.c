@@ -74,8 +74,8 @@ static void mark_timing(const struct measurer *measurer, struct region_result *r
 	}
 }
 
-// What is subtracted for a jump is right to about a tenth. A stop also leaves the caches cold, which costs as much
-// again.
+// What is subtracted for a jump is right to about a third, as the CPU overlaps some of the program's work with it.
+// A stop also leaves the caches cold, which costs as much again as the stop.
 static double error_left(struct engine_summary costs, const struct region_result *result,
 			 struct disturbance disturbance)
 {

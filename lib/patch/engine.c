@@ -23,6 +23,8 @@
 
 // Most programs pass a hook once or twice, and then neither a block nor a jump is worth what it costs to set up.
 enum { HOOK_TRAPS_BEFORE_BLOCK = 8, HOOK_TRAPS_BEFORE_JUMP = 3 };
+// A patch is often suspended for a few hits.
+enum { TRAPS_TO_NOTE = 1000 };
 
 static void destroy(struct tracee *tracee)
 {
@@ -317,11 +319,16 @@ static bool takes_hit(struct thread *thread, struct breakpoint *breakpoint, cons
 		if (!install_stub(thread, breakpoint))
 			block_refuse(thread, "there is no room for a stub near it");
 	}
+	bool stays_trap = block_of(thread) && breakpoint_needs_stub(breakpoint) &&
+			  !covers(thread->space, breakpoint->insn.address);
 	const char *reason = state->refusal ? state->refusal : breakpoint->why_it_traps;
+	if (!reason && stays_trap && (breakpoint->site || breakpoint->pinned) && ++breakpoint->hits > TRAPS_TO_NOTE)
+		reason = "a signal handler or a goroutine may yet go on among the instructions that a jump would "
+			 "replace";
 	if (reason &&
 	    (breakpoint->site || (breakpoint->pinned && (block_of(thread) || account_has_open(thread->account)))))
 		breakpoint_note_trap(thread, breakpoint, reason);
-	if (block_of(thread) && (breakpoint->why_it_traps || breakpoint->hooks & STOPPING_HOOKS)) {
+	if ((stays_trap && (breakpoint->site || reason)) || (block_of(thread) && breakpoint->hooks & STOPPING_HOOKS)) {
 		meter_count_trap(thread->meter);
 		block_of(thread)->has_trapped = breakpoint->site;
 	}
@@ -332,6 +339,9 @@ static uint64_t pass(struct thread *thread, struct breakpoint *breakpoint,
 		     const struct engine_trap *trap __attribute__((unused)), bool has_crossed)
 {
 	struct stub_place place;
+	// A thread that traps may have come upon a new stack.
+	if (!tables_publish_stacks(thread))
+		tracee_lose_records(thread->space->tracee);
 	uint64_t stub = block_of(thread) && !has_crossed ? patches_stub(thread->space, breakpoint->insn.address) : 0;
 	uint64_t pc = stub ? stub : moved_to(thread->space, breakpoint->insn.address);
 	if (!pc || !stub_locate(thread->space, pc, &place))

@@ -13,7 +13,7 @@ struct breakpoint {
 	const struct site *site; // Or NULL.
 	unsigned hooks;
 	unsigned expected; // By how many threads, as a landing or as a resolver's return.
-	unsigned hits;	   // Of a hook, until it gets a jump.
+	unsigned hits;	   // While it waits for a jump.
 	bool planted, trap_noted;
 	bool follows_call;	  // So nothing below sp is in use there.
 	bool pinned;		  // It stays, as a return address or a landing that threads rely on.

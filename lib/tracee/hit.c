@@ -37,14 +37,16 @@ static void cross(struct thread *thread, struct crossing *crossing)
 	account_cross(thread->account, crossing);
 }
 
-// The return instruction is the last of the call, and of no range that ends at it.
+// The return instruction is the last of the call, and of no range that ends at it, nor of a call that has
+// returned to it.
 void thread_cross(struct thread *thread, const struct hit *hit)
 {
 	struct crossing crossing = crossing_of(hit);
 	bool has_pad = hit->site && hit->site->follows_pad, returns = site_ends_frame(hit->site);
 	if (has_pad)
 		meter_uncount_pad(thread->meter);
-	if (returns && crossing.action_count > 1) {
+	if (returns &&
+	    (crossing.action_count > 1 || account_awaits(thread->space->tracee->options.account, hit->address))) {
 		crossing.action_count--;
 		cross(thread, &crossing);
 		crossing.actions += crossing.action_count;

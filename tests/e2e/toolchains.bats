@@ -171,5 +171,5 @@ drop_section_headers() {
 		holds '[.regions[] | [.calls, .unwound]] == [[20, 0], [20, 0], [20, 0], [60, 0]]'
 		holds '[.regions[].notes[]] | any(test("not seen")) | not'
 	done
-	holds '[.regions[].events.instructions.total] == [20 * 5, 20 * 5, 20 * (1 + 2), 60 * 5 + 20 * 13]'
+	holds '[.regions[].events.instructions.total] == [20 * 5, 20 * 5, 20 * (1 + 2), 60 * 4 + 20 * 13]'
 }

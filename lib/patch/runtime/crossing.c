@@ -117,7 +117,7 @@ static void cross_with_counts(struct runtime_block *block, const struct runtime_
 {
 	struct live_meter *meter = &block->meter;
 	const struct live_settings *settings = &block->space->meter;
-	if (site->ends_frame && crossing->action_count > 1) {
+	if (site->ends_frame && (crossing->action_count > 1 || block->account.current->top->return_address)) {
 		crossing->action_count--;
 		account_cross(&block->account, crossing);
 		crossing->actions += crossing->action_count;
