@@ -6,6 +6,8 @@
 #define FEWEST_STOPS 0.001
 // Where both sides trap, one has to do so this many times as often.
 #define LEAST_RATIO 10
+// In nanoseconds, what a stop may leave in a time. Stops that add up to under a hundredth of it are ignored.
+#define WORST_STOP_ERROR 20000
 
 static bool has_engine(const struct profile *profile, const char *name)
 {
@@ -25,9 +27,11 @@ static double stops_per_call(const struct profile *profile, const struct region_
 	return has_engine(profile, "patch") ? 0 : NAN;
 }
 
-static bool far_exceeds(double stops, double other)
+static bool far_exceeds(double stops, const struct region_result *region, double other)
 {
-	return stops >= FEWEST_STOPS && stops >= LEAST_RATIO * other;
+	bool is_negligible =
+		arrlen(region->figures) && stops * region->calls * WORST_STOP_ERROR < region->figures->total / 100;
+	return stops >= FEWEST_STOPS && stops >= LEAST_RATIO * other && !is_negligible;
 }
 
 enum trapped_side trapped_side_of(const struct profile *before, const struct profile *after,
@@ -37,7 +41,9 @@ enum trapped_side trapped_side_of(const struct profile *before, const struct pro
 	if (has_engine(before, "trap") && has_engine(after, "trap"))
 		return TRAPPED_ALIKE;
 	double old = stops_per_call(before, pair->before), new = stops_per_call(after, pair->after);
-	return far_exceeds(old, new) ? TRAPPED_OLD : far_exceeds(new, old) ? TRAPPED_NEW : TRAPPED_ALIKE;
+	return far_exceeds(old, pair->before, new)  ? TRAPPED_OLD
+	       : far_exceeds(new, pair->after, old) ? TRAPPED_NEW
+						    : TRAPPED_ALIKE;
 }
 
 const char *trapped_side_describe(enum trapped_side side)
