@@ -81,7 +81,7 @@ bool segments_start(struct thread *thread)
 		if (!shared_attach_aside(thread, &own->run_counts, 0))
 			return false;
 	}
-	if (!own->segments && !add_segment(thread, FIRST_SIZE + run->region_count * SIZE_PER_REGION - 1))
+	if (!own->segments && !add_segment(thread, FIRST_SIZE / 2 + run->region_count * SIZE_PER_REGION))
 		return false;
 	struct runtime_space *space = segments_allocate(thread, sizeof *space, &own->shared_address);
 	if (!space)

@@ -101,3 +101,9 @@ verdicts() {
 	holds '[.gates[].outcome] == ["unjudged", "passed"]'
 	holds 'r("one_step").rows | map(select(.basis == "total") | {(.event): .verdict}) | add == {time: "none", "page-faults": "same"}'
 }
+
+@test "a long function keeps its verdict though each call has a stop" {
+	written 1e10 0 >old.json
+	written 9e10 1e6 >new.json
+	verdicts f worse
+}

@@ -177,6 +177,102 @@ TEST(a_call_that_ends_on_another_thread_keeps_only_its_time)
 	account_destroy(account);
 }
 
+// One thread, which crosses at given times with `lost` to probes so far.
+struct scene {
+	struct account *account;
+	struct world world;
+	struct profile *profile;
+};
+
+static void scene_begin(struct scene *scene)
+{
+	scene->account = account_create(&(struct account_options){ CHANNELS, events, .event_count = COUNT_OF(events) });
+	scene->world = (struct world){ .thread = account_thread_begin(scene->account, NULL, 1, 1) };
+	scene->profile = two_event_profile();
+}
+
+static void cross_at(struct scene *scene, uint64_t time, uint64_t lost, struct crossing crossing, enum action_kind kind,
+		     uint32_t region)
+{
+	scene->world.channels[CHANNEL_TIME] = time;
+	scene->world.channels[CHANNEL_PROBE_TIME] = lost;
+	crossing.sp = crossing.frame - 8;
+	cross(&scene->world, crossing, &(struct action){ .kind = kind, .region = region, .scope = region });
+}
+
+// Checks the total and the self time of regions 0, 1 and so on.
+static void scene_end(struct scene *scene, const double (*expected)[2], size_t count)
+{
+	account_thread_end(scene->world.thread, (struct reading){ scene->world.channels, NULL }, NULL);
+	for (uint32_t i = 0; i < count; i++) {
+		struct region_result *result = profile_add_region(scene->profile, "region");
+		account_result(scene->account, i, result);
+		assert_near(result->figures->total, expected[i][0], 0);
+		assert_near(result->figures->self, expected[i][1], 0);
+	}
+	profile_destroy(scene->profile);
+	account_destroy(scene->account);
+}
+
+TEST(a_goroutine_that_waits_loses_no_time_to_the_probes_of_another)
+{
+	struct scene scene;
+	struct crossing sleeper = { .stack = 7, .frame = 100, .shared_thread = true, .is_goroutine = true },
+			other = sleeper;
+	other.stack = 8;
+	scene_begin(&scene);
+	cross_at(&scene, 1000, 0, sleeper, ACTION_ENTER, 0);
+	cross_at(&scene, 1100, 500, other, ACTION_ENTER, 1);
+	cross_at(&scene, 1130, 900, other, ACTION_RETURN, 1);
+	cross_at(&scene, 2100, 900, sleeper, ACTION_RETURN, 0);
+	scene_end(&scene, (const double[][2]){ { 2000, 2000 }, { 30, 30 } }, 2);
+}
+
+TEST(self_goes_to_the_latest_of_the_calls_on_all_of_a_threads_stacks)
+{
+	struct scene scene;
+	struct crossing own = { .frame = 900 }, first = { .stack = 7, .frame = 100 },
+			second = { .stack = 8, .frame = 100 };
+	scene_begin(&scene);
+	cross_at(&scene, 1000, 0, own, ACTION_ENTER, 0);
+	cross_at(&scene, 1001, 0, first, ACTION_ENTER, 1);
+	cross_at(&scene, 1011, 0, second, ACTION_ENTER, 2);
+	cross_at(&scene, 1111, 0, first, ACTION_RETURN, 1);
+	cross_at(&scene, 2111, 0, second, ACTION_RETURN, 2);
+	cross_at(&scene, 12111, 0, own, ACTION_RETURN, 0);
+	scene_end(&scene, (const double[][2]){ { 11111, 10001 }, { 110, 10 }, { 1100, 1100 } }, 3);
+}
+
+// There are far more buckets than a thread's cache holds.
+TEST(no_value_is_lost_from_the_histograms_of_many_regions)
+{
+	enum { MANY = 300, VALUES = 200 };
+	struct scene scene;
+	struct crossing own = { .frame = 900 };
+	uint64_t now = 1;
+	scene_begin(&scene);
+	for (uint64_t value = 0; value < 2 * VALUES; value++) {
+		for (uint32_t region = 0; region < MANY; region++) {
+			cross_at(&scene, now, 0, own, ACTION_ENTER, region);
+			cross_at(&scene, now += value % VALUES * 2, 0, own, ACTION_RETURN, region);
+		}
+	}
+	account_thread_end(scene.world.thread, (struct reading){ scene.world.channels, NULL }, NULL);
+	for (uint32_t region = 0; region < MANY; region++) {
+		struct region_result *result = profile_add_region(scene.profile, "region");
+		struct histogram expected = { 0 };
+		for (uint64_t value = 0; value < VALUES; value++)
+			histogram_add(&expected, 2 * value, 2);
+		account_result(scene.account, region, result);
+		assert_int_equal(arrlen(result->figures->histogram.buckets), arrlen(expected.buckets));
+		assert_memory_equal(result->figures->histogram.buckets, expected.buckets,
+				    arrlenu(expected.buckets) * sizeof(struct bucket));
+		histogram_release(&expected);
+	}
+	profile_destroy(scene.profile);
+	account_destroy(scene.account);
+}
+
 TEST(a_group_that_never_ran_is_null_and_not_zero)
 {
 	static const struct event_channels shared[] = { { .count = CHANNEL_TIME },
@@ -219,5 +315,8 @@ TEST(percentiles_are_within_one_percent_in_bounded_memory)
 
 RUN_TESTS(cmocka_unit_test(random_programs_agree_with_a_naive_model),
 	  cmocka_unit_test(a_call_that_ends_on_another_thread_keeps_only_its_time),
+	  cmocka_unit_test(a_goroutine_that_waits_loses_no_time_to_the_probes_of_another),
+	  cmocka_unit_test(self_goes_to_the_latest_of_the_calls_on_all_of_a_threads_stacks),
+	  cmocka_unit_test(no_value_is_lost_from_the_histograms_of_many_regions),
 	  cmocka_unit_test(a_group_that_never_ran_is_null_and_not_zero),
 	  cmocka_unit_test(percentiles_are_within_one_percent_in_bounded_memory))
