@@ -13,8 +13,7 @@ static void gather(json_t *holder, struct member **members)
 {
 	const char *key;
 	json_t *value;
-	json_object_foreach(holder, key, value)
-	{
+	json_object_foreach(holder, key, value) {
 		arrput(*members, ((struct member){ holder, value, key, 0 }));
 		gather(value, members);
 	}

@@ -182,9 +182,9 @@ uint64_t arch_block_pointer(const struct regs *regs)
 	return regs->words[GS_BASE];
 }
 
-void arch_set_block_pointer(struct regs *regs, uint64_t ring)
+void arch_set_block_pointer(struct regs *regs, uint64_t block)
 {
-	regs->words[GS_BASE] = ring;
+	regs->words[GS_BASE] = block;
 }
 
 size_t arch_write_return(uint8_t *code)
