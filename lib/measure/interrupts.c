@@ -74,7 +74,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 	tick_after(TICK_MICROSECONDS);
 }
 
-void interrupts_begin(double duration)
+void interrupts_begin(void)
 {
 	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO },
 			 standard = { .sa_handler = SIG_DFL };
@@ -91,14 +91,21 @@ void interrupts_begin(double duration)
 	sigemptyset(&alarm);
 	sigaddset(&alarm, SIGALRM);
 	sigprocmask(SIG_UNBLOCK, &alarm, &former_mask);
-	deadline = duration > 0 ? clock_now() + (uint64_t)(duration * 1e9) : 0;
-	if (deadline)
-		tick_after((uint64_t)(duration * 1e6) + 1);
+	deadline = 0;
 	// One that came while the program was being started has not reached it.
 	if (ending) {
 		to_forward[ending] = any_to_forward = true;
 		tick_after(TICK_MICROSECONDS);
 	}
+}
+
+void interrupts_end_after(double seconds)
+{
+	struct itimerval timer;
+	deadline = clock_now() + (uint64_t)(seconds * 1e9);
+	// A timer that runs already goes on waking us.
+	if (getitimer(ITIMER_REAL, &timer) != 0 || !timerisset(&timer.it_interval))
+		tick_after((uint64_t)(seconds * 1e6) + 1);
 }
 
 void interrupts_end(void)

@@ -11,8 +11,9 @@ void interrupts_survive(int signal);
 // Signals that perforate was told to ignore stay ignored, but SIGINT always ends an attach.
 void interrupts_defer(bool attaches);
 
-// After the program has been started, so that it inherits nothing of this. A `duration` above 0 is in seconds.
-void interrupts_begin(double duration);
+// After the program has been started, so that it inherits nothing of this.
+void interrupts_begin(void);
+void interrupts_end_after(double seconds); // For interrupts_want_end.
 void interrupts_end(void);
 
 // From now on, no wait for a stop lasts long.

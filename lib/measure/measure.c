@@ -36,7 +36,7 @@ struct run {
 	struct sampler *sampler; // Or NULL.
 	uint64_t began, reported_at;
 	struct error *failure; // Found when the program was loaded, before it ran.
-	bool ended, is_ticking;
+	bool has_started, ended, is_ticking;
 	uint64_t released_at; // Or 0.
 	int status;
 	bool *is_clock, *is_uncounted; // By channel.
@@ -115,7 +115,7 @@ static void on_started(void *context)
 	const struct measure_listener *listener = &run->measurer->options.listener;
 	if (!run->measurer->names_checked)
 		run->failure = measurer_check_names(run->measurer);
-	run->measurer->names_checked = true;
+	run->measurer->names_checked = run->has_started = true;
 	if (!run->failure && listener->on_start)
 		listener->on_start(listener->context);
 	if ((run->failure || run->request.dry) && run->measurer->path)
@@ -211,8 +211,12 @@ static void handle(struct run *run, const struct stop *stop)
 	SCOPED(free) char *loss = stop->kind == STOP_EXEC && stop->task ? privileges_lost(stop->task->tid) : NULL;
 	if (loss)
 		measurer_problem(run->measurer, loss);
+	bool had_started = run->has_started;
 	if (stop->task)
 		prober_handle(run->prober, stop);
+	// The process has stood still while its probes were planted, which may take longer than the duration.
+	if (run->has_started && !had_started && run->measurer->options.duration > 0)
+		interrupts_end_after(run->measurer->options.duration);
 	if (stop->kind == STOP_WOKEN)
 		prober_tick(run->prober, run->tracer);
 	if (!run->is_ticking &&
@@ -376,7 +380,7 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 	TRY(sampler_for(&run, &sampler));
 	run.sampler = sampler;
 	TRY(start(&run));
-	interrupts_begin(measurer->options.duration);
+	interrupts_begin();
 	struct account *account = run.account = account_for(&run);
 	run.block_counts = block_counts_create();
 	run.prober = prober_for(&run, account);

@@ -144,6 +144,14 @@ code_of() {
 	holds '. > 0'
 }
 
+@test "the duration of an attach begins once the probes are in place" {
+	start_server
+	# Planting these takes longer than the duration.
+	perforate -q --engine="${ENGINE:-patch}" -r handle -r '*@libc.so.6' -p "$STARTED" --duration 200ms -o out.json
+	stop_server
+	holds 'r("handle").calls > 0'
+}
+
 @test "a busy server survives being counted, with its code as it was" {
 	need_x86 'counting by translation'
 	start_server
