@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "counter/switches.h"
 
-#include <math.h>
-
 struct meter {
 	struct calibration *calibration;
 	struct counters *counters;
@@ -105,6 +103,11 @@ void meter_expect_extra_work(struct meter *meter, struct extra_work extra)
 	}
 }
 
+void meter_cancel_extra_work(struct meter *meter)
+{
+	memset(meter->owed, 0, meter->calibration->channel_count * sizeof *meter->owed);
+}
+
 void meter_count_return(struct meter *meter)
 {
 	for (size_t i = 0; i < meter->calibration->channel_count; i++) {
@@ -191,13 +194,19 @@ bool meter_wants_empty_interval(const struct meter *meter)
 }
 
 // An empty interval has one jump and a trap. A real one has its extra work in place of the jump.
+// A thread that is stopped for another reason may have yet to do some of that work, which then stays owed.
+static uint64_t take_work(struct meter *meter, size_t channel, uint64_t delta, bool trapped)
+{
+	uint64_t trap = trapped ? excess(cost_for(meter)->medians[channel], 1) : 0;
+	int64_t net = (int64_t)(delta - trap) - (int64_t)meter->owed[channel];
+	meter->owed[channel] = net < 0 && !trapped ? (double)-net : 0;
+	return net < 0 ? 0 : (uint64_t)net;
+}
+
 static uint64_t overhead_of(const struct meter *meter, size_t channel, bool trapped)
 {
-	uint64_t empty = cost_for(meter)->medians[channel], trap = trapped ? excess(empty, 1) : 0;
+	uint64_t empty = cost_for(meter)->medians[channel];
 	switch (meter->calibration->natures[channel]) {
-	case NATURE_INSTRUCTIONS:
-	case NATURE_BRANCHES:
-		return (uint64_t)fmax(meter->owed[channel] + (double)trap, 0);
 	case NATURE_USER:
 		return trapped ? empty : 0;
 	case NATURE_CLOCK:
@@ -218,7 +227,9 @@ static void add_interval(struct meter *meter, struct interval interval, const ui
 	for (size_t i = FIRST_EVENT_CHANNEL; i < meter->calibration->channel_count; i++) {
 		enum nature nature = meter->calibration->natures[i];
 		uint64_t net = excess(deltas[i], overhead_of(meter, i, trapped));
-		if (nature == NATURE_CLOCK)
+		if (nature == NATURE_INSTRUCTIONS || nature == NATURE_BRANCHES)
+			net = take_work(meter, i, deltas[i], trapped);
+		else if (nature == NATURE_CLOCK)
 			net = stayed_on_cpu ? duration : LESSER(net, duration);
 		else if (nature == NATURE_SWITCHES)
 			net = interval.switches;
@@ -253,7 +264,8 @@ void meter_stop(struct meter *meter, enum interval_end end, uint64_t time)
 		meter->channels[CHANNEL_TIME] = time;
 	else if (was_running)
 		end_interval(meter, end, time);
-	memset(meter->owed, 0, meter->calibration->channel_count * sizeof *meter->owed);
+	if (!meter->counters || !was_running)
+		meter_cancel_extra_work(meter);
 }
 
 struct reading meter_reading(const struct meter *meter)

@@ -30,6 +30,8 @@ void meter_resume(struct meter *meter, bool waiting);
 void meter_discard(struct meter *meter);
 // Adds to what probes retire in the interval, or in what is left of it.
 void meter_expect_extra_work(struct meter *meter, struct extra_work extra);
+// For a thread that is taken out of the code where it would have done the rest of that work.
+void meter_cancel_extra_work(struct meter *meter);
 // Counts the return instruction at which the thread stands now, and not when it runs.
 void meter_count_return(struct meter *meter);
 // The landing pad that the thread has just run belongs after the crossing: these go around it.

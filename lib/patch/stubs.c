@@ -89,6 +89,8 @@ bool patch_leave(struct thread *thread, struct stub_place place)
 		meter_expect_extra_work(thread->meter, step->before);
 	else if (block_of(thread))
 		meter_expect_extra_work(thread->meter, extra_work_plus((struct extra_work){ 0 }, -1, step->after));
+	else
+		meter_cancel_extra_work(thread->meter);
 	arch_set_pc(regs, step->address);
 	for (size_t i = 0; i < step->moved.point_count; i++) {
 		struct resume_point point = step->moved.points[i];

@@ -99,6 +99,7 @@ struct breakpoint *breakpoint_leave_slot(struct thread *thread)
 			continue;
 		struct regs *regs = task_change_regs(thread->task);
 		arch_resume_at(regs, point);
+		meter_cancel_extra_work(thread->meter);
 		return point.pending || arch_syscall_may_restart(regs) ? breakpoint : NULL;
 	}
 	return NULL;

@@ -45,6 +45,12 @@ used_the_engine() {
 	used_the_engine
 }
 
+@test "under signals that stop the thread at any point" {
+	count "${NESTED[@]}" stubs pestered
+	nested_is_right 200
+	used_the_engine
+}
+
 @test "a boundary on each instruction that depends on its address" {
 	labels=(adr adrp load_32 load_64 load_signed load_double load_vector prefetch taken not_taken cbz cbnz tbz tbnz b
 		bl blr blr_link end)

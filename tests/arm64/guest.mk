@@ -25,9 +25,12 @@ $(BIN)/$(1): $(2) $(wildcard testdata/*.h $(ARM)/*.inc) tests/arm64/guest.mk
 endef
 
 COMMA := ,
-$(foreach name,basic flow ifunc loader processes server shares signals,$(eval $(call fixture,$(name),testdata/$(name).c)))
+$(foreach name,basic flow ifunc loader no_stops processes server shares signals,$(eval $(call fixture,$(name),testdata/$(name).c)))
 $(foreach name,nested relative exclusive,$(eval $(call fixture,$(name),$(ARM)/$(name).S)))
 $(eval $(call fixture,counted,$(ARM)/counted.c $(ARM)/nested.S))
+$(eval $(call fixture,stubs,$(ARM)/stubs.c $(ARM)/nested.S $(ARM)/registers.S))
+$(eval $(call fixture,no_stops-static,testdata/no_stops.c,-static -Wl$(COMMA)--no-warnings))
+$(eval $(call fixture,throws,testdata/no_stops.cc))
 $(eval $(call fixture,machine,tests/support/machine.c))
 $(eval $(call fixture,shapes,testdata/shapes.cc))
 $(eval $(call fixture,flow-static,testdata/flow.c,-static -fexceptions))
