@@ -45,7 +45,7 @@ static bool find_origin(void *context, uint64_t address, struct code_origin *out
 	const struct loaded *loaded = space_module_at(thread->space, address);
 	if (!mapping)
 		return false;
-	if (!loaded && mapping->inode && !thread->space->started) { // The loader has yet to announce it.
+	if (!loaded && mapping->file.inode && !thread->space->started) { // The loader has yet to announce it.
 		thread->space->tracee->rescan(thread);
 		return space_module_at(thread->space, address) && find_origin(context, address, out);
 	}
@@ -136,7 +136,8 @@ static bool find_probe(void *context, uint64_t address, struct fragment_shape *s
 {
 	const struct thread *thread = context;
 	const struct breakpoint *breakpoint = breakpoint_at(thread->space, address);
-	unsigned needed = thread->space->tracee->whole_run ? HOOK_LOADER | HOOK_LEAK_CHECK : ~(unsigned)HOOK_SYSCALL;
+	unsigned needed =
+		thread->space->tracee->whole_run ? HOOK_LOADER | HOOK_LEAK_CHECK | HOOK_MMAP : ~(unsigned)HOOK_SYSCALL;
 	if (!breakpoint || (!breakpoint->site && breakpoint->hooks && !(breakpoint->hooks & needed)))
 		return false;
 	if (!shape)
@@ -164,15 +165,6 @@ void source_forget(struct address_space *space, struct span span)
 		cache_forget(translator_of(space)->cache, span);
 }
 
-static bool has_code_in(const struct loaded *loaded, struct span span)
-{
-	FOR_EACH(segment, loaded->module.binary->segments)
-		if (segment->executable && segment->span.start + loaded->module.bias < span.end &&
-		    span.start < segment->span.end + loaded->module.bias)
-			return true;
-	return false;
-}
-
 // A file's fragments rely on each other's code, so all of them go.
 void source_note_syscall(struct thread *thread)
 {
@@ -185,7 +177,8 @@ void source_note_syscall(struct thread *thread)
 	if (!replaces && number != SYS_mprotect && number != SYS_pkey_mprotect)
 		return;
 	FOR_EACH(loaded, space->modules) {
-		if (!has_code_in(loaded, span) || overlaps_any(translator_of(space)->rewritten, loaded->module.span))
+		if (!module_has_code_in(&loaded->module, span) ||
+		    overlaps_any(translator_of(space)->rewritten, loaded->module.span))
 			continue;
 		arrput(translator_of(space)->rewritten, loaded->module.span);
 		source_forget(space, loaded->module.span);

@@ -192,8 +192,11 @@ static void add_found(const struct measurer *measurer, struct findings findings,
 			text_replace(earlier, "; rebuild with -g", ""); // It was built so.
 		mark_all(result, MARK_PARTIAL, note);
 	}
-	if (prober_missed(findings.prober, index))
-		mark_all(result, MARK_PARTIAL, "some of its instructions could not be probed, so calls may be missing");
+	if (prober_missed(findings.prober, index)) {
+		SCOPED(free)
+		char *note = text_format("%s, so calls may be missing", prober_missed(findings.prober, index));
+		mark_all(result, MARK_PARTIAL, note);
+	}
 	mark_probe_cost(measurer, findings, index, account_longest(findings.account), result);
 	mark_doubtful_faults(profile, prober_summary(findings.prober).doubtful_faults, result);
 }

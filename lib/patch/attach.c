@@ -20,13 +20,13 @@ static void note_goroutines(struct thread *thread)
 	SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
 	uint64_t size = 0;
 	FOR_EACH(mapping, mappings)
-		size += mapping->writable && !mapping->inode ? mapping->span.end - mapping->span.start : 0;
+		size += mapping->writable && !mapping->file.inode ? mapping->span.end - mapping->span.start : 0;
 	const struct module *program = &thread->space->modules->module;
 	struct span code = program->binary->is_go ? program->span : (struct span){ 1, UINT64_MAX };
 	patches_of(thread->space)->has_unseen_stacks = size > LARGEST_GO_HEAP;
 	FOR_EACH(mapping, mappings)
 		for (uint64_t at = mapping->span.start;
-		     size <= LARGEST_GO_HEAP && mapping->writable && !mapping->inode && at < mapping->span.end;
+		     size <= LARGEST_GO_HEAP && mapping->writable && !mapping->file.inode && at < mapping->span.end;
 		     at += CHUNK)
 			note_chunk(thread, at, code);
 }

@@ -190,9 +190,28 @@ static bool covers(struct address_space *space, uint64_t address)
 	return patch && patch->state == PATCH_LIVE;
 }
 
+static bool hides(struct address_space *space, uint64_t address)
+{
+	return covers(space, address) && patch_hides(patch_over(space, address), address);
+}
+
 static uint64_t moved_to(struct address_space *space, uint64_t address)
 {
 	return covers(space, address) ? patches_moved(space, address) : 0;
+}
+
+static struct copied_probe *list_jumps_to(struct address_space *space, uint64_t target)
+{
+	struct copied_probe *jumps = NULL;
+	FOR_EACH(entry, patches_of(space)->by_code) {
+		const struct patch *patch = entry->patch;
+		for (const struct patch_step *step = patch->steps; step < patch->steps + patch->count; step++) {
+			uint64_t distance = target - (patch->code.start + step->offset);
+			if (step->has_jump && patch->state == PATCH_LIVE)
+				arrput(jumps, ((struct copied_probe){ step->address, step->address + distance }));
+		}
+	}
+	return jumps;
 }
 
 static void unloaded(struct address_space *space, struct span span)
@@ -399,7 +418,9 @@ const struct engine_ops patch_engine = {
 	.before_new_site = before_new_site,
 	.sites_planted = sites_planted,
 	.covers = covers,
+	.hides = hides,
 	.moved_to = moved_to,
+	.list_jumps_to = list_jumps_to,
 	.unloaded = unloaded,
 	.locate_frame = locate_frame,
 	.begin_thread = begin_thread,

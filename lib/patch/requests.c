@@ -8,6 +8,7 @@
 #include "patch/segments.h"
 #include "patch/stubs.h"
 #include "patch/tables.h"
+#include "tracee/breakpoints.h"
 #include "tracee/inject.h"
 #include "tracee/jump_buffers.h"
 #include "tracee/stacks.h"
@@ -66,6 +67,9 @@ static bool serve(struct thread *thread, uint64_t request, uint64_t first, uint6
 	case REQUEST_TRAP_ACTION:
 		if (task_read(thread->task, first, &action, sizeof action))
 			thread->process->trap_action = action;
+		return true;
+	case REQUEST_MMAP:
+		breakpoint_expect_mmap(thread, first, second);
 		return true;
 	case REQUEST_DRAIN:
 		return calls_make_room(thread);

@@ -22,6 +22,7 @@ static const struct {
 	{ "setcontext", HOOK_SETCONTEXT },
 	{ "makecontext", HOOK_MAKECONTEXT },
 	{ "swapcontext", HOOK_SWAPCONTEXT },
+	{ "mmap", HOOK_MMAP },
 	{ "_ZN6__lsan11DoLeakCheckEv", HOOK_LEAK_CHECK },
 	{ "_ZN6__lsan22DoRecoverableLeakCheckEv", HOOK_LEAK_CHECK },
 };
@@ -71,6 +72,13 @@ static bool catches_rust_panic(const char *raw)
 	       strstr(raw, "3std9panicking12catch_unwind7cleanup");
 }
 
+// glibc's loader announces what it maps, and a whole run needs files only to name what it has translated.
+static bool is_wanted(const struct tracee *tracee, const struct binary *bin, enum hook hook)
+{
+	bool is_loader = bin->soname && text_starts(bin->soname, "ld-linux");
+	return hook != HOOK_MMAP || (!is_loader && (!tracee->whole_run || tracee->options.plan->list->translates));
+}
+
 static struct hook_site *find_hooks(struct tracee *tracee, const struct module *module)
 {
 	struct hook_site *hooks = NULL;
@@ -85,7 +93,8 @@ static struct hook_site *find_hooks(struct tracee *tracee, const struct module *
 		if (catches_rust_panic(name))
 			arrput(hooks, ((struct hook_site){ symbol->span.start, HOOK_CATCH }));
 		for (size_t i = 0; i < COUNT_OF(hooked_functions); i++) {
-			if (length != lengths[i] || !text_equal(name, hooked_functions[i].name))
+			if (length != lengths[i] || !text_equal(name, hooked_functions[i].name) ||
+			    !is_wanted(tracee, module->binary, hooked_functions[i].hook))
 				continue;
 			arrput(hooks, ((struct hook_site){ symbol->span.start, hooked_functions[i].hook }));
 			found |= hooked_functions[i].hook;

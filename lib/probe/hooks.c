@@ -11,6 +11,7 @@
 #include "tracee/stacks.h"
 
 #include <ucontext.h>
+#include <unistd.h>
 
 static void expect_landing(struct thread *thread, uint64_t address, enum arrival arrival)
 {
@@ -60,6 +61,26 @@ static void note_swapcontext(struct thread *thread)
 		thread_cross(thread, &(struct hit){ .position.stack = NO_STACK });
 }
 
+static void note_mmap(struct thread *thread)
+{
+	const struct regs *regs = task_regs(thread->task);
+	uint64_t address;
+	if (maps_code_of_file(arch_argument(regs, 2), arch_argument(regs, 3)) &&
+	    arch_return_address(regs, task_memory(thread->task), &address))
+		breakpoint_expect_mmap(thread, address, arch_argument(regs, 1));
+}
+
+void hooks_check_mmap_return(struct thread *thread, uint64_t address)
+{
+	if (thread->mmap_return != address)
+		return;
+	thread->mmap_return = 0;
+	breakpoint_arrived(thread, address);
+	uint64_t start = arch_result(task_regs(thread->task)), page = (uint64_t)getpagesize();
+	if (start != (uintptr_t)MAP_FAILED && !thread->space->releasing)
+		space_code_mapped(thread, (struct span){ start, (start + thread->mmap_size + page - 1) & -page });
+}
+
 void hooks_run(struct thread *thread, uint64_t address, unsigned hooks)
 {
 	if (hooks & HOOK_SYSCALL) {
@@ -78,6 +99,8 @@ void hooks_run(struct thread *thread, uint64_t address, unsigned hooks)
 		note_makecontext(thread);
 	if (hooks & HOOK_SWAPCONTEXT)
 		note_swapcontext(thread);
+	if (hooks & HOOK_MMAP)
+		note_mmap(thread);
 	if (hooks & HOOK_RESOLVER)
 		ifuncs_resolver_called(thread, address);
 	if (hooks & HOOK_LOADER)

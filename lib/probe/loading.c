@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/symbols.h"
+#include "probe/audit.h"
 #include "probe/hook_sites.h"
 #include "probe/ifuncs.h"
 #include "probe/signals.h"
@@ -19,6 +20,9 @@ static void plant_hooks(struct thread *thread, const struct loaded *loaded)
 {
 	const struct hook_site *hooks = hooks_of(thread->space->tracee, loaded);
 	FOR_EACH(hook, hooks) {
+		if (!span_holds(loaded->module.span, hook->address + loaded->module.bias) ||
+		    (loaded->module.is_piece && hook->hook == HOOK_LOADER))
+			continue;
 		struct breakpoint *breakpoint = breakpoint_plant(thread, hook->address + loaded->module.bias);
 		if (breakpoint)
 			breakpoint->hooks |= hook->hook;
@@ -39,35 +43,38 @@ static enum binary_role role_of(struct tracee *tracee, const struct module *modu
 	return first && !tracee->options.is_script ? ROLE_PROGRAM : ROLE_OTHER_PROGRAM;
 }
 
-static bool is_same(const struct module *a, const struct module *b)
+static void drop(struct address_space *space, size_t index)
 {
-	return a->binary == b->binary && a->bias == b->bias;
+	ENGINE_TELL(space->tracee, unloaded, space, space->modules[index].module.span);
+	breakpoints_forget(space, space->modules[index].module.span);
+	arrdel(space->modules, index);
+	space->layout_generation = ++space->generation;
 }
 
-static void drop_unloaded(struct address_space *space, const struct module *modules)
+void space_forget_unmapped(struct thread *thread, const struct mapping *mappings)
 {
-	for (size_t i = arrlenu(space->modules); i--;) {
-		bool present = false;
-		FOR_EACH(module, modules)
-			present |= is_same(module, &space->modules[i].module);
-		if (present)
-			continue;
-		ENGINE_TELL(space->tracee, unloaded, space, space->modules[i].module.span);
-		breakpoints_forget(space, space->modules[i].module.span);
-		arrdel(space->modules, i);
-		space->layout_generation = ++space->generation;
-	}
+	for (size_t i = arrlenu(thread->space->modules); i--;)
+		if (!module_is_mapped(&thread->space->modules[i].module, thread->task, mappings))
+			drop(thread->space, i);
+}
+
+// The caller frees the array.
+static struct module *find_new_modules(struct thread *thread, const struct mapping *mappings)
+{
+	struct module *modules = NULL;
+	FOR_EACH(loaded, thread->space->modules)
+		arrput(modules, loaded->module);
+	size_t known = arrlenu(modules);
+	modules_add_new(thread->space->tracee->options.modules, thread->task, mappings, &modules);
+	if (known)
+		arrdeln(modules, 0, known);
+	return modules;
 }
 
 static void add_loaded(struct address_space *space, const struct module *modules)
 {
 	struct tracee_options *options = &space->tracee->options;
 	FOR_EACH(module, modules) {
-		bool known = false;
-		FOR_EACH(loaded, space->modules)
-			known |= is_same(module, &loaded->module);
-		if (known)
-			continue;
 		struct site_plan *plan =
 			region_set_plan(options->regions, module->binary, role_of(space->tracee, module));
 		arrput(space->modules, ((struct loaded){ .module = *module, .plan = plan }));
@@ -91,25 +98,51 @@ static void plant_from(struct thread *thread, size_t first_new)
 	space_plant_new_sites(thread);
 }
 
-void space_forget_unmapped(struct thread *thread, const struct mapping *mappings)
-{
-	SCOPED(array_free)
-	struct module *modules = modules_read(thread->space->tracee->options.modules, thread->task, mappings);
-	drop_unloaded(thread->space, modules);
-}
-
-void space_rescan(struct thread *thread)
+// `fresh` is what the program has mapped this moment, and so cannot have run.
+static void rescan(struct thread *thread, struct span fresh)
 {
 	struct address_space *space = thread->space;
 	SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
 	if (!mappings)
 		return;
-	SCOPED(array_free)
-	struct module *modules = modules_read(space->tracee->options.modules, thread->task, mappings);
-	drop_unloaded(space, modules);
+	space_forget_unmapped(thread, mappings);
+	SCOPED(array_free) struct module *modules = find_new_modules(thread, mappings);
+	FOR_EACH(module, modules)
+		if (module->is_piece && !spans_overlap(module->span, fresh))
+			audit_miss_mapping(thread, module);
 	size_t first_new = arrlenu(space->modules);
 	add_loaded(space, modules);
 	plant_from(thread, first_new);
+}
+
+void space_rescan(struct thread *thread)
+{
+	rescan(thread, (struct span){ 0 });
+}
+
+void space_code_mapped(struct thread *thread, struct span span)
+{
+	struct address_space *space = thread->space;
+	for (size_t i = arrlenu(space->modules); i--;) {
+		const struct module *module = &space->modules[i].module;
+		if (module->is_piece && span.start <= module->span.start && module->span.end <= span.end)
+			drop(space, i);
+	}
+	rescan(thread, span);
+	ENGINE_TELL(space->tracee, sites_planted, thread);
+}
+
+void space_audit(struct thread *thread)
+{
+	if (thread->space->tracee->whole_run || thread->space->releasing || !thread->space->modules)
+		return;
+	SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
+	space_forget_unmapped(thread, mappings);
+	SCOPED(array_free) struct module *modules = find_new_modules(thread, mappings);
+	FOR_EACH(module, modules)
+		if (module->is_piece)
+			audit_miss_mapping(thread, module);
+	audit_probes(thread);
 }
 
 static void announce_start(struct thread *thread)
@@ -134,7 +167,7 @@ bool space_load_first(struct thread *thread, bool is_running)
 	struct address_space *space = thread->space;
 	struct tracee *tracee = space->tracee;
 	SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
-	SCOPED(array_free) struct module *modules = modules_read(tracee->options.modules, thread->task, mappings);
+	SCOPED(array_free) struct module *modules = find_new_modules(thread, mappings);
 	if (!modules || !modules->is_executable)
 		return false;
 	struct binary *program = modules->binary;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "probe/copies.h"
 #include "probe/loading.h"
 #include "probe/release.h"
 #include "probe/signals.h"
@@ -46,10 +47,12 @@ struct engine_summary prober_summary(const struct prober *prober)
 	return summary;
 }
 
-bool prober_missed(const struct prober *prober, uint32_t region)
+const char *prober_missed(const struct prober *prober, uint32_t region)
 {
 	const struct tracee *tracee = &prober->tracee;
-	return tracee->lost_records || (region < arrlenu(tracee->missed) && tracee->missed[region]);
+	if (region < arrlenu(tracee->missed) && tracee->missed[region])
+		return tracee->missed[region];
+	return tracee->lost_records ? "some of its instructions could not be probed" : NULL;
 }
 
 static void load_or_release(struct thread *thread, bool is_running)
@@ -116,7 +119,8 @@ static void handle_signal(struct thread *thread, const struct stop *stop)
 	meter_stop(thread->meter, END_AT_OTHER_STOP, stop->time);
 	bool entered = thread->entering_handler && stop->signal == SIGTRAP;
 	thread->entering_handler = false;
-	if (!entered && ENGINE_ASK(thread->space->tracee, own_fault, thread, stop->signal)) {
+	if (!entered && (ENGINE_ASK(thread->space->tracee, own_fault, thread, stop->signal) ||
+			 copies_recover(thread, stop->signal))) {
 		thread_resume(thread, 0);
 		return;
 	}
@@ -215,6 +219,8 @@ static void dispatch(struct prober *prober, struct thread *thread, const struct 
 		break;
 	case STOP_EXITING:
 	case STOP_GONE:
+		if (stop->kind == STOP_EXITING && arrlen(thread->space->threads) == 1)
+			space_audit(thread);
 		forget_gathered(prober, thread);
 		thread_end(thread);
 		tracer_drop(stop->task);

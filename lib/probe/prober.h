@@ -21,5 +21,5 @@ void prober_hurry(struct prober *prober, struct tracer *tracer);
 void prober_finish(struct prober *prober, struct tracer *tracer, bool program_ended);
 
 struct engine_summary prober_summary(const struct prober *prober);
-// Whether some site of the region could not be probed.
-bool prober_missed(const struct prober *prober, uint32_t region);
+// Why threads may have passed some site of the region unseen, or NULL.
+const char *prober_missed(const struct prober *prober, uint32_t region);

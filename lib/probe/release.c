@@ -1,5 +1,6 @@
 #include "probe/release.h"
 
+#include "probe/loading.h"
 #include "probe/replays.h"
 #include "probe/threads.h"
 #include "tracee/arena.h"
@@ -10,6 +11,12 @@ void space_release(struct address_space *space, struct thread *stopped)
 {
 	if (space->releasing)
 		return;
+	FOR_EACH(thread, space->threads) {
+		if (space->arenas && task_read((*thread)->task, arena_scratch(space), &(uint8_t){ 0 }, 1)) {
+			space_audit(*thread);
+			break;
+		}
+	}
 	space->releasing = true;
 	// A thread that is dying has no memory to write through, so each is tried until the traps are out.
 	FOR_EACH(thread, space->threads) {

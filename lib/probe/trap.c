@@ -102,6 +102,8 @@ static bool is_replayed(struct thread *thread, uint64_t address)
 static uint64_t pass_breakpoint(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap)
 {
 	const struct tracee *tracee = thread->space->tracee;
+	if (breakpoint->may_be_relocated)
+		breakpoint_read_relocated(thread, breakpoint);
 	if (breakpoint->site && breakpoint->site->chosen_by_ifunc)
 		ifuncs_find_aliases(thread, breakpoint);
 	uint64_t address = breakpoint->insn.address;
@@ -110,6 +112,7 @@ static uint64_t pass_breakpoint(struct thread *thread, struct breakpoint *breakp
 	if (!breakpoint->site && !breakpoint->hooks && !breakpoint->expected && !breakpoint->pinned && !awaited)
 		breakpoint_unplant(thread, breakpoint);
 	ifuncs_check_return(thread, address);
+	hooks_check_mmap_return(thread, address);
 	bool is_replay = arrlen(thread->space->replays) && is_replayed(thread, address);
 	bool by_engine = ENGINE_ASK(tracee, takes_hit, thread, breakpoint, trap);
 	if (!by_engine && !is_replay)

@@ -7,6 +7,7 @@ enum { SHORTEST_LIFE = 10 * 1000 * 1000, LIFE_PER_COST = 200 };
 
 struct layout {
 	struct module_cache *modules;
+	struct module *known;	   // array
 	struct code_range *ranges; // array, sorted
 	size_t users;
 	uint64_t digest, read_at, cost;
@@ -17,6 +18,7 @@ struct layout *layout_create(struct module_cache *modules, const struct layout *
 {
 	struct layout *layout = NEW(struct layout);
 	*layout = (struct layout){ .modules = modules, .ranges = parent ? COPY_OF(parent->ranges) : NULL, .users = 1 };
+	layout->known = parent ? COPY_OF(parent->known) : NULL;
 	return layout;
 }
 
@@ -30,6 +32,7 @@ void layout_release(struct layout *layout)
 {
 	if (--layout->users)
 		return;
+	arrfree(layout->known);
 	arrfree(layout->ranges);
 	free(layout);
 }
@@ -46,7 +49,7 @@ static uint64_t digest_of(const struct mapping *mappings)
 {
 	uint64_t digest = 0;
 	FOR_EACH(mapping, mappings) {
-		uint64_t facts[] = { mapping->span.start, mapping->span.end, mapping->inode };
+		uint64_t facts[] = { mapping->span.start, mapping->span.end, mapping->file.inode };
 		digest = mapping->executable ? stbds_hash_bytes(facts, sizeof facts, digest) : digest;
 	}
 	return digest;
@@ -62,13 +65,16 @@ void layout_read(struct layout *layout, struct task *task)
 	if (digest == layout->digest)
 		return;
 	layout->digest = digest;
-	SCOPED(array_free) struct module *modules = modules_read(layout->modules, task, mappings);
+	for (size_t i = arrlenu(layout->known); i--;)
+		if (!module_is_mapped(&layout->known[i], task, mappings))
+			arrdel(layout->known, i);
+	modules_add_new(layout->modules, task, mappings, &layout->known);
 	FOR_EACH(mapping, mappings) {
 		struct code_range range = { .span = mapping->span };
 		if (!mapping->executable)
 			continue;
-		FOR_EACH(module, modules)
-			if (spans_overlap(module->span, range.span))
+		FOR_EACH(module, layout->known)
+			if (module_has_code_in(module, range.span))
 				range = (struct code_range){ mapping->span, module->binary, module->bias };
 		put_range(layout, range);
 	}

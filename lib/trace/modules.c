@@ -1,209 +1,207 @@
 #include "trace/modules.h"
 
-#include "base/descriptor.h"
-#include "base/file.h"
 #include "base/text.h"
 
-#include <dirent.h>
-#include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
+enum { COMPARED_SIZE = 1024 };
 
-enum { DESCRIPTORS_FOR_A_FILE = 5 }; // It stays open, as may its debug files, and /proc must still be readable.
+#define FOR_EACH_MAPPING_IN(mapping, mappings, within)                                                                 \
+	for (const struct mapping *mapping = (mappings) + mappings_from(mappings, (within).start);                     \
+	     mapping < (mappings) + arrlen(mappings) && mapping->span.start < (within).end; mapping++)
 
-static const char deleted[] = " (deleted)";
-
-// A file that is rewritten in place during the run is another file.
-struct file_key {
-	uint64_t device, inode, size, modified;
+struct search {
+	struct module_cache *cache;
+	struct task *task;
+	const struct mapping *mappings; // array
+	struct span *unclaimed;		// For each mapping, the part that belongs to no module so far.
+	struct module **modules;
 };
 
-struct module_cache {
-	struct {
-		struct file_key key;
-		struct binary *value; // NULL if it is no binary that can be measured.
-	} * files;		      // map
-	struct binary *vdso;
-	char **problems; // array
-};
-
-static bool parse_mapping(char *line, struct mapping *out)
+static struct span shifted(struct span span, uint64_t bias)
 {
-	char *fields[5];
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		if (!(fields[i] = strsep(&line, " ")))
-			return false;
-	char *end;
-	out->span.start = strtoull(fields[0], &end, 16);
-	out->span.end = strtoull(end + (*end == '-'), NULL, 16);
-	out->executable = strchr(fields[1], 'x');
-	out->readable = strchr(fields[1], 'r');
-	out->writable = strchr(fields[1], 'w');
-	out->shared = strchr(fields[1], 's');
-	out->offset = strtoull(fields[2], NULL, 16);
-	out->inode = strtoull(fields[4], NULL, 10);
-	out->path = text_copy(line ? line + strspn(line, " ") : "");
-	if (strstr(out->path, "\\012"))
-		text_replace(&out->path, "\\012", "\n");
-	return true;
+	return (struct span){ span.start + bias, span.end + bias };
 }
 
-struct mapping *mappings_read(const struct task *task)
+static struct span common_part(struct span a, struct span b)
 {
-	struct mapping *mappings = NULL, mapping;
-	SCOPED(free) char *text = file_read_setting("/proc/%d/maps", task->tid);
-	char *rest = text;
-	for (char *line; (line = strsep(&rest, "\n"));)
-		if (parse_mapping(line, &mapping))
-			arrput(mappings, mapping);
-	return mappings;
+	return spans_overlap(a, b) ? (struct span){ GREATER(a.start, b.start), LESSER(a.end, b.end) }
+				   : (struct span){ 0 };
 }
 
-void mappings_free(struct mapping *mappings)
+static struct span code_in(const struct module *module, struct span span)
 {
-	FOR_EACH(mapping, mappings)
-		free(mapping->path);
-	arrfree(mappings);
+	span = common_part(span, module->span);
+	if (!span.end)
+		return span;
+	FOR_EACH(segment, module->binary->segments)
+		if (segment->executable && spans_overlap(shifted(segment->span, module->bias), span))
+			return common_part(shifted(segment->span, module->bias), span);
+	return (struct span){ 0 };
 }
 
-struct module_cache *module_cache_create(void)
+bool module_has_code_in(const struct module *module, struct span span)
 {
-	return NEW(struct module_cache);
+	return code_in(module, span).end;
 }
 
-void module_cache_destroy(struct module_cache *cache)
+// False if the mapping has no byte of the segment.
+static bool find_bias(const struct segment *segment, const struct mapping *mapping, uint64_t *out)
 {
-	for (ptrdiff_t i = 0; i < hmlen(cache->files); i++)
-		binary_close(cache->files[i].value);
-	hmfree(cache->files);
-	binary_close(cache->vdso);
-	strings_free(cache->problems);
-	free(cache);
+	*out = mapping->span.start - mapping->offset + segment->offset - segment->span.start;
+	return spans_overlap(shifted(segment->span, *out), mapping->span);
 }
 
-char **module_cache_problems(const struct module_cache *cache)
+static bool maps_segment(const struct mapping *mapping, const struct module *module, bool only_data)
 {
-	return cache->problems;
-}
-
-// Only inodes are compared: on overlayfs and btrfs, the device in the maps is not the one that stat gives.
-static PRINTF_LIKE(3, 4) char *path_if_same(uint64_t inode, struct stat *status, const char *format, ...)
-{
-	SCOPED(free) char *path = TEXT_FROM_ARGUMENTS(format);
-	return stat(path, status) == 0 && S_ISREG(status->st_mode) && (!inode || status->st_ino == inode) ? TAKE(path)
-													  : NULL;
-}
-
-static char *find_among_descriptors(pid_t tid, uint64_t inode, struct stat *status)
-{
-	SCOPED(free) char *folder_path = text_format("/proc/%d/fd", tid);
-	DIR *folder = opendir(folder_path);
-	char *path = NULL;
-	for (const struct dirent *entry; folder && !path && (entry = readdir(folder));)
-		path = path_if_same(inode, status, "%s/%s", folder_path, entry->d_name);
-	if (folder)
-		closedir(folder);
-	return path;
-}
-
-// The file may be in another mount namespace, deleted, or only in memory.
-static char *find_file(pid_t tid, const struct mapping *mapping, struct stat *status)
-{
-	uint64_t inode = mapping->inode;
-	char *path = path_if_same(inode, status, "/proc/%d/root%s", tid, mapping->path);
-	if (!path)
-		path = path_if_same(inode, status, "%s", mapping->path);
-	if (!path)
-		path = path_if_same(inode, status, "/proc/%d/exe", tid);
-	if (!path)
-		path = path_if_same(0, status, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->span.start,
-				    mapping->span.end);
-	if (!path)
-		path = find_among_descriptors(tid, inode, status);
-	return path ? path : path_if_same(0, status, "/proc/%d/root%s", tid, mapping->path);
-}
-
-static bool same_file(const char *path, const struct stat *status)
-{
-	struct stat other;
-	return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
-}
-
-static struct binary *binary_of(struct module_cache *cache, pid_t tid, const struct mapping *mapping,
-				bool *is_executable)
-{
-	struct stat status;
-	SCOPED(free) char *source = find_file(tid, mapping, &status);
-	size_t length = strlen(mapping->path) - (text_ends(mapping->path, deleted) ? strlen(deleted) : 0);
-	SCOPED(free) char *path = text_copy_part(mapping->path, length);
-	if (!source) {
-		SCOPED(free) char *problem = text_format("cannot read %s: it has been deleted or replaced", path);
-		strings_add_once(&cache->problems, problem);
-		return NULL;
-	}
-	SCOPED(free) char *executable = text_format("/proc/%d/exe", tid);
-	struct file_key key = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
-				(uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec };
-	*is_executable = same_file(executable, &status);
-	if (hmgeti(cache->files, key) < 0 && !descriptors_are_free(DESCRIPTORS_FOR_A_FILE)) {
-		strings_add_once(&cache->problems, "some of the program's files were left unmeasured (Too many open "
-						   "files); raise the limit with ulimit -n");
-		return NULL;
-	}
-	if (hmgeti(cache->files, key) < 0) {
-		struct binary *bin = NULL;
-		SCOPED(free) char *root = same_file(path, &status) ? text_copy("") : text_format("/proc/%d/root", tid);
-		SCOPED(error_free) struct error *err = binary_open(source, path, root, &bin);
-		if (err && (err->errnum || *is_executable))
-			strings_add_once(&cache->problems, err->message);
-		hmput(cache->files, key, bin);
-	}
-	return hmget(cache->files, key);
-}
-
-static struct binary *vdso_of(struct module_cache *cache, struct task *task, struct span span)
-{
-	if (cache->vdso)
-		return cache->vdso;
-	void *bytes = allocate(span.end - span.start, 1);
-	task_read(task, span.start, bytes, span.end - span.start);
-	error_free(binary_from_memory("[vdso]", bytes, span.end - span.start, &cache->vdso));
-	return cache->vdso;
-}
-
-static bool find_bias(const struct binary *bin, const struct mapping *mapping, uint64_t *out)
-{
-	FOR_EACH(segment, bin->segments) {
-		uint64_t size = segment->span.end - segment->span.start;
-		if (segment->executable && mapping->offset < segment->offset + size &&
-		    segment->offset < mapping->offset + (mapping->span.end - mapping->span.start)) {
-			*out = mapping->span.start - mapping->offset + segment->offset - segment->span.start;
+	uint64_t bias;
+	if (!file_ids_equal(mapping->file, module->file))
+		return false;
+	FOR_EACH(segment, module->binary->segments)
+		if (!(only_data && segment->executable) && find_bias(segment, mapping, &bias) && bias == module->bias)
 			return true;
-		}
-	}
 	return false;
 }
 
-struct module *modules_read(struct module_cache *cache, struct task *task, const struct mapping *mappings)
+// Most bytes are enough, as there may be probes among them.
+static bool holds_copy(struct task *task, const struct mapping *mapping, const struct module *module)
 {
-	struct module *modules = NULL;
-	struct span last = { 0 };
-	FOR_EACH(mapping, mappings) {
-		struct module module = { .is_vdso = text_equal(mapping->path, "[vdso]") };
-		// A breakpoint in a shared mapping would be written to the file.
-		if (!mapping->executable || mapping->shared ||
-		    (!module.is_vdso && (*mapping->path != '/' || span_holds(last, mapping->span.start))))
+	struct span code = code_in(module, mapping->span);
+	uint8_t bytes[COMPARED_SIZE];
+	size_t size = LESSER(code.end - code.start, sizeof bytes), available, equal = 0;
+	const uint8_t *original = size ? binary_code(module->binary, code.start - module->bias, &available) : NULL;
+	if (!original || !mapping->executable || !task_read(task, code.start, bytes, size))
+		return false;
+	for (size_t i = 0; i < size; i++)
+		equal += bytes[i] == original[i];
+	return equal > size / 2;
+}
+
+bool module_is_mapped(const struct module *module, struct task *task, const struct mapping *mappings)
+{
+	if (module->is_executable || module->is_vdso || !mappings)
+		return true;
+	FOR_EACH_MAPPING_IN(mapping, mappings, module->span)
+	if (maps_segment(mapping, module, false))
+		return true;
+	FOR_EACH_MAPPING_IN(mapping, mappings, module->span)
+	if (!module->is_piece && !mapping->file.inode && holds_copy(task, mapping, module))
+		return true;
+	return false;
+}
+
+// The kernel merges a piece with the next that the program maps beside it.
+static void claim(struct search *search, const struct module *module)
+{
+	FOR_EACH_MAPPING_IN(mapping, search->mappings, module->span)
+	{
+		struct span *rest = &search->unclaimed[mapping - search->mappings];
+		if (!file_ids_equal(mapping->file, module->file) && !module_has_code_in(module, mapping->span))
 			continue;
-		module.binary = module.is_vdso ? vdso_of(cache, task, mapping->span)
-					       : binary_of(cache, task->tid, mapping, &module.is_executable);
-		if (!module.binary || !find_bias(module.binary, mapping, &module.bias))
-			continue;
-		module.span = (struct span){ module.binary->image.start + module.bias,
-					     module.binary->image.end + module.bias };
-		// The kernel may put the vDSO into the gap between the loader's segments, so it comes after, and wins.
-		last = module.is_vdso ? last : module.span;
-		size_t at = module.is_executable ? 0 : arrlenu(modules);
-		INSERT(modules, at, module);
+		if (module->is_piece && module->span.start <= rest->start)
+			rest->start = GREATER(rest->start, module->span.end);
+		else
+			rest->end = module->is_piece ? LESSER(rest->end, module->span.start) : rest->start;
 	}
-	return modules;
+}
+
+static bool is_unclaimed(const struct search *search, const struct mapping *mapping)
+{
+	struct span rest = search->unclaimed[mapping - search->mappings];
+	return rest.start < rest.end;
+}
+
+static void add(struct search *search, struct module module)
+{
+	claim(search, &module);
+	size_t at = module.is_executable ? 0 : arrlenu(*search->modules);
+	INSERT(*search->modules, at, module);
+}
+
+// Shared memory is seldom an ELF file, so it is only compared with those that are known.
+static bool find_binary(const struct search *search, const struct mapping *mapping, struct module *module)
+{
+	module->file = mapping->file;
+	if (text_equal(mapping->path, "[vdso]")) {
+		module->is_vdso = true;
+		return (module->binary = module_cache_vdso(search->cache, search->task, mapping->span));
+	}
+	if (*mapping->path != '/')
+		return false;
+	FOR_EACH(known, *search->modules)
+		if (file_ids_equal(known->file, mapping->file) && !known->is_piece)
+			return (module->binary = known->binary);
+	return !mapping->shared && (module->binary = module_cache_open(search->cache, search->task, search->mappings,
+								       mapping, &module->is_executable));
+}
+
+static bool has_data_mapped(const struct search *search, const struct module *module, const struct mapping *code)
+{
+	FOR_EACH_MAPPING_IN(mapping, search->mappings, module->span)
+	if (mapping != code && maps_segment(mapping, module, true))
+		return true;
+	return false;
+}
+
+// A small static program may have no data in its file.
+static bool is_whole_program(const struct module *module, const struct mapping *code)
+{
+	return module->is_executable && arrlen(module->binary->segments) <= 2 &&
+	       span_holds(code->span, module->binary->entry + module->bias);
+}
+
+static void add_mapped_code(struct search *search, const struct mapping *mapping)
+{
+	struct module module = { .is_shared = mapping->shared };
+	if (!find_binary(search, mapping, &module))
+		return;
+	FOR_EACH(segment, module.binary->segments) {
+		if (!segment->executable || !find_bias(segment, mapping, &module.bias))
+			continue;
+		module.span = shifted(module.binary->image, module.bias);
+		module.is_piece = !module.is_vdso && !is_whole_program(&module, mapping) &&
+				  !has_data_mapped(search, &module, mapping);
+		if (module.is_piece)
+			module.span = search->unclaimed[mapping - search->mappings];
+		module.is_executable &= !module.is_piece;
+		add(search, module);
+		return;
+	}
+}
+
+// Programs copy their code to huge pages at the same address. The mapping beside those still names the file.
+static void add_moved_code(struct search *search, const struct mapping *code, const struct mapping *neighbour)
+{
+	struct module module = { .is_shared = code->shared };
+	if (neighbour->executable || !is_unclaimed(search, neighbour) || !find_binary(search, neighbour, &module))
+		return;
+	FOR_EACH(segment, module.binary->segments) {
+		if (!find_bias(segment, neighbour, &module.bias))
+			continue;
+		module.span = shifted(module.binary->image, module.bias);
+		if (holds_copy(search->task, code, &module)) {
+			add(search, module);
+			return;
+		}
+	}
+}
+
+void modules_add_new(struct module_cache *cache, struct task *task, const struct mapping *mappings,
+		     struct module **modules)
+{
+	if (!mappings)
+		return;
+	SCOPED(free) struct span *unclaimed = allocate(arrlenu(mappings), sizeof *unclaimed);
+	struct search search = { cache, task, mappings, unclaimed, modules };
+	FOR_EACH(mapping, mappings)
+		unclaimed[mapping - mappings] = mapping->span;
+	FOR_EACH(module, *modules)
+		claim(&search, module);
+	FOR_EACH(mapping, mappings)
+		if (mapping->executable && is_unclaimed(&search, mapping))
+			add_mapped_code(&search, mapping);
+	FOR_EACH(mapping, mappings) {
+		if (mapping->executable && mapping > mappings && is_unclaimed(&search, mapping))
+			add_moved_code(&search, mapping, mapping - 1);
+		if (mapping->executable && mapping < &arrlast(mappings) && is_unclaimed(&search, mapping))
+			add_moved_code(&search, mapping, mapping + 1);
+	}
 }

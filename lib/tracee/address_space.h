@@ -15,6 +15,7 @@ struct breakpoint {
 	unsigned expected; // By how many threads, as a landing or as a resolver's return.
 	unsigned hits;	   // While it waits for a jump.
 	bool planted, trap_noted;
+	bool may_be_relocated;	  // dlopen announces a file before it applies text relocations, so `insn` may be stale.
 	bool follows_call;	  // So nothing below sp is in use there.
 	bool pinned;		  // It stays, as a return address or a landing that threads rely on.
 	const char *why_it_traps; // Once it is known that no jump can take its place.

@@ -20,9 +20,10 @@ static bool read_instruction(struct thread *thread, uint64_t address, struct ins
 	uint8_t bytes[INSN_MAX_SIZE];
 	size_t size = 0;
 	struct relocated trial;
-	if (!loaded || !binary_code(loaded->module.binary, address - loaded->module.bias, &size))
+	if (!loaded || loaded->module.is_shared ||
+	    !binary_code(loaded->module.binary, address - loaded->module.bias, &size))
 		return false;
-	size = LESSER(size, sizeof bytes);
+	size = LESSER(size, LESSER(loaded->module.span.end - address, sizeof bytes));
 	return task_read(thread->task, address, bytes, size) && arch_decode(bytes, size, address, out) &&
 	       !failed(arch_relocate(out, address, &trial)) &&
 	       arena_ensure_near(thread, (struct span){ address, address });
@@ -37,6 +38,8 @@ struct breakpoint *breakpoint_plant_trap(struct thread *thread, uint64_t address
 	if (!breakpoint) {
 		breakpoint = NEW(struct breakpoint);
 		breakpoint->insn = insn;
+		breakpoint->may_be_relocated =
+			space_module_at(thread->space, address)->module.binary->has_text_relocations;
 		hmput(thread->space->breakpoints, address, breakpoint);
 	}
 	if (!breakpoint->planted)
@@ -50,6 +53,18 @@ struct breakpoint *breakpoint_plant(struct thread *thread, uint64_t address)
 	return (engine->plant ? engine->plant : breakpoint_plant_trap)(thread, address);
 }
 
+// A relocation fills in an operand, so the trap on the first bytes outlasts it.
+void breakpoint_read_relocated(struct thread *thread, struct breakpoint *breakpoint)
+{
+	struct insn old = breakpoint->insn, insn;
+	breakpoint->may_be_relocated = false;
+	if (!ENGINE_ASK(thread->space->tracee, covers, thread->space, old.address) &&
+	    task_read(thread->task, old.address + arch.trap_size, old.bytes + arch.trap_size,
+		      old.size - arch.trap_size) &&
+	    arch_decode(old.bytes, old.size, old.address, &insn))
+		breakpoint->insn = insn;
+}
+
 static bool has_trap(struct thread *thread, uint64_t address)
 {
 	uint8_t bytes[sizeof arch.trap];
@@ -59,8 +74,8 @@ static bool has_trap(struct thread *thread, uint64_t address)
 void breakpoint_unplant(struct thread *thread, struct breakpoint *breakpoint)
 {
 	// The file may have been unmapped a moment ago, and something else put in its place.
-	if (breakpoint->planted &&
-	    !ENGINE_ASK(thread->space->tracee, covers, thread->space, breakpoint->insn.address) &&
+	// And a trap that was taken out comes back if the program puts an older copy of its code there.
+	if (!ENGINE_ASK(thread->space->tracee, covers, thread->space, breakpoint->insn.address) &&
 	    has_trap(thread, breakpoint->insn.address))
 		write_first_bytes(thread, breakpoint, false);
 	breakpoint->planted = false;
@@ -145,6 +160,13 @@ void breakpoint_arrived(struct thread *thread, uint64_t address)
 	struct breakpoint *breakpoint = breakpoint_at(thread->space, address);
 	if (breakpoint && breakpoint->expected)
 		breakpoint->expected--;
+}
+
+void breakpoint_expect_mmap(struct thread *thread, uint64_t return_address, uint64_t size)
+{
+	breakpoint_arrived(thread, thread->mmap_return);
+	thread->mmap_return = breakpoint_expect(thread, return_address) ? return_address : 0;
+	thread->mmap_size = size;
 }
 
 void breakpoint_note_trap(struct thread *thread, struct breakpoint *breakpoint, const char *reason)

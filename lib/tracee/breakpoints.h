@@ -8,6 +8,8 @@
 struct breakpoint *breakpoint_plant(struct thread *thread, uint64_t address);
 // The same without a word to the engine, which is the only caller.
 struct breakpoint *breakpoint_plant_trap(struct thread *thread, uint64_t address);
+// At the first hit of one that `may_be_relocated`.
+void breakpoint_read_relocated(struct thread *thread, struct breakpoint *breakpoint);
 void breakpoint_unplant(struct thread *thread, struct breakpoint *breakpoint);
 // Where the thread goes on after the trap.
 uint64_t breakpoint_way_past(struct thread *thread, struct breakpoint *breakpoint);
@@ -20,6 +22,8 @@ void breakpoints_rewrite_since(struct thread *thread, uint64_t generation);
 // Plants a breakpoint that stays until the thread has come there and said so.
 bool breakpoint_expect(struct thread *thread, uint64_t address);
 void breakpoint_arrived(struct thread *thread, uint64_t address);
+// The same for the return from an mmap of `size` bytes of code.
+void breakpoint_expect_mmap(struct thread *thread, uint64_t return_address, uint64_t size);
 // Tells the user, once, why an engine has left it a trap.
 void breakpoint_note_trap(struct thread *thread, struct breakpoint *breakpoint, const char *reason);
 

@@ -28,6 +28,11 @@ struct engine_trap {
 	bool is_at_syscall;
 };
 
+// Where a probe is, and where the program may have copied it to.
+struct copied_probe {
+	uint64_t original, copy;
+};
+
 // Each but `name` and `create` may be NULL.
 struct engine_ops {
 	const char *name;
@@ -54,8 +59,12 @@ struct engine_ops {
 	void (*before_new_site)(struct thread *thread, const struct site *site, uint64_t address);
 	void (*sites_planted)(struct thread *thread);		       // Those of the files that have just been loaded.
 	bool (*covers)(struct address_space *space, uint64_t address); // The bytes there are the engine's.
+	// The instruction there is reached only by way of a jump before it.
+	bool (*hides)(struct address_space *space, uint64_t address);
 	// Where the engine has moved the instruction at `address`, or 0.
 	uint64_t (*moved_to)(struct address_space *space, uint64_t address);
+	// An array with each of its jumps, and where a copy of it would have to lie to lead to `target`.
+	struct copied_probe *(*list_jumps_to)(struct address_space *space, uint64_t target);
 	void (*before_syscall)(struct thread *thread); // At one that may change signals or mappings.
 	void (*before_unload)(struct thread *thread);
 	void (*unloaded)(struct address_space *space, struct span span);

@@ -49,7 +49,7 @@ static uint64_t find_instruction(const struct address_space *space)
 {
 	uint64_t address = arrlen(space->arenas) ? arena_slot(space->arenas, SLOT_SYSCALL) : 0;
 	for (size_t i = arrlenu(space->modules); !address && i--;) // The vdso and the loader come last, and are small.
-		address = borrow_syscall(&space->modules[i]);
+		address = space->modules[i].module.is_piece ? 0 : borrow_syscall(&space->modules[i]);
 	return address;
 }
 

@@ -7,8 +7,9 @@ bool thread_needs_stops(const struct thread *thread)
 		if (replay->owner == thread && replay->crossed)
 			return true;
 	size_t below = COUNT_UP_TO(space->stacks, thread->own_stack.end);
-	return thread->alternate_stack.end || thread->landing || thread->cleanup || arrlen(thread->resolving) ||
-	       !thread->own_stack.start || (below && space->stacks[below - 1].span.end > thread->own_stack.start);
+	return thread->alternate_stack.end || thread->landing || thread->cleanup || thread->mmap_return ||
+	       arrlen(thread->resolving) || !thread->own_stack.start ||
+	       (below && space->stacks[below - 1].span.end > thread->own_stack.start);
 }
 
 struct open_regions thread_open_regions(const struct thread *thread)
@@ -20,14 +21,8 @@ struct open_regions thread_open_regions(const struct thread *thread)
 
 void thread_miss_site(struct thread *thread, const struct site *site)
 {
-	struct tracee *tracee = thread->space->tracee;
-	if (thread->space->releasing || !task_is_stopped(thread->task))
-		return;
-	FOR_EACH(action, site->actions) {
-		while (arrlenu(tracee->missed) <= action->region)
-			arrput(tracee->missed, false);
-		tracee->missed[action->region] |= action->kind != ACTION_RETURN;
-	}
+	if (!thread->space->releasing && task_is_stopped(thread->task))
+		tracee_miss_site(thread->space->tracee, site, "some of its instructions could not be probed");
 }
 
 // If the program had a SIGTRAP of its own blocked and pending, the two have merged into one.

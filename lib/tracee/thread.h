@@ -60,7 +60,8 @@ struct thread {
 	enum arrival arrival;
 	uint64_t cleanup; // Where a thread that is exiting goes when the landings below are done, or 0.
 	bool is_exiting;
-	struct resolving *resolving; // array
+	struct resolving *resolving;	 // array
+	uint64_t mmap_return, mmap_size; // Of an mmap of code that it has called. The first is otherwise 0.
 
 	uint64_t signal_mask; // What the program believes that it is.
 	bool entering_handler;

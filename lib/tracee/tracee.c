@@ -36,6 +36,16 @@ void tracee_problem(struct tracee *tracee, const char *format, ...)
 	tracee->options.on_problem(tracee->options.context, text);
 }
 
+void tracee_miss_site(struct tracee *tracee, const struct site *site, const char *cause)
+{
+	FOR_EACH(action, site->actions) {
+		while (arrlenu(tracee->missed) <= action->region)
+			arrput(tracee->missed, NULL);
+		if (action->kind != ACTION_RETURN && !tracee->missed[action->region])
+			tracee->missed[action->region] = cause;
+	}
+}
+
 void tracee_lose_records(struct tracee *tracee)
 {
 	tracee->lost_records = true;

@@ -54,7 +54,7 @@ struct tracee {
 		struct hook_site *value;   // array
 	} * hooks;			   // map
 	const struct site **aliases_known; // array
-	bool *missed;			   // array, by region
+	const char **missed;		   // array, by region: why calls may be missing, or NULL
 	struct account_thread *run;	   // Holds REGION_WHOLE_RUN.
 	struct totals run_totals;
 	pid_t first_tid;
@@ -67,6 +67,8 @@ struct tracee {
 void tracee_init(struct tracee *tracee, const struct tracee_options *options);
 void tracee_release(struct tracee *tracee);
 void tracee_problem(struct tracee *tracee, const char *format, ...) PRINTF_LIKE(2, 3);
+// Marks the regions of a site that threads may pass unseen. `cause` must outlive the tracee.
+void tracee_miss_site(struct tracee *tracee, const struct site *site, const char *cause);
 // What the program has recorded in shared memory cannot be true.
 void tracee_lose_records(struct tracee *tracee);
 

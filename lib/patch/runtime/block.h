@@ -90,6 +90,7 @@ enum runtime_request {
 	REQUEST_STACK,	     // Which one the frame's registers are on.
 	REQUEST_COROUTINE,   // (start, end) of a stack that makecontext has been given.
 	REQUEST_TRAP_ACTION, // (address) of the one that SIGTRAP is about to get.
+	REQUEST_MMAP,	     // (return address, size) of an mmap of code from a file.
 	REQUEST_DRAIN,	     // The ring of calls is full.
 };
 

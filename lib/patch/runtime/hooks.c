@@ -106,6 +106,8 @@ void hooks_follow(struct runtime_block *block, unsigned hooks)
 			       false);
 	if (hooks & HOOK_MAKECONTEXT)
 		note_makecontext(block, context);
+	if (hooks & HOOK_MMAP && maps_code_of_file(arch_argument(regs, 2), arch_argument(regs, 3)))
+		ask_perforate(block, REQUEST_MMAP, arch_frame_return_address(&block->frame), arch_argument(regs, 1));
 	// Last, as a request after it would be repaired to a mask that the thread does not have yet.
 	if (hooks & HOOK_SYSCALL)
 		note_syscall(block);
