@@ -98,7 +98,7 @@ char *settings_choose(struct patch_run *run, const struct tracee *tracee)
 	const struct counter_plan *plan = tracee->options.plan;
 	struct clock_pair now = read_clocks();
 	run->crossing_cost = NAN;
-	run->meter = (struct live_settings){ .clock = { now.ticks, now.time },
+	run->meter = (struct live_settings){ .clock = { now.ticks, now.time, 0 },
 					     .channel_count = (uint32_t)tracee->channel_count,
 					     .page_size = (uint32_t)getpagesize() };
 	if (!arch_has_stubs() || !has_steady_ticks())

@@ -352,7 +352,8 @@ NOT_INLINED void read_counters(const struct runtime_block *block, struct core_re
 	volatile uint32_t attempts = 0, is_done = false;
 	while (!is_done) {
 		attempts = attempts + 1;
-		is_done = try_to_read(block, out) & (attempts >= block->space->least_attempts);
+		uint32_t is_whole = try_to_read(block, out);
+		is_done = is_whole & (attempts >= block->space->least_attempts);
 	}
 	out->attempts = attempts;
 }
