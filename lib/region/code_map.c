@@ -241,6 +241,14 @@ static void list_sources(struct code_map *map, const uint32_t *branches)
 		map->sources[first[map->body.targets[*branch] + 1]++] = *branch;
 }
 
+// Go makes up a return address for each goroutine: that of the second instruction of runtime.goexit.
+static bool is_goroutine_exit(const struct code_map *map)
+{
+	const struct symbol *symbol = map->bin->is_go ? binary_symbol_at(map->bin, map->body.entry) : NULL;
+	return symbol &&
+	       (!strcmp(symbol->name.raw, "runtime.goexit") || !strcmp(symbol->name.raw, "runtime.goexit.abi0"));
+}
+
 static void add_direct_targets(struct code_map *map)
 {
 	const struct body *body = &map->body;
@@ -250,6 +258,8 @@ static void add_direct_targets(struct code_map *map)
 		arrput(map->fixed_targets, pad->address);
 	FOR_EACH(index, body->indirect_targets)
 		arrput(map->fixed_targets, body->insns[*index].address);
+	if (arrlen(body->insns) > 1 && is_goroutine_exit(map))
+		arrput(map->fixed_targets, body->insns[1].address);
 	SCOPED(array_free) uint32_t *branches = NULL;
 	for (uint32_t i = 0; i < arrlenu(body->insns); i++) {
 		const struct insn *insn = &body->insns[i];

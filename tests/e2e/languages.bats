@@ -76,6 +76,15 @@ names_are_accepted() {
 	names_are_accepted ./goroutines
 }
 
+@test "goroutines end, with the runtime's functions probed too" {
+	need go
+	for flags in '' '-s -w'; do
+		GOCACHE=$PROGRAMS/go GOPATH=$PROGRAMS/gopath go build -ldflags="$flags" -o goroutines "$DATA/goroutines.go"
+		measure -r 'runtime.*' -r main.descend ./goroutines
+		counted main.descend 1204
+	done
+}
+
 @test "Fortran names, in any case" {
 	need gfortran
 	gfortran -g -o solver "$DATA/solver.f90"
