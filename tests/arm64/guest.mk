@@ -43,14 +43,17 @@ $(eval $(call fixture,guarded,$(ARM)/guarded.S,-nostdlib -static -Wl$(COMMA)-z$(
 SHARED := ld-linux-aarch64 $(addprefix lib,c m gcc_s stdc++ dw elf z zstd lzma bz2 pfm capstone jansson utf8proc cmocka)
 LOADED = $(wildcard $(foreach folder,lib usr/lib,$(SHARED:%=$(SYSROOT)/$(folder)/aarch64-linux-gnu/%.so.*) \
 	$(SYSROOT)/$(folder)/aarch64-linux-gnu/lib*-0.*.so))
+# iconv loads these, for profiles that are not in UTF-8.
+GCONV := usr/lib/aarch64-linux-gnu/gconv
 GUEST_DATA := $(wildcard testdata/*.json testdata/*.txt)
 
 $(BUILD)/initrd: $(BUILD)/perforate $(UNIT_TESTS) $(FIXTURES) $(GUEST_DATA) tests/arm64/init tests/arm64/attach.sh $(BUILD)/kernel
 	@rm -rf $(BUILD)/root
-	@mkdir -p $(addprefix $(BUILD)/root/,bin dev etc lib proc sys testdata tmp unit)
+	@mkdir -p $(addprefix $(BUILD)/root/,bin dev etc lib proc sys testdata tmp unit $(GCONV))
 	@cp $(BUILD)/perforate $(FIXTURES) tests/arm64/attach.sh $(wildcard $(SYSROOT)/bin/busybox $(SYSROOT)/usr/bin/busybox) $(BUILD)/root/bin
 	@cp $(UNIT_TESTS) $(BUILD)/root/unit
 	@cp -P $(LOADED) $(BUILD)/root/lib
+	@cp $(addprefix $(SYSROOT)/$(GCONV)/,gconv-modules UTF-16.so UTF-32.so) $(BUILD)/root/$(GCONV)
 	@cp $(GUEST_DATA) $(BUILD)/root/testdata
 	@cp tests/arm64/init $(BUILD)/root
 	@ln -s busybox $(BUILD)/root/bin/sh
