@@ -1,5 +1,6 @@
 // perforate PROGRAM, and perforate -p PID.
 #include "commands.h"
+#include "front.h"
 #include "outputs.h"
 #include "plan.h"
 #include "series.h"
@@ -8,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "measure/interrupts.h"
 
 enum { USUAL_TIMELINE_MEGABYTES = 256 };
 
@@ -46,6 +48,10 @@ static struct error *check_options(const struct options *options)
 static struct error *dry_run(struct series *series)
 {
 	struct measurement measurement;
+	if (series->options->measure.pid) {
+		interrupts_defer(true);
+		TRY(front_fork_tracer(series->options->measure.pid));
+	}
 	if (series->side_count) {
 		TRY(measurer_run(series->sides->measurer, (struct run_request){ .dry = true }, &measurement));
 		bool jumps = text_equal(measurement.profile->engine, "patch");

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "measure/blank_profile.h"
+#include "front.h"
 #include "status.h"
 #include "terminal.h"
 
@@ -263,6 +264,8 @@ struct error *series_run(struct series *series, int *status)
 				     .began = clock_now() };
 	struct error *err = NULL;
 	interrupts_defer(options->measure.pid);
+	if (options->measure.pid)
+		TRY(front_fork_tracer(options->measure.pid));
 	progress.input_start = check_input(series, progress.total);
 	for (uint64_t round = 0; round < options->warm_up + options->repeat && !err && !progress.over; round++)
 		for (size_t i = 0; i < series->side_count && !err && !progress.over; i++)

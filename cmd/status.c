@@ -2,6 +2,7 @@
 #include "status.h"
 
 #include "base/text.h"
+#include "front.h"
 #include "terminal.h"
 
 #include <sys/ioctl.h>
@@ -42,7 +43,7 @@ static bool is_welcome(struct winsize *size)
 {
 	struct termios mode;
 	return ioctl(STDERR_FILENO, TIOCGWINSZ, size) == 0 && size->ws_row >= FEWEST_ROWS &&
-	       tcgetattr(STDERR_FILENO, &mode) == 0 && mode.c_lflag & ICANON && tcgetpgrp(STDERR_FILENO) == getpgrp();
+	       tcgetattr(STDERR_FILENO, &mode) == 0 && mode.c_lflag & ICANON && front_is_in_foreground();
 }
 
 static char *describe(const struct progress_report *progress)
