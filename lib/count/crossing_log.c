@@ -78,7 +78,8 @@ void crossing_log_prepare(struct thread *thread)
 	struct translation *translation = translation_of(thread);
 	struct crossing_log *log = banks_log(&translation->banks);
 	struct open_regions open = thread_open_regions(thread);
-	translation->may_record = count_engine_of(thread)->records_crossings && !thread_needs_stops(thread);
+	translation->may_record =
+		count_engine_of(thread)->records_crossings && !translation->has_no_clock && !thread_needs_stops(thread);
 	translation->resumed_ticks = arch_ticks();
 	translation->resumed_at = clock_now();
 	log->state = open.state;

@@ -124,6 +124,7 @@ const struct engine_ops count_engine = {
 	.claim_trap = claim_trap,
 	.count_return = translation_count_return,
 	.pass = pass,
+	.own_fault = translation_own_fault,
 	.leave = leave,
 	.choose_code = choose_code,
 };

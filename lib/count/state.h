@@ -46,6 +46,7 @@ enum sigreturn { SIGRETURN_NONE, SIGRETURN_BEFORE, SIGRETURN_INSIDE };
 struct translation {
 	struct bank_set banks;
 	bool has_given_up;
+	bool has_no_clock;    // It may have forbidden reading the CPU's, which a record does.
 	uint64_t child_start; // For a new thread whose parent was in translated code.
 
 	// What the stop has shown.

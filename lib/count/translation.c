@@ -1,19 +1,22 @@
 #include "count/translation.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "count/banks.h"
 #include "count/block_counts.h"
 #include "count/crossing_log.h"
 #include "count/source.h"
+#include "trace/dispatch.h"
 #include "tracee/breakpoints.h"
 #include "tracee/inject.h"
 
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
 // Two stops cost about as much as running this long in translated code does.
 enum { QUICK_RETURN_NANOSECONDS = 100 * 1000, QUICK_RETURNS_TO_LINGER = 2, WATCH_NANOSECONDS = 10 * 1000 * 1000 };
+
+static const char uses_dispatch[] = "the program uses syscall user dispatch, so its system calls must run in place";
 
 static void give_up(struct thread *thread, const char *reason)
 {
@@ -168,24 +171,36 @@ void translation_stopped(struct thread *thread, const struct stop *stop)
 	translation->crossings += translation->trap == TRAP_PROBE;
 }
 
+// If the instruction was the program's own, it faults again, and that fault is delivered.
+bool translation_own_fault(struct thread *thread, int signal)
+{
+	struct translation *translation = translation_of(thread);
+	uint8_t bytes[INSN_MAX_SIZE];
+	struct insn insn;
+	siginfo_t info;
+	if (signal != SIGSEGV || !translation->may_record || !thread->moved_from ||
+	    !task_signal_info(thread->task, &info) || info.si_code != SI_KERNEL ||
+	    !task_read(thread->task, thread->moved_from, bytes, sizeof bytes) ||
+	    !arch_decode(bytes, sizeof bytes, 0, &insn) || !arch_reads_ticks(&insn))
+		return false;
+	return translation->has_no_clock = true;
+}
+
 void translation_note_syscall(struct thread *thread)
 {
 	const struct regs *regs = task_regs(thread->task);
 	if (arch_syscall_uses_block_pointer(regs))
 		give_up(thread, "the program uses the gs base itself");
+	int option = arch_syscall_about_to_run(regs) == SYS_prctl ? (int)arch_syscall_argument(regs, 0) : 0;
+	if (option == PR_SET_SYSCALL_USER_DISPATCH && arch_syscall_argument(regs, 1) != PR_SYS_DISPATCH_OFF)
+		give_up(thread, uses_dispatch);
+	translation_of(thread)->has_no_clock |= option == PR_SET_TSC;
 	if (arch_syscall_about_to_run(regs) == SYS_rt_sigreturn)
 		translation_of(thread)->sigreturn = SIGRETURN_BEFORE;
 	if (arch_syscall_about_to_run(regs) == SYS_execve)
 		source_check(thread);
 	source_note_syscall(thread);
 	translation_of(thread)->past_check = arch_pc(regs);
-}
-
-static bool has_shadow_stack(pid_t tid)
-{
-	SCOPED(free) char *status = file_read_setting("/proc/%d/status", tid);
-	SCOPED(free) char *features = status ? file_field(status, "x86_Thread_features") : NULL;
-	return features && strstr(features, "shstk");
 }
 
 static const char *set_up(struct thread *thread)
@@ -195,9 +210,11 @@ static const char *set_up(struct thread *thread)
 	uint64_t pointer = arch_block_pointer(task_regs(thread->task));
 	if (pointer && !banks_holds(set, pointer))
 		return "the program uses the gs base itself";
+	if (!pointer && dispatch_is_on(thread->task))
+		return uses_dispatch;
 	if (set->shared.memory)
 		return NULL;
-	if (!translator->cache && has_shadow_stack(thread->task->tid))
+	if (!translator->cache && task_may_have_shadow_stack(thread->task))
 		return "the program has a shadow stack";
 	translator->code.size = CACHE_SIZE;
 	if (!translator->cache && shared_map_aside(thread, &translator->code, SHM_RDONLY | SHM_EXEC))
@@ -260,8 +277,8 @@ static void note_return_to_translation(struct thread *thread)
 	uint64_t now = clock_now();
 	translation->quick_returns =
 		now < translation->left_at + QUICK_RETURN_NANOSECONDS ? translation->quick_returns + 1 : 0;
-	translation->lingers =
-		translation->quick_returns >= QUICK_RETURNS_TO_LINGER && count_engine_of(thread)->records_crossings;
+	translation->lingers = translation->quick_returns >= QUICK_RETURNS_TO_LINGER &&
+			       count_engine_of(thread)->records_crossings && !translation->has_no_clock;
 	translation->watched_since = now;
 	translation->left_at = translation->crossings = 0;
 	thread->space->tracee->wants_ticks |= translation->lingers;
@@ -339,6 +356,7 @@ void translation_note_clone(struct thread *parent, struct thread *child, uint64_
 	const struct fragment *fragment = NULL;
 	if (cache_holds(cache, arch_pc(task_regs(parent->task))))
 		cache_place(cache, arch_pc(task_regs(parent->task)), &fragment);
+	translation_of(child)->has_no_clock = translation_of(parent)->has_no_clock;
 	translation_of(child)->child_start = fragment ? fragment->address + fragment->size : 0;
 }
 

@@ -10,6 +10,7 @@ void translation_stopped(struct thread *thread, const struct stop *stop);
 bool translation_leave(struct thread *thread);
 // Before every resume: moves it to translated code, if it should be there.
 void translation_resume(struct thread *thread);
+bool translation_own_fault(struct thread *thread, int signal);
 void translation_note_syscall(struct thread *thread);
 void translation_note_clone(struct thread *parent, struct thread *child, uint64_t clone_flags);
 void translation_start_child(struct thread *thread);

@@ -113,7 +113,9 @@ static void on_started(void *context)
 {
 	struct run *run = context;
 	const struct measure_listener *listener = &run->measurer->options.listener;
-	if (!run->measurer->names_checked)
+	if (!run->measurer->path && !run->request.dry)
+		run->failure = prober_check_attach(run->tracer);
+	if (!run->failure && !run->measurer->names_checked)
 		run->failure = measurer_check_names(run->measurer);
 	run->measurer->names_checked = run->has_started = true;
 	if (!run->failure && listener->on_start)

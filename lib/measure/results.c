@@ -154,6 +154,12 @@ static struct region_result *add_result(const struct measurer *measurer, struct 
 	}
 	if (measurer->options.plan->list->translates)
 		add_block_counts(measurer, findings, index, profile);
+	if (fmin(result->figures->max, result->figures->total) >= prober_shortest_late_wait(findings.prober)) {
+		result->figures->marks |= MARK_APPROXIMATE;
+		strings_add_once(&result->notes, "tracing restarted a timeout once, so its time may be too long");
+	}
+	if (prober_left_process(findings.prober))
+		mark_all(result, MARK_PARTIAL, "a process could not be measured to its end, so work may be missing");
 	return result;
 }
 

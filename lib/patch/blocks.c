@@ -64,7 +64,8 @@ static const char *set_up(struct thread *thread)
 	struct patch_space *own = patches_of(thread->space);
 	struct patch_run *run = run_of(thread->space->tracee);
 	struct patch_thread *state = state_of(thread);
-	const char *reason = directory_prepare(thread);
+	const char *reason =
+		thread->space->has_shadow_stack ? "the program has a shadow stack" : directory_prepare(thread);
 	if (reason)
 		return reason;
 	if (isnan(run->crossing_cost) && !calibrate_runtime(run, thread->space->tracee))

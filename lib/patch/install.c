@@ -200,7 +200,7 @@ void install_pending(struct thread *thread)
 	SCOPED(array_free) uint64_t *pending = TAKE(patches_of(space)->pending);
 	SCOPED(array_free) struct patch **made = NULL;
 	SCOPED(array_free) struct patch **kept = NULL;
-	if (!pending || space->releasing)
+	if (!pending || space->releasing || space->has_shadow_stack)
 		return;
 	SORT(pending, compare_leading_u64);
 	task_hold_writes(thread->task);

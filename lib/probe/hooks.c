@@ -103,7 +103,11 @@ void hooks_run(struct thread *thread, uint64_t address, unsigned hooks)
 		note_mmap(thread);
 	if (hooks & HOOK_RESOLVER)
 		ifuncs_resolver_called(thread, address);
-	if (hooks & HOOK_LOADER)
+	if (hooks & HOOK_LOADER && task_memory_is_forbidden(thread->task))
+		space_abandon(thread->space, thread,
+			      "an undumpable process was measured only until it loaded or unloaded a library; run "
+			      "perforate as root");
+	else if (hooks & HOOK_LOADER)
 		space_loader_called(thread);
 	// LeakSanitizer traces the process itself, and there can be only one tracer.
 	if (hooks & HOOK_LEAK_CHECK)

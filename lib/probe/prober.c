@@ -7,13 +7,17 @@
 #include "probe/release.h"
 #include "probe/signals.h"
 #include "probe/threads.h"
+#include "probe/timeouts.h"
 #include "probe/transfers.h"
 #include "probe/trap.h"
 #include "tracee/arena.h"
 #include "tracee/breakpoints.h"
+#include "tracee/inject.h"
 #include "tracee/readings.h"
 
 #include <linux/sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 struct prober {
 	struct tracee tracee;
@@ -55,15 +59,28 @@ const char *prober_missed(const struct prober *prober, uint32_t region)
 	return tracee->lost_records ? "some of its instructions could not be probed" : NULL;
 }
 
+double prober_shortest_late_wait(const struct prober *prober)
+{
+	return prober->tracee.shortest_late_wait;
+}
+
+bool prober_left_process(const struct prober *prober)
+{
+	return prober->tracee.left_process;
+}
+
 static void load_or_release(struct thread *thread, bool is_running)
 {
+	thread->space->has_shadow_stack = task_may_have_shadow_stack(thread->task);
 	if (thread->space->releasing || space_load_first(thread, is_running))
 		return;
 	if (task_is_stopped(thread->task))
-		tracee_problem(thread->space->tracee, "a process that perforate cannot read, such as a 32-bit one, was "
-						      "left unmeasured with its children; if it is set-uid, it has "
-						      "those privileges only when perforate runs as root");
-	space_release(thread->space, NULL);
+		space_abandon(
+			thread->space, NULL,
+			"a process that perforate cannot read, such as a 32-bit one, was left unmeasured with its "
+			"children; if it is set-uid, it has those privileges only when perforate runs as root");
+	else
+		space_release(thread->space, NULL);
 }
 
 static void handle_exec(struct tracee *tracee, struct task *task)
@@ -108,8 +125,30 @@ static void handle_clone(struct thread *parent, const struct stop *stop)
 		child->blocked_before_handler = parent->blocked_before_handler;
 	}
 	ENGINE_TELL(space->tracee, cloned, parent, child, stop->clone_flags);
-	if (space != parent->space)
-		catch_up(child, parent->generation_seen);
+	if (space == parent->space)
+		return;
+	child->forked_at = parent->generation_seen;
+	child->has_unreachable_memory = space->probed && task_memory_is_forbidden(child->task);
+	if (child->has_unreachable_memory || !space->probed)
+		return;
+	task_open_memory(child->task);
+	catch_up(child, child->forked_at);
+}
+
+// The child has copies of the probes, which would kill it, and the kernel lets nobody take them out while it is
+// undumpable. So it is dumpable for that moment, before it has run any code.
+static void clean_undumpable_child(struct thread *child)
+{
+	child->has_unreachable_memory = false;
+	thread_insist_on_injection(child);
+	bool is_lifted = thread_syscall(child, SYS_prctl, (uint64_t[6]){ PR_GET_DUMPABLE }) != 1 &&
+			 thread_syscall(child, SYS_prctl, (uint64_t[6]){ PR_SET_DUMPABLE, 1 }) == 0;
+	catch_up(child, child->forked_at);
+	space_restore_code(child->space);
+	if (is_lifted)
+		thread_syscall(child, SYS_prctl, (uint64_t[6]){ PR_SET_DUMPABLE, 0 });
+	child->injection = INJECTION_UNKNOWN;
+	space_abandon(child->space, NULL, "the child of an undumpable process was not measured; run perforate as root");
 }
 
 static void handle_signal(struct thread *thread, const struct stop *stop)
@@ -122,6 +161,11 @@ static void handle_signal(struct thread *thread, const struct stop *stop)
 	if (!entered && (ENGINE_ASK(thread->space->tracee, own_fault, thread, stop->signal) ||
 			 copies_recover(thread, stop->signal))) {
 		thread_resume(thread, 0);
+		return;
+	}
+	if (signals_undo_dispatch(thread, stop->signal)) {
+		if (!thread->held)
+			thread_resume(thread, 0);
 		return;
 	}
 	if (!entered) {
@@ -257,8 +301,12 @@ void prober_handle(struct prober *prober, const struct stop *stop)
 	ENGINE_TELL(tracee, stopped, thread, stop);
 	if (stop->kind != STOP_SIGNAL)
 		meter_stop(thread->meter, stop->kind == STOP_GONE ? END_UNSEEN : END_AT_OTHER_STOP, stop->time);
-	if (stop->kind != STOP_GONE && stop->kind != STOP_EXITING && stop->kind != STOP_EXEC)
+	if (stop->kind != STOP_GONE && stop->kind != STOP_EXITING && stop->kind != STOP_EXEC) {
+		if (thread->has_unreachable_memory)
+			clean_undumpable_child(thread);
+		timeout_note_stop(thread, stop->kind);
 		transfer_note_stop(thread, stop->kind);
+	}
 	dispatch(prober, thread, stop);
 	finish_attaching(prober);
 	account_add_delay(tracee->options.account, clock_now() - stop->time);
@@ -272,9 +320,28 @@ bool prober_wants_ticks(const struct prober *prober)
 void prober_tick(struct prober *prober, struct tracer *tracer)
 {
 	uint64_t now = clock_now();
-	for (size_t i = 0; prober->tracee.wants_ticks && i < tracer_task_count(tracer); i++)
-		if (tracer_task_at(tracer, i)->data)
-			ENGINE_TELL(&prober->tracee, tick, tracer_task_at(tracer, i)->data, now);
+	for (size_t i = 0; prober->tracee.wants_ticks && i < tracer_task_count(tracer); i++) {
+		struct thread *thread = tracer_task_at(tracer, i)->data;
+		if (!thread)
+			continue;
+		ENGINE_TELL(&prober->tracee, tick, thread, now);
+		timeout_tick(thread, now);
+	}
+}
+
+struct error *prober_check_attach(struct tracer *tracer)
+{
+	struct thread *thread = tracer_task_at(tracer, 0)->data;
+	if (!thread || !thread->space->probed || thread->space->arenas)
+		return NULL;
+	FOR_EACH(each, thread->space->threads)
+		if (!thread_may_inject(*each))
+			return error_hint(
+				error_new("cannot measure process %d: its seccomp filter might kill it for the "
+					  "system calls that probes need",
+					  tracer_root(tracer)),
+				"start the program under perforate, or attach as root from outside any container");
+	return NULL;
 }
 
 void prober_release(struct prober *prober, struct tracer *tracer)

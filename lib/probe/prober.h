@@ -13,6 +13,8 @@ void prober_handle(struct prober *prober, const struct stop *stop);
 // Once it wants them, it must have a tick every few tens of milliseconds in which nothing stops.
 bool prober_wants_ticks(const struct prober *prober);
 void prober_tick(struct prober *prober, struct tracer *tracer);
+// While the threads of a process that was attached to are at their first stops: fails if it can have no probes.
+MUST_CHECK struct error *prober_check_attach(struct tracer *tracer);
 // Takes every probe out. Each task is let go at one of its next stops.
 void prober_release(struct prober *prober, struct tracer *tracer);
 // Gives up waiting for blocked writes to end, which cuts them short.
@@ -23,3 +25,7 @@ void prober_finish(struct prober *prober, struct tracer *tracer, bool program_en
 struct engine_summary prober_summary(const struct prober *prober);
 // Why threads may have passed some site of the region unseen, or NULL.
 const char *prober_missed(const struct prober *prober, uint32_t region);
+// Whether some process was let go while it still ran, as it could not be measured.
+bool prober_left_process(const struct prober *prober);
+// The shortest timeout that ran out late inside a region, because a stop had restarted it: nanoseconds, or infinity.
+double prober_shortest_late_wait(const struct prober *prober);

@@ -7,6 +7,20 @@
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
 
+void space_restore_code(struct address_space *space)
+{
+	// A thread that is dying has no memory to write through, so each is tried until the traps are out.
+	FOR_EACH(thread, space->threads) {
+		uint8_t byte;
+		if (!hmlen(space->breakpoints) || !task_read((*thread)->task, arena_scratch(space), &byte, 1))
+			continue;
+		ENGINE_TELL(space->tracee, restore_code, *thread);
+		for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++)
+			breakpoint_unplant(*thread, space->breakpoints[i].value);
+		break;
+	}
+}
+
 void space_release(struct address_space *space, struct thread *stopped)
 {
 	if (space->releasing)
@@ -18,21 +32,19 @@ void space_release(struct address_space *space, struct thread *stopped)
 		}
 	}
 	space->releasing = true;
-	// A thread that is dying has no memory to write through, so each is tried until the traps are out.
-	FOR_EACH(thread, space->threads) {
-		uint8_t byte;
-		if (!hmlen(space->breakpoints) || !task_read((*thread)->task, arena_scratch(space), &byte, 1))
-			continue;
-		ENGINE_TELL(space->tracee, restore_code, *thread);
-		for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++)
-			breakpoint_unplant(*thread, space->breakpoints[i].value);
-		break;
-	}
+	space_restore_code(space);
 	FOR_EACH(thread, space->threads)
 		if (*thread != stopped)
 			task_interrupt((*thread)->task);
 	if (stopped)
 		stopped->held = arrlen(space->threads) > 1;
+}
+
+void space_abandon(struct address_space *space, struct thread *stopped, const char *problem)
+{
+	space->tracee->left_process = true;
+	tracee_problem(space->tracee, "%s", problem);
+	space_release(space, stopped);
 }
 
 void thread_release(struct thread *thread)

@@ -1,8 +1,11 @@
 #include "probe/signals.h"
 
+#include "probe/release.h"
 #include "probe/replays.h"
 #include "probe/threads.h"
+#include "probe/timeouts.h"
 #include "probe/transfers.h"
+#include "tracee/arena.h"
 #include "tracee/engine.h"
 #include "tracee/inject.h"
 #include "tracee/stacks.h"
@@ -109,6 +112,7 @@ static void secure_trap_handler(struct thread *thread)
 			task_halt((*other)->task);
 	if (task_dispositions(thread->task).caught & signal_bit(SIGTRAP) || !task_signal_info(thread->task, &info))
 		return;
+	thread_insist_on_injection(thread);
 	thread_restore_trap_action(thread);
 	task_receive_again(thread->task, &info);
 	meter_discard(thread->meter);
@@ -122,16 +126,38 @@ static bool is_ignored_trap(struct thread *thread)
 	       info.si_code <= 0;
 }
 
+bool signals_undo_dispatch(struct thread *thread, int signal)
+{
+	enum { BY_USER_DISPATCH = 2 };
+	siginfo_t info;
+	uint64_t pc = arch_pc(task_regs(thread->task));
+	if (signal != SIGSYS || !(thread->moved_from || arenas_hold(thread->space, pc)) ||
+	    !task_signal_info(thread->task, &info) || info.si_code != BY_USER_DISPATCH)
+		return false;
+	thread_return_to_original(thread, 0);
+	space_abandon(
+		thread->space, thread,
+		"a process was measured only until its syscall user dispatch refused a call that a probe had moved");
+	// The kernel has put the call's number back.
+	struct regs *regs = task_change_regs(thread->task);
+	arch_set_pc(regs, arch_pc(regs) - arch.syscall_size);
+	return true;
+}
+
 void signals_deliver(struct thread *thread, int signal)
 {
 	bool is_trap = signal == SIGTRAP && thread->space->probed, is_dropped = is_trap && is_ignored_trap(thread);
-	bool is_at_risk =
-		is_trap && thread->process->trap_action.handler > HANDLER_IGNORE && thread->process->members > 1;
+	// Under a seccomp filter, a handler that a trap has reset is put back only now that it is needed.
+	bool is_at_risk = is_trap && thread->process->trap_action.handler > HANDLER_IGNORE &&
+			  (thread->process->members > 1 || !thread_may_inject(thread));
 	if (is_at_risk)
 		secure_trap_handler(thread);
 	struct dispositions dispositions = task_dispositions(thread->task);
 	// The kernel drops such a signal at once, unless the thread is traced: then it interrupts a system call.
-	if (is_dropped || has_no_effect(dispositions, signal)) {
+	bool is_ignored = is_dropped || has_no_effect(dispositions, signal);
+	if (!is_ignored)
+		timeout_forget(thread);
+	if (is_ignored) {
 		transfer_undo_interruption(thread);
 	} else if (thread->space->probed &&
 		   (dispositions.caught & signal_bit(signal) || dumps_core(signal) || !thread->moved_from)) {

@@ -68,7 +68,7 @@ void thread_resume(struct thread *thread, int signal)
 {
 	struct address_space *space = thread->space;
 	enum resume how = ENGINE_ASK(space->tracee, choose_code, thread);
-	if (how == RESUME_RUN && (thread->watching_handler || thread->transfer.is_active))
+	if (how == RESUME_RUN && (thread->watching_handler || thread->transfer.is_active || thread->timeout.deadline))
 		how = RESUME_TO_SYSCALL;
 	// A step with a signal stops at the handler's first instruction.
 	if (thread->entering_handler)

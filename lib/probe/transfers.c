@@ -1,6 +1,8 @@
 #include "probe/transfers.h"
 
 #include "base/text.h"
+#include "probe/timeouts.h"
+#include "tracee/inject.h"
 
 #include <linux/major.h>
 #include <sys/socket.h>
@@ -59,12 +61,14 @@ static bool continue_transfer(struct thread *thread)
 		(int64_t)arch_result(call) > 0 ? next_piece(thread, call, arch_result(call)) : (struct span){ 0 };
 	if (piece.start == piece.end || thread->space->tracee->hurrying)
 		return false;
-	*transfer = (struct transfer){ .call = *call, .size = piece.end - piece.start, .is_active = true };
 	bool sends = number == SYS_sendto || number == SYS_sendmsg;
+	long rest = sends ? SYS_sendto : number == SYS_writev ? SYS_write : number;
+	if (rest != number && !thread_may_inject(thread))
+		return false;
+	*transfer = (struct transfer){ .call = *call, .size = piece.end - piece.start, .is_active = true };
 	uint64_t flags = sends ? arch_syscall_argument(call, number == SYS_sendto ? 3 : 2) : 0;
 	uint64_t to_file[6] = { arch_syscall_argument(call, 0), piece.start, transfer->size, flags },
 		 for_random[6] = { piece.start, transfer->size, arch_syscall_argument(call, 2) };
-	long rest = sends ? SYS_sendto : number == SYS_writev ? SYS_write : number;
 	arch_prepare_syscall(task_change_regs(thread->task), arch_pc(call) - arch.syscall_size, rest,
 			     number == SYS_getrandom ? for_random : to_file);
 	return true;
@@ -82,8 +86,7 @@ bool transfer_undo_interruption(struct thread *thread)
 {
 	if (arch.forgets_syscall && is_back_from_handler(thread))
 		return false;
-	// Some system calls, such as epoll_wait, fail after any stop, and not only after a signal.
-	arch_restart_interrupted_syscall(task_change_regs(thread->task));
+	timeout_restart_syscall(thread);
 	return continue_transfer(thread);
 }
 

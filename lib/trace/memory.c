@@ -6,6 +6,7 @@
 #include "trace/wait.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 
 enum { HELD_PAGE_SIZE = 4096 };
@@ -32,6 +33,19 @@ static void give_back_memory(struct space *space)
 		return;
 	descriptor_close(space->memory);
 	space->memory = -1;
+}
+
+void task_open_memory(struct task *task)
+{
+	memory_of(task);
+	give_back_memory(task->space);
+}
+
+bool task_memory_is_forbidden(const struct task *task)
+{
+	SCOPED(free) char *path = text_format("/proc/%d/maps", task->tid);
+	SCOPED(descriptor_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 && (errno == EACCES || errno == EPERM);
 }
 
 // For kernels that refuse /proc/PID/mem. One of `into` and `from` is NULL.

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "trace/dispatch.h"
 #include "trace/wait.h"
 
 #include <elf.h>
@@ -221,6 +222,7 @@ bool task_syscall(struct task *task, uint64_t instruction, long number, const ui
 	// Only a privileged tracer may; for others the call has to pass the program's filter.
 	bool unfiltered =
 		request(PTRACE_SETOPTIONS, task->tid, 0, task->tracer->options | PTRACE_O_SUSPEND_SECCOMP) == 0;
+	struct dispatch dispatch = dispatch_suspend(task);
 	arch_prepare_syscall(task_change_regs(task), instruction, number, arguments);
 	bool entered = run_to_syscall_stop(task, &postponed), ran = entered && run_to_syscall_stop(task, &postponed);
 	if (task->gone)
@@ -228,6 +230,7 @@ bool task_syscall(struct task *task, uint64_t instruction, long number, const ui
 	*result = (int64_t)arch_result(task_regs(task));
 	*task_change_regs(task) = saved;
 	task_set_signal_mask(task, mask);
+	dispatch_restore(task, dispatch);
 	if (unfiltered)
 		request(PTRACE_SETOPTIONS, task->tid, 0, task->tracer->options);
 	if (postponed.stop_signal)
@@ -242,6 +245,24 @@ bool task_can_suspend_seccomp(const struct task *task)
 {
 	return request(PTRACE_SETOPTIONS, task->tid, 0, task->tracer->options | PTRACE_O_SUSPEND_SECCOMP) == 0 &&
 	       request(PTRACE_SETOPTIONS, task->tid, 0, task->tracer->options) == 0;
+}
+
+// glibc turns it on only after the libraries have been loaded and probed, and only if this variable asks for it.
+bool task_may_have_shadow_stack(const struct task *task)
+{
+	SCOPED(free) char *status = file_read_setting("/proc/%d/status", task->tid);
+	SCOPED(free) char *features = status ? file_field(status, "x86_Thread_features") : NULL;
+	SCOPED(free) char *path = text_format("/proc/%d/environ", task->tid);
+	SCOPED(free) char *variables = NULL;
+	size_t size = 0;
+	if (features && strstr(features, "shstk"))
+		return true;
+	if (arch.has_link_register || failed(file_read(path, &variables, &size)))
+		return false;
+	for (const char *each = variables; each < variables + size; each += strlen(each) + 1)
+		if (text_starts(each, "GLIBC_TUNABLES=") && strstr(each, "SHSTK") && !strstr(each, "-SHSTK"))
+			return true;
+	return false;
 }
 
 bool task_shares_namespace(const struct task *task, const char *kind)

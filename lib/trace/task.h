@@ -53,6 +53,8 @@ void task_receive_again(struct task *task, const siginfo_t *info);
 
 // Whether its seccomp filters would let task_syscall by, as they do for a privileged tracer.
 bool task_can_suspend_seccomp(const struct task *task);
+// Whether it has an x86 shadow stack, or is about to get one.
+bool task_may_have_shadow_stack(const struct task *task);
 // `kind` is a name in /proc/PID/ns.
 bool task_shares_namespace(const struct task *task, const char *kind);
 // Makes a stopped task run a system call, at an instruction for that in its memory, and leaves it as it was. Not at a

@@ -76,6 +76,7 @@ struct address_space {
 	bool is_halted;			    // All its threads are stopped.
 	struct pointer_guard pointer_guard; // The latest that was found to work.
 	bool loader_adding, started, releasing;
+	bool has_shadow_stack;	   // So no call may be moved, and no return address changed.
 	bool is_go, has_c_library; // Some module is.
 };
 

@@ -25,6 +25,7 @@ static bool read_instruction(struct thread *thread, uint64_t address, struct ins
 		return false;
 	size = LESSER(size, LESSER(loaded->module.span.end - address, sizeof bytes));
 	return task_read(thread->task, address, bytes, size) && arch_decode(bytes, size, address, out) &&
+	       !(thread->space->has_shadow_stack && (out->flow == FLOW_CALL || out->flow == FLOW_INDIRECT_CALL)) &&
 	       !failed(arch_relocate(out, address, &trial)) &&
 	       arena_ensure_near(thread, (struct span){ address, address });
 }

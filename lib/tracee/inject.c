@@ -31,6 +31,11 @@ bool thread_may_inject(struct thread *thread)
 	return thread->injection == INJECTION_SAFE;
 }
 
+void thread_insist_on_injection(struct thread *thread)
+{
+	thread->injection = INJECTION_SAFE;
+}
+
 // The bytes need not be an instruction of the program's: the thread is stopped again before it runs the next.
 static uint64_t borrow_syscall(const struct loaded *loaded)
 {

@@ -34,6 +34,14 @@ struct transfer {
 	bool is_active, is_inside;
 };
 
+// Of a system call that has been restarted.
+struct timeout {
+	uint64_t deadline; // 0 if there is no such call.
+	double length;	   // In nanoseconds.
+	int result;
+	bool is_inside;
+};
+
 struct thread {
 	struct task *task;
 	struct address_space *space;
@@ -47,6 +55,9 @@ struct thread {
 	uint64_t resume_at;	  // Not 0: it is running an empty interval, and then goes on here.
 
 	struct transfer transfer;
+	struct timeout timeout;
+	bool has_unreachable_memory; // It was forked so, and has yet to stop.
+	uint64_t forked_at;	     // The generation of its parent's space then.
 	void *engine_state;
 	uint64_t moved_from; // Not 0: it stopped there, and the engine has moved it to the original code.
 	bool is_dying;	     // Of the signal that it is about to get, with a core dump.

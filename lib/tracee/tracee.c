@@ -3,11 +3,14 @@
 #include "base/text.h"
 #include "tracee/engine.h"
 
+#include <math.h>
+
 void tracee_init(struct tracee *tracee, const struct tracee_options *options)
 {
 	static const struct engine_ops traps_alone = { .name = "trap" };
 	*tracee = (struct tracee){ .options = *options,
 				   .engine = options->engine,
+				   .shortest_late_wait = INFINITY,
 				   .calibration = calibration_create(options->plan),
 				   .channel_count = FIRST_EVENT_CHANNEL + options->plan->value_count,
 				   .whole_run = !arrlen(options->regions->requests) };

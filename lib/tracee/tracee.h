@@ -45,7 +45,7 @@ struct tracee {
 	void *engine_state;
 	struct calibration *calibration;
 	size_t channel_count;
-	bool was_attached, lost_records;
+	bool was_attached, lost_records, left_process;
 	bool wants_ticks;
 	uint32_t *whole_run_regions; // array
 	bool whole_run, has_program, has_started, releasing, hurrying;
@@ -55,6 +55,7 @@ struct tracee {
 	} * hooks;			   // map
 	const struct site **aliases_known; // array
 	const char **missed;		   // array, by region: why calls may be missing, or NULL
+	double shortest_late_wait;	   // As prober_shortest_late_wait has it.
 	struct account_thread *run;	   // Holds REGION_WHOLE_RUN.
 	struct totals run_totals;
 	pid_t first_tid;

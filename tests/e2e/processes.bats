@@ -15,6 +15,10 @@ is_running() {
 	[[ $(ps -o state= -p "$1") == [RSD] ]]
 }
 
+is_untraced() {
+	! grep -qs 'TracerPid:.[1-9]' /proc/"$1"/task/*/status
+}
+
 # Starts perforate as a shell with job control does: in a group of its own. Sets STARTED and PROGRAM to the pids.
 start_job() {
 	set -m
@@ -164,6 +168,27 @@ code_of() {
 	stop_server
 	jq -s '[.[].regions[0].events.instructions]' ./*.json >out.json
 	holds '(map(.total) | add) > 0 and all(.marks == [])'
+}
+
+@test "a server outlives a SIGKILL of perforate or of its process group, with its code as it was" {
+	local ways=(--engine=patch --engine=trap) way group
+	! is_x86 || ways+=(--count)
+	start_server
+	code_of "$STARTED" >before
+	for way in "${ways[@]}"; do
+		for group in '' -; do
+			set -m
+			"$PERFORATE" "$way" --each -r handle -p "$STARTED" 2>"$way$group.rows" 3>&- 8>&- &
+			tracer=$!
+			set +m
+			eventually grep -q handle "./$way$group.rows"
+			kill -KILL -- "$group$tracer"
+			wait $tracer || [ $? = 137 ]
+			eventually is_untraced "$STARTED"
+			code_of "$STARTED" | diff before -
+		done
+	done
+	stop_server
 }
 
 @test "an attach ends on SIGINT, SIGTERM or SIGHUP" {

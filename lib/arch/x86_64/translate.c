@@ -213,7 +213,7 @@ static void emit_syscall(struct emitter *e, size_t index)
 {
 	static const int watched[] = { SYS_rt_sigreturn,  SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_mprotect,
 				       SYS_pkey_mprotect, SYS_mmap,	    SYS_munmap,		SYS_mremap,
-				       SYS_execve,	  SYS_arch_prctl };
+				       SYS_execve,	  SYS_arch_prctl,   SYS_prctl };
 	enum { TEST_SIZE = 8 };
 	for (size_t i = 0; i < COUNT_OF(watched); i++) {
 		EMIT(e, LEA, 0x88); // lea -number(%rax),%ecx
