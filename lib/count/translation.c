@@ -222,6 +222,8 @@ static const char *set_up(struct thread *thread)
 						 !thread->space->tracee->whole_run);
 	if (translator->cache && banks_open(thread))
 		return NULL;
+	if (task_memory_is_forbidden(thread->task))
+		return "the program is undumpable; run perforate as root";
 	if (!task_shares_namespace(thread->task, "ipc"))
 		return "the program is in another IPC namespace, so no memory can be shared with it; run perforate "
 		       "inside that";

@@ -5,6 +5,7 @@
 #include "probe/copies.h"
 #include "probe/loading.h"
 #include "probe/release.h"
+#include "probe/replays.h"
 #include "probe/signals.h"
 #include "probe/threads.h"
 #include "probe/timeouts.h"
@@ -151,6 +152,25 @@ static void clean_undumpable_child(struct thread *child)
 	space_abandon(child->space, NULL, "the child of an undumpable process was not measured; run perforate as root");
 }
 
+// True if this is a SIGSYS that a moved system call has raised by its address. The call will then be made in place.
+static bool undo_dispatch(struct thread *thread, int signal)
+{
+	enum { BY_USER_DISPATCH = 2 };
+	siginfo_t info;
+	uint64_t pc = arch_pc(task_regs(thread->task));
+	if (signal != SIGSYS || !(thread->moved_from || arenas_hold(thread->space, pc)) ||
+	    !task_signal_info(thread->task, &info) || info.si_code != BY_USER_DISPATCH)
+		return false;
+	thread_return_to_original(thread, 0);
+	space_abandon(
+		thread->space, thread,
+		"a process was measured only until its syscall user dispatch refused a call that a probe had moved");
+	// The kernel has put the call's number back.
+	struct regs *regs = task_change_regs(thread->task);
+	arch_set_pc(regs, arch_pc(regs) - arch.syscall_size);
+	return true;
+}
+
 static void handle_signal(struct thread *thread, const struct stop *stop)
 {
 	if (stop->signal == SIGTRAP && !thread->entering_handler && trap_handle(thread, stop->time))
@@ -163,7 +183,7 @@ static void handle_signal(struct thread *thread, const struct stop *stop)
 		thread_resume(thread, 0);
 		return;
 	}
-	if (signals_undo_dispatch(thread, stop->signal)) {
+	if (undo_dispatch(thread, stop->signal)) {
 		if (!thread->held)
 			thread_resume(thread, 0);
 		return;

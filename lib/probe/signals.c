@@ -1,11 +1,9 @@
 #include "probe/signals.h"
 
-#include "probe/release.h"
 #include "probe/replays.h"
 #include "probe/threads.h"
 #include "probe/timeouts.h"
 #include "probe/transfers.h"
-#include "tracee/arena.h"
 #include "tracee/engine.h"
 #include "tracee/inject.h"
 #include "tracee/stacks.h"
@@ -124,24 +122,6 @@ static bool is_ignored_trap(struct thread *thread)
 	siginfo_t info;
 	return thread->process->trap_action.handler == HANDLER_IGNORE && task_signal_info(thread->task, &info) &&
 	       info.si_code <= 0;
-}
-
-bool signals_undo_dispatch(struct thread *thread, int signal)
-{
-	enum { BY_USER_DISPATCH = 2 };
-	siginfo_t info;
-	uint64_t pc = arch_pc(task_regs(thread->task));
-	if (signal != SIGSYS || !(thread->moved_from || arenas_hold(thread->space, pc)) ||
-	    !task_signal_info(thread->task, &info) || info.si_code != BY_USER_DISPATCH)
-		return false;
-	thread_return_to_original(thread, 0);
-	space_abandon(
-		thread->space, thread,
-		"a process was measured only until its syscall user dispatch refused a call that a probe had moved");
-	// The kernel has put the call's number back.
-	struct regs *regs = task_change_regs(thread->task);
-	arch_set_pc(regs, arch_pc(regs) - arch.syscall_size);
-	return true;
 }
 
 void signals_deliver(struct thread *thread, int signal)

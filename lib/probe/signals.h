@@ -11,5 +11,3 @@ void signals_note_syscall(struct thread *thread);
 void signals_deliver(struct thread *thread, int signal);
 void signals_handler_entered(struct thread *thread);
 void signals_syscall_stop(struct thread *thread);
-// True if this is a SIGSYS that a moved system call has raised by its address. The call will then be made in place.
-bool signals_undo_dispatch(struct thread *thread, int signal);
