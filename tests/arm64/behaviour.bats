@@ -139,7 +139,8 @@ load guest
 }
 
 @test "a busy server survives attaches and detaches, with its code as it was" {
-	run -0 guest attach.sh --engine="$ENGINE"
+	# By far the longest command: it emulates a server that never sleeps.
+	PATIENCE=300 run -0 guest attach.sh --engine="$ENGINE"
 	says replies
 	fetch_profile
 	holds 'r("handle").calls > 0'
