@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "count/banks.h"
+#include "tracee/breakpoints.h"
 #include "tracee/hit.h"
 #include "tracee/stacks.h"
 
@@ -24,12 +25,14 @@ static void cross(struct thread *thread, const struct fragment *fragment, const 
 		banks_count(&translation_of(thread)->banks, record->bank, fragment->shape.first_counter);
 	else if (site_ends_frame(site) || fragment->shape.needs_flags)
 		fragment_decode(fragment, 1, &insn);
+	// No probe can be planted in code that belongs to no file.
+	bool is_watched = fragment->shape.needs_return && breakpoint_at(thread->space, record->return_address);
 	thread_cross(thread, &(struct hit){ .site = site,
 					    .insn = counts_in_bank ? NULL : &insn,
 					    .address = fragment->address,
 					    .sp = record->sp,
 					    .frame = hit_frame(site, record->sp, record->fp),
-					    .return_address = fragment->shape.needs_return ? record->return_address : 0,
+					    .return_address = is_watched ? record->return_address : 0,
 					    .jump_taken = fragment->shape.needs_flags &&
 							  arch_recorded_branch_taken(&insn, record->flags) });
 }

@@ -123,3 +123,11 @@ load helpers
 	says 'detected memory leaks'
 	counted leak 4
 }
+
+@test "a tail call that returns to generated code is not taken as unwound" {
+	need_x86
+	for way in --engine="${ENGINE:-patch}" --count; do
+		perforate -q "$way" -r main -r jumper -r afterwards -o out.json "$(program generated_caller)"
+		holds 'r("jumper") | .outermost == 100 and .unwound == 0 and (.events.time.marks | index("approximate"))'
+	done
+}
