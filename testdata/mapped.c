@@ -155,6 +155,30 @@ static void use_second_mapping(void)
 	munmap(second, text_size);
 }
 
+// The kernel puts the copy right beside the library.
+static void use_copied_function(const char *path)
+{
+	enum { SIZE = 64 };
+	function *blend = load_function(path, "blend");
+	call(blend, 10);
+	char *copy = mmap(NULL, SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	require(copy != MAP_FAILED, "mmap");
+	memcpy(copy, (void *)blend, SIZE);
+	__builtin___clear_cache(copy, copy + SIZE);
+	call((function *)copy, 30);
+}
+
+// Each is closed once the next is open, so that later ones take the places of earlier ones.
+static void use_in_turn(char **paths)
+{
+	for (void *previous = NULL; *paths; paths++) {
+		void *library = load(*paths);
+		if (previous)
+			dlclose(previous);
+		call((function *)dlsym(previous = library, "tally"), 40);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argv[1], *last = argv[argc - 1];
@@ -174,6 +198,10 @@ int main(int argc, char **argv)
 		     30);
 	if (!strcmp(mode, "copied"))
 		call(scramble_in(copy_text(0)), 30);
+	if (!strcmp(mode, "copied-function"))
+		use_copied_function(argv[2]);
+	if (!strcmp(mode, "in-turn"))
+		use_in_turn(argv + 2);
 	for (int i = 2; !strcmp(mode, "load") && i < argc; i++)
 		call(load_function(argv[i], "tally"), 40);
 	return 0;

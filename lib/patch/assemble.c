@@ -11,11 +11,13 @@ bool breakpoint_needs_stub(const struct breakpoint *breakpoint)
 	       (breakpoint->site || breakpoint->pinned || breakpoint->hooks & ~(unsigned)STOPPING_HOOKS);
 }
 
-bool assemble_runtime(struct thread *thread, uint64_t near)
+// It goes near the executable. Among the patches of a library, jumps that the program has copied would lead into it.
+bool assemble_runtime(struct thread *thread)
 {
 	struct patch_space *own = patches_of(thread->space);
 	if (own->runtime)
 		return true;
+	uint64_t near = thread->space->modules->module.span.start;
 	uint64_t address =
 		directory_choose(thread) ? arena_take_room(thread, near, runtime_size() + BLOCK_ALIGNMENT) : 0;
 	address = (address + BLOCK_ALIGNMENT - 1) / BLOCK_ALIGNMENT * BLOCK_ALIGNMENT;
@@ -204,9 +206,8 @@ struct patch *assemble_patch(struct thread *thread, const struct window_group *g
 	patch->state = group->jump_count ? PATCH_SUSPENDED : PATCH_FOR_TRAP;
 	size_t code_size = lay_out(space, group, bias, patch, &data_size), size = code_size + data_size;
 	*reason = code_size ? "there is no room for a stub near it" : "an instruction there cannot be moved";
-	uint64_t base = code_size && assemble_runtime(thread, patch->steps->address)
-				? arena_take_room(thread, patch->steps->address, size)
-				: 0;
+	uint64_t base =
+		code_size && assemble_runtime(thread) ? arena_take_room(thread, patch->steps->address, size) : 0;
 	SCOPED(free) uint8_t *code = allocate(size + STUB_MAX_SIZE, 1);
 	patch->code = (struct span){ base, base + size };
 	if (!base || !emit(space, group, bias, patch, code_size, code) || !task_write(thread->task, base, code, size))

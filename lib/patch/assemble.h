@@ -8,7 +8,7 @@
 // Whether a thread that passes it must go through the runtime.
 bool breakpoint_needs_stub(const struct breakpoint *breakpoint); // Accepts NULL.
 // Puts the runtime into the program, unless it is there.
-bool assemble_runtime(struct thread *thread, uint64_t near);
+bool assemble_runtime(struct thread *thread);
 // Nothing leads to the patch yet. `bias` is added to the group's addresses. NULL, with *reason set, if it cannot be
 // made.
 struct patch *assemble_patch(struct thread *thread, const struct window_group *group, uint64_t bias,

@@ -330,7 +330,7 @@ static bool takes_hit(struct thread *thread, struct breakpoint *breakpoint, cons
 	const char *lost = block_of(thread) ? directory_renew(thread, trap) : NULL;
 	if (lost)
 		block_refuse(thread, lost);
-	if (!block_of(thread) && wants_block(thread, breakpoint) && assemble_runtime(thread, breakpoint->insn.address))
+	if (!block_of(thread) && wants_block(thread, breakpoint) && assemble_runtime(thread))
 		block_give(thread);
 	if (block_of(thread) && breakpoint_needs_stub(breakpoint)) {
 		if (breakpoint->site || breakpoint->pinned || ++breakpoint->hits > HOOK_TRAPS_BEFORE_JUMP)

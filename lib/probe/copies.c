@@ -101,14 +101,14 @@ static bool is_known_code(const struct address_space *space, uint64_t address)
 	       (loaded && module_has_code_in(&loaded->module, (struct span){ address, address + 1 }));
 }
 
-// An array.
+// An array. The trap may be a copied one, or one that a copied jump has led to.
 static struct copied_probe *list_traps(struct thread *thread)
 {
 	struct address_space *space = thread->space;
-	struct copied_probe *traps = NULL;
 	uint64_t address = arch_trap_address(task_regs(thread->task));
 	if (is_known_code(space, address) || !thread_has_trapped(thread, &(bool){ false }))
 		return NULL;
+	struct copied_probe *traps = ENGINE_ASK(space->tracee, list_jumps_to, space, address);
 	for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++)
 		arrput(traps, ((struct copied_probe){ space->breakpoints[i].key, address }));
 	return traps;

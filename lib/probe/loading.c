@@ -51,11 +51,18 @@ static void drop(struct address_space *space, size_t index)
 	space->layout_generation = ++space->generation;
 }
 
+static void forget_unmapped_up_to(struct thread *thread, const struct mapping *mappings, uint64_t limit)
+{
+	for (size_t i = arrlenu(thread->space->modules); i--;) {
+		const struct module *module = &thread->space->modules[i].module;
+		if (module->span.start <= limit && !module_is_mapped(module, thread->task, mappings))
+			drop(thread->space, i);
+	}
+}
+
 void space_forget_unmapped(struct thread *thread, const struct mapping *mappings)
 {
-	for (size_t i = arrlenu(thread->space->modules); i--;)
-		if (!module_is_mapped(&thread->space->modules[i].module, thread->task, mappings))
-			drop(thread->space, i);
+	forget_unmapped_up_to(thread, mappings, UINT64_MAX);
 }
 
 // The caller frees the array.
@@ -93,19 +100,22 @@ static void plant_from(struct thread *thread, size_t first_new)
 	// Any file may hold a return address that is to be watched, at a time when no memory can be mapped.
 	for (size_t i = first_new; i < arrlenu(space->modules); i++)
 		arena_ensure_near(thread, space->modules[i].module.span);
+	for (size_t i = first_new; space_moves_code(space) && i < arrlenu(space->modules); i++)
+		if (!space->modules[i].module.is_executable && hmlen(space->modules[i].plan->sites))
+			arena_fill_with_traps(thread, space->modules[i].module.span);
 	for (size_t i = first_new; i < arrlenu(space->modules); i++)
 		plant_hooks(thread, &space->modules[i]);
 	space_plant_new_sites(thread);
 }
 
-// `fresh` is what the program has mapped this moment, and so cannot have run.
-static void rescan(struct thread *thread, struct span fresh)
+// `fresh` is what the program has mapped this moment, and so cannot have run. Nothing above `limit` is looked at.
+static void rescan(struct thread *thread, struct span fresh, uint64_t limit)
 {
 	struct address_space *space = thread->space;
-	SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
+	SCOPED(mappings_free) struct mapping *mappings = mappings_read_up_to(thread->task, limit);
 	if (!mappings)
 		return;
-	space_forget_unmapped(thread, mappings);
+	forget_unmapped_up_to(thread, mappings, limit);
 	SCOPED(array_free) struct module *modules = find_new_modules(thread, mappings);
 	FOR_EACH(module, modules)
 		if (module->is_piece && !spans_overlap(module->span, fresh))
@@ -117,7 +127,7 @@ static void rescan(struct thread *thread, struct span fresh)
 
 void space_rescan(struct thread *thread)
 {
-	rescan(thread, (struct span){ 0 });
+	rescan(thread, (struct span){ 0 }, UINT64_MAX);
 }
 
 void space_code_mapped(struct thread *thread, struct span span)
@@ -128,7 +138,7 @@ void space_code_mapped(struct thread *thread, struct span span)
 		if (module->is_piece && span.start <= module->span.start && module->span.end <= span.end)
 			drop(space, i);
 	}
-	rescan(thread, span);
+	rescan(thread, span, UINT64_MAX);
 	ENGINE_TELL(space->tracee, sites_planted, thread);
 }
 
@@ -190,6 +200,28 @@ bool space_load_first(struct thread *thread, bool is_running)
 	return true;
 }
 
+// The loader appends to its list, and the kernel puts each library below the earlier ones. So the map need only be read
+// as far as the new entries, which keeps a dlopen from costing more with each library. Returns UINT64_MAX if it must
+// all be read.
+static uint64_t follow_link_map(struct thread *thread)
+{
+	enum { MOST_ENTRIES = 1 << 20 };
+	struct address_space *space = thread->space;
+	uint64_t head = space->loader_state - offsetof(struct r_debug, r_state) + offsetof(struct r_debug, r_map);
+	uint64_t link = space->last_link ? space->last_link : head, highest = 0, next = 0;
+	bool is_known = space->last_link;
+	struct link_map entry;
+	if (!space->loader_state || !task_read(thread->task, link, &next, sizeof next))
+		return UINT64_MAX;
+	for (size_t i = 0; next && i < MOST_ENTRIES && task_read(thread->task, next, &entry, sizeof entry); i++) {
+		highest = GREATER(highest, (uint64_t)(uintptr_t)entry.l_ld);
+		link = next + offsetof(struct link_map, l_next);
+		next = (uintptr_t)entry.l_next;
+	}
+	space->last_link = next ? 0 : link;
+	return is_known && highest && !next ? highest : UINT64_MAX;
+}
+
 void space_loader_called(struct thread *thread)
 {
 	struct address_space *space = thread->space;
@@ -197,14 +229,20 @@ void space_loader_called(struct thread *thread)
 	if (space->loader_state)
 		task_read(thread->task, space->loader_state, &state, sizeof state);
 	space->loader_adding |= state == RT_ADD || !space->loader_state;
-	if (state == RT_DELETE)
+	if (state == RT_DELETE) {
+		space->last_link = 0;
 		ENGINE_TELL(space->tracee, before_unload, thread);
+	}
 	if (state != RT_CONSISTENT)
 		return;
 	// Auditing libraries are reported before the program's own have begun to load.
 	bool starting = !space->started && space->loader_adding;
+	space->last_link = starting ? 0 : space->last_link;
+	uint64_t limit = follow_link_map(thread);
 	space->started |= starting;
-	space_rescan(thread);
+	rescan(thread, (struct span){ 0 }, limit);
+	if (limit != UINT64_MAX && !space_module_at(space, limit)) // Its code lies after its dynamic section.
+		space_rescan(thread);
 	ifuncs_read_resolved(thread);
 	ENGINE_TELL(space->tracee, sites_planted, thread);
 	if (starting && meter_is_started(thread->meter) && watches_symbol(space->tracee))

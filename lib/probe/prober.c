@@ -103,6 +103,7 @@ static void catch_up(struct thread *child, uint64_t generation)
 		SCOPED(mappings_free) struct mapping *mappings = mappings_read(child->task);
 		arenas_forget_unmapped(space, mappings);
 		space_forget_unmapped(child, mappings);
+		space->last_link = 0;
 	}
 	if (space->generation <= generation)
 		return;

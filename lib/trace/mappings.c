@@ -1,7 +1,8 @@
 #include "trace/mappings.h"
 
-#include "base/file.h"
 #include "base/text.h"
+
+#include <stdio.h>
 
 static bool parse_mapping(char *line, struct mapping *out)
 {
@@ -26,15 +27,30 @@ static bool parse_mapping(char *line, struct mapping *out)
 	return true;
 }
 
-struct mapping *mappings_read(const struct task *task)
+// The kernel makes up the lines as they are read, so stopping early saves its work too.
+struct mapping *mappings_read_up_to(const struct task *task, uint64_t address)
 {
-	struct mapping *mappings = NULL, mapping;
-	SCOPED(free) char *text = file_read_setting("/proc/%d/maps", task->tid);
-	char *rest = text;
-	for (char *line; (line = strsep(&rest, "\n"));)
+	struct mapping *mappings = NULL, mapping = { 0 };
+	SCOPED(free) char *path = text_format("/proc/%d/maps", task->tid);
+	SCOPED(free) char *line = NULL;
+	char buffer[BUFSIZ];
+	size_t room = 0;
+	FILE *file = fopen(path, "re");
+	if (!file)
+		return NULL;
+	setvbuf(file, buffer, _IOFBF, sizeof buffer);
+	while (mapping.span.end <= address && getline(&line, &room, file) > 0) {
+		line[strcspn(line, "\n")] = '\0';
 		if (parse_mapping(line, &mapping))
 			arrput(mappings, mapping);
+	}
+	fclose(file);
 	return mappings;
+}
+
+struct mapping *mappings_read(const struct task *task)
+{
+	return mappings_read_up_to(task, UINT64_MAX);
 }
 
 void mappings_free(struct mapping *mappings)

@@ -24,6 +24,8 @@ struct mapping {
 
 // An array in address order, for mappings_free. NULL if the task has gone.
 struct mapping *mappings_read(const struct task *task);
+// The same, as far as the first that ends after `address`.
+struct mapping *mappings_read_up_to(const struct task *task, uint64_t address);
 void mappings_free(struct mapping *mappings);
 DEFINE_SCOPED(mappings_free, struct mapping *)
 

@@ -27,6 +27,7 @@ struct arena {
 	uint64_t start;
 	uint64_t *owners; // array: the address of each slot's breakpoint, or 0
 	size_t vacant;
+	bool has_traps; // In the part that has never been used.
 };
 enum { SLOT_SIZE = RELOCATED_MAX_SIZE };
 enum { SLOT_EMPTY_INTERVAL, SLOT_SYSCALL, SLOT_SCRATCH, FIRST_FREE_SLOT };
@@ -71,9 +72,10 @@ struct address_space {
 	void *engine_state;
 	uint64_t lowest_shared; // The address that shared_map_aside has tried last, or 0.
 	uint64_t generation, layout_generation, stacks_generation;
-	uint64_t loader_state;		    // The address of r_debug.r_state, or 0.
-	bool probed;			    // It has, or will have, breakpoints.
-	bool is_halted;			    // All its threads are stopped.
+	uint64_t loader_state; // The address of r_debug.r_state, or 0.
+	uint64_t last_link;    // The address of the null pointer that ended the loader's list of files, or 0.
+	bool probed;	       // It has, or will have, breakpoints.
+	bool is_halted;	       // All its threads are stopped.
 	struct pointer_guard pointer_guard; // The latest that was found to work.
 	bool loader_adding, started, releasing;
 	bool has_shadow_stack;	   // So no call may be moved, and no return address changed.

@@ -89,6 +89,19 @@ bool arena_ensure_near(struct thread *thread, struct span code)
 	return find_room(thread->space, code) || map_arena(thread, code);
 }
 
+void arena_fill_with_traps(struct thread *thread, struct span code)
+{
+	struct arena *arena = find_room(thread->space, code);
+	if (!arena || arena->has_traps)
+		return;
+	size_t used = arrlenu(arena->owners) * SLOT_SIZE;
+	SCOPED(free) uint8_t *traps = reallocate(NULL, ARENA_SIZE);
+	memcpy(traps, arch.trap, arch.trap_size);
+	for (size_t filled = arch.trap_size; filled < ARENA_SIZE; filled *= 2)
+		memcpy(traps + filled, traps, LESSER(filled, ARENA_SIZE - filled));
+	arena->has_traps = task_write(thread->task, arena->start + used, traps, ARENA_SIZE - used);
+}
+
 uint64_t arena_take_slot(struct thread *thread, uint64_t address)
 {
 	struct span code = { address, address };

@@ -18,3 +18,6 @@ uint64_t arena_empty_interval_trap(const struct address_space *space);
 uint64_t arena_scratch(const struct address_space *space); // Room for a struct trap_action.
 void arenas_unmap(struct thread *thread);
 void arenas_forget_unmapped(struct address_space *space, const struct mapping *mappings);
+// Fills the unused part of the arena near a library. A copy of the library's code lies close to it, so the jumps in
+// that copy lead close to their patches.
+void arena_fill_with_traps(struct thread *thread, struct span code);

@@ -118,6 +118,14 @@ has_probes() {
 
 @test "a copy of probed code at another address runs, and is marked" {
 	in_each_mode scramble "$(partial 'ran a copy of its code')" copied
+	library near.so
+	in_each_mode blend "$(partial 'ran a copy of its code')" copied-function ./near.so
+}
+
+@test "a library that takes the place of a closed one is measured" {
+	library turn1.so
+	for i in {2..5}; do cp turn1.so "turn$i.so"; done
+	in_each_mode tally "$(whole 240)" in-turn ./turn?.so ./turn1.so
 }
 
 @test "a dlopen does not look at the files that were loaded before" {
