@@ -73,7 +73,7 @@ $(BUILD)/demo: testdata/demo.c | $(AFTER_DEPS)
 	$(CC) -O2 -g -o $@ $<
 
 deps:
-	@scripts/deps.sh build $(PACKAGE_DEPS) $(filter test test-arm64 bench lint fuzz fuzz-short,$(MAKECMDGOALS))
+	@scripts/deps.sh build $(PACKAGE_DEPS) $(filter test test-arm64 test-real bench lint fuzz fuzz-short,$(MAKECMDGOALS))
 
 demo: $(BUILD)/perforate $(BUILD)/demo
 	$(BUILD)/perforate -r build_index -r sort_words -r count_distinct -- $(BUILD)/demo
@@ -99,6 +99,7 @@ bench: $(BUILD)/perforate
 	@scripts/bench.sh $(BUILD)
 
 include tests/fuzz/fuzz.mk
+include tests/real/real.mk
 
 # With its usual budget of paths, the analyser takes five times as long.
 tidy = printf '%s\n' $(2) | xargs -P "$$(nproc)" -I{} clang-tidy --quiet {} -- --target=$(1)-linux-gnu \

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs the Debian or Ubuntu packages that are missing for some of: build, package, test, test-fresh, test-arm64,
-# bench, lint.
+# Installs the Debian or Ubuntu packages that are missing for some of: build, package, test, test-fresh, test-real,
+# test-arm64, bench, lint.
 set -eu
 
 perf_package() {
@@ -26,6 +26,11 @@ packages_for() {
 		grep -qi '^ID=ubuntu' /etc/os-release || echo chromium:chromium
 		;;
 	test-fresh) echo debootstrap debian-archive-keyring git ;;
+	test-real)
+		echo bats jq procps util-linux javac:default-jdk-headless node:nodejs python3 nginx redis-server redis-tools \
+			openssh-client perl git xz-utils gdb sqlite3 curl
+		apt-cache depends python3-minimal 2>/dev/null | sed -n 's/.*Depends: \(python3\.[0-9]*\)-minimal/lib\1-testsuite/p'
+		;;
 	test-arm64)
 		echo bats jq cpio qemu-system-aarch64:qemu-system-arm aarch64-linux-gnu-g++:g++-aarch64-linux-gnu
 		;;
@@ -43,7 +48,7 @@ packages_for() {
 		esac
 		;;
 	*)
-		echo "deps.sh: unknown group '$1'; the groups are build, package, test, test-fresh, test-arm64, bench and lint" >&2
+		echo "deps.sh: unknown group '$1'; the groups are build, package, test, test-fresh, test-real, test-arm64, bench and lint" >&2
 		exit 2
 		;;
 	esac
