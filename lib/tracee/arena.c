@@ -39,20 +39,35 @@ static uint64_t find_gap(const struct mapping *mappings, struct span code)
 	return below;
 }
 
+// The highest free place from `start` down, or 0 if that is out of reach.
+static uint64_t find_gap_from(const struct mapping *mappings, uint64_t start, struct span code)
+{
+	start = start / ARENA_SIZE * ARENA_SIZE;
+	for (size_t i = arrlenu(mappings); i-- && mappings[i].span.end > start;) {
+		if (text_equal(mappings[i].path, "[stack]") && mappings[i].span.start < code.start)
+			return 0; // Older kernels put the vDSO above the stack, which may grow this far.
+		if (mappings[i].span.start < LOWEST_ADDRESS + ARENA_SIZE)
+			return 0;
+		start = LESSER(start, mappings[i].span.start - ARENA_SIZE);
+	}
+	return is_near(start, code) ? start : 0;
+}
+
 // The kernel puts each new mapping in the highest gap below the loader, so an arena next to a library would displace
 // the libraries and mappings that come later. Returns a free place well below it that is still in reach, or 0.
 static uint64_t find_distant_gap(const struct address_space *space, const struct mapping *mappings, struct span code)
 {
 	const struct loaded *loaded = space_module_at(space, code.start);
-	uint64_t distance = arch.near_range / 4 * 3, start = (code.start - distance) / ARENA_SIZE * ARENA_SIZE;
 	if (!loaded || loaded->module.is_executable || code.start < 2 * arch.near_range)
 		return 0;
-	for (size_t i = arrlenu(mappings); i-- && mappings[i].span.end > start;) {
-		if (text_equal(mappings[i].path, "[stack]") && mappings[i].span.start < code.start)
-			return 0; // Older kernels put the vDSO above the stack, which may grow this far.
-		start = LESSER(start, mappings[i].span.start - ARENA_SIZE);
-	}
-	return is_near(start, code) ? start : 0;
+	return find_gap_from(mappings, code.start - arch.near_range / 4 * 3, code);
+}
+
+// A program at a fixed address has only a few megabytes below it. The last resort is far above it, where its heap
+// may grow. malloc goes on with mmap if the heap gets there.
+static uint64_t find_gap_above_heap(const struct mapping *mappings, struct span code)
+{
+	return code.start < arch.near_range ? find_gap_from(mappings, code.start + arch.near_range / 8 * 7, code) : 0;
 }
 
 static struct arena *map_arena(struct thread *thread, struct span code)
@@ -65,6 +80,8 @@ static struct arena *map_arena(struct thread *thread, struct span code)
 		uint64_t start = find_distant_gap(space, mappings, code);
 		if (!start)
 			start = find_gap(mappings, code);
+		if (!start)
+			start = find_gap_above_heap(mappings, code);
 		if (!start)
 			return NULL;
 		result = thread_syscall(thread, SYS_mmap,

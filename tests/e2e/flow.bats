@@ -131,3 +131,11 @@ load helpers
 		holds 'r("jumper") | .outermost == 100 and .unwound == 0 and (.events.time.marks | index("approximate"))'
 	done
 }
+
+@test "a program with no room below it gets its probes" {
+	compile low flow.c -no-pie -Wl,-Ttext-segment=0x20000
+	measure -r jumper -r callee ./low tail-calls
+	counted jumper 3 15 3
+	counted callee 6 24 24
+	holds 'all(.trapping_sites[]?; contains("no room") | not)'
+}

@@ -30,6 +30,12 @@ stop_server() {
 	serve_in_each_way 'main.*' ./server
 	served main.handle 100
 	served main.descend 2100
+	start ./perforate -q -r '*@server' -o whole.json ./server
+	eventually is_ready
+	ask | diff alone.out -
+	stop_server
+	ends_with 0 "$JOB"
+	holds 'r("main.handle").calls == 100 and r("main.descend").calls == 2100' whole.json
 }
 
 @test "a stripped Go server is attached to under load" {
