@@ -58,6 +58,8 @@ bool arch_may_skip_read(const struct insn *insn);
 bool arch_write_jump(uint64_t from, uint64_t to, size_t size, uint8_t *code);
 // Whether it may be moved to the middle of a patch, where it falls through to what follows.
 bool arch_can_fall_through(const struct insn *insn);
+// Whether a single step over it would leave a trace that the program can see.
+bool arch_notices_step(const struct insn *insn);
 void arch_drop_way_on(struct relocated *relocated);
 
 // Whether this CPU and kernel can run stubs.

@@ -114,7 +114,9 @@ static bool can_step(const struct thread *thread, struct stub_place place)
 	const struct patch_step *step = place.step;
 	if (place.offset < step->stub.size)
 		return block_of(thread);
-	return memcmp(step->moved.code, arch.syscall, arch.syscall_size) != 0;
+	struct insn insn;
+	return memcmp(step->moved.code, arch.syscall, arch.syscall_size) != 0 &&
+	       !(arch_decode(step->moved.code, step->moved.size, step->address, &insn) && arch_notices_step(&insn));
 }
 
 // A fault ends this early. The thread will have it again when it comes back.

@@ -122,3 +122,10 @@ load helpers
 	diff trap.calls patch.calls
 	grep -q '^sqlite3_step [1-9]' patch.calls
 }
+
+@test "a signal in a patch leaves no trap flag in the flags that the program saves" {
+	need_x86
+	need_stubs
+	calls=$(measure -r read_flags "$(program saved_flags)")
+	counted read_flags "$calls"
+}

@@ -206,6 +206,11 @@ bool arch_can_fall_through(const struct insn *insn)
 	return insn->flow == FLOW_NEXT && !is_address(word) && !is_literal_load(word);
 }
 
+bool arch_notices_step(const struct insn *insn __attribute__((unused)))
+{
+	return false;
+}
+
 void arch_drop_way_on(struct relocated *relocated)
 {
 	relocated->size -= WORD;

@@ -145,6 +145,14 @@ bool arch_can_fall_through(const struct insn *insn)
 	return insn->flow == FLOW_NEXT || (insn->flow == FLOW_BRANCH && insn->bytes[insn->opcode_at] < 0xc7);
 }
 
+// pushf saves the trap flag, which a later popf sets for good. At popf, the kernel takes the flag for the program's
+// own.
+bool arch_notices_step(const struct insn *insn)
+{
+	enum { PUSHF = 0x9c, POPF = 0x9d };
+	return insn->bytes[insn->opcode_at] == PUSHF || insn->bytes[insn->opcode_at] == POPF;
+}
+
 bool arch_can_record_branch(const struct insn *insn)
 {
 	return arch_can_fall_through(insn);
