@@ -18,7 +18,7 @@ packages_for() {
 	test)
 		echo libcmocka-dev libzydis-dev bats jq g++ clang lld gfortran go:golang-go rustc:rustc musl-tools gdb strace sqlite3 dwz \
 			xz-utils libdebuginfod1 python3 python3-jsonschema mpiexec.mpich:mpich util-linux procps man-db tmux \
-			zsh fish llvm-dwp:llvm \
+			zsh fish llvm-dwp:llvm setcap:libcap2-bin \
 			dot:graphviz callgrind_annotate:valgrind zstd "$(perf_package)"
 		# Where a release has no package of this version, the tests of BOLT skip.
 		! apt-cache show bolt-19 >/dev/null 2>&1 || echo llvm-bolt-19:bolt-19

@@ -123,30 +123,26 @@ static struct bucket_row *row_of(struct account_thread *thread, uint64_t key)
 	return row;
 }
 
-static uint64_t *cached_key(const struct account_thread *thread, uint64_t key)
-{
-	return cached_bucket(thread, key >> BUCKET_BITS, key % (1 << BUCKET_BITS));
-}
-
 // Words that lay apart still do.
 static void grow_cache(struct account_thread *thread)
 {
 	uint32_t count = thread->bucket_mask + 1,
 		 larger = count < MOST_CACHED_BUCKETS / 8 ? 4 * count : MOST_CACHED_BUCKETS;
-	const uint64_t *former = thread->cached_buckets;
-	thread->cached_buckets = host_allocate(thread, larger * sizeof *former);
+	uint64_t *words = host_allocate(thread, larger * sizeof *words);
+	for (const uint64_t *word = thread->cached_buckets; word < thread->cached_buckets + count; word++)
+		if (*word)
+			words[bucket_place(*word >> CACHED_COUNT_BITS) & (larger - 1)] = *word;
+	// Only now, as the thread may be killed at any point.
+	__atomic_store_n(&thread->cached_buckets, words, __ATOMIC_RELEASE);
 	thread->bucket_mask = larger - 1;
-	for (uint32_t i = 0; i < count; i++)
-		if (former[i])
-			*cached_key(thread, former[i] >> CACHED_COUNT_BITS) = former[i];
 }
 
 void sums_cache_bucket(struct account_thread *thread, uint64_t key)
 {
-	uint64_t *cached = cached_key(thread, key);
+	uint64_t *cached = &thread->cached_buckets[bucket_place(key) & thread->bucket_mask];
 	if (*cached && *cached >> CACHED_COUNT_BITS != key && thread->bucket_mask < MOST_CACHED_BUCKETS - 1) {
 		grow_cache(thread);
-		cached = cached_key(thread, key);
+		cached = &thread->cached_buckets[bucket_place(key) & thread->bucket_mask];
 	}
 	uint64_t former = *cached >> CACHED_COUNT_BITS, count = *cached % (1 << CACHED_COUNT_BITS);
 	uint64_t *shared = count ? &row_of(thread, former / ROW_BUCKETS)->counts[former % ROW_BUCKETS] : NULL;

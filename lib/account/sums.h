@@ -40,16 +40,15 @@ static inline uint64_t lowest_in_bucket(uint64_t bucket)
 }
 
 // A region's buckets lie side by side in the cache.
-HOT_PATH uint64_t *cached_bucket(const struct account_thread *thread, uint64_t series, uint64_t bucket)
+HOT_PATH uint64_t bucket_place(uint64_t key)
 {
-	return &thread->cached_buckets[(spread_key(series) + bucket) & thread->bucket_mask];
+	return spread_key(key >> BUCKET_BITS) + key;
 }
 
 HOT_PATH void sums_count_value(struct account_thread *thread, uint32_t region, unsigned event, uint64_t value)
 {
-	uint64_t bucket = bucket_of(value), series = (uint64_t)region << EVENT_BITS | event;
-	uint64_t key = series << BUCKET_BITS | bucket;
-	uint64_t *cached = cached_bucket(thread, series, bucket);
+	uint64_t key = ((uint64_t)region << EVENT_BITS | event) << BUCKET_BITS | bucket_of(value);
+	uint64_t *cached = &thread->cached_buckets[bucket_place(key) & thread->bucket_mask];
 	if (LIKELY((*cached ^ key << CACHED_COUNT_BITS) < (1 << CACHED_COUNT_BITS) - 1))
 		++*cached;
 	else

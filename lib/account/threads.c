@@ -68,7 +68,6 @@ void account_thread_init(struct account_thread *thread, struct account_family *f
 		thread->counts[i] = 0;
 		thread->missing[i] = family->settings.is_uncounted[i];
 	}
-	thread->serial = serial;
 	thread->epoch = serial << EPOCH_BITS;
 	thread->time = thread->wall = thread->suspended_count = 0;
 	thread->announces = family->settings.announces;
@@ -79,6 +78,9 @@ void account_thread_init(struct account_thread *thread, struct account_family *f
 	thread->rival = NULL;
 	thread->rival_crossing = 0;
 	account_choose_latest(thread);
+	// Last, as the thread may be killed at any point, and until now has nothing to collect.
+	thread->own->thread_serial = thread->frameless->thread_serial = thread->nowhere->thread_serial = serial;
+	__atomic_store_n(&thread->serial, serial, __ATOMIC_RELEASE);
 }
 
 // A stack runs on one thread at a time, so no other can be adding the same.

@@ -166,11 +166,13 @@ void block_recall(struct thread *thread)
 		meter_continue(thread->meter, meter.channels);
 	run_of(tracee)->doubtful_faults += (uint32_t)block->doubtful_faults;
 	thread->is_exiting = *(const uint8_t *)&block->is_exiting;
-	if (is_sound && !state->refusal) {
-		arrput(patches_of(thread->space)->spare, state->place);
-	} else {
+	// Only a thread that goes on with traps is sure to be in the same program still.
+	if (state->refusal)
 		counters_unmap(thread, &state->place);
-	}
+	else if (is_sound)
+		arrput(patches_of(thread->space)->spare, state->place);
+	else
+		arrfree(state->place.mapped);
 	if (!is_sound)
 		tracee_lose_records(tracee);
 	counters_release(state);
