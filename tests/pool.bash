@@ -15,8 +15,8 @@ run_logged() {
 # start TITLE [NAME=VALUE...] COMMAND...
 start() {
 	[ "$(jobs -pr | wc -l)" -lt "$(nproc)" ] || wait -n
-	# A shell's background jobs ignore these signals, and would pass that on to the tests.
-	run_logged "$logs/$started" "$1" --default-signal=INT,QUIT "${@:2}" &
+	# A shell's background jobs ignore the first two signals, and nohup the last, and would pass that on to the tests.
+	run_logged "$logs/$started" "$1" --default-signal=INT,QUIT,HUP "${@:2}" &
 	started=$((started + 1))
 }
 

@@ -195,7 +195,9 @@ code_of() {
 	start_server
 	code_of "$STARTED" >before
 	for signal in INT TERM HUP; do
-		"$PERFORATE" --each -r handle -p "$STARTED" -o out.json 2>"$signal.rows" 3>&- 8>&- &
+		# As in any background job of a script, SIGINT is ignored on entry.
+		env --default-signal=TERM,HUP --ignore-signal=INT \
+			"$PERFORATE" --each -r handle -p "$STARTED" -o out.json 2>"$signal.rows" 3>&- 8>&- &
 		tracer=$!
 		eventually grep -q handle "$signal.rows"
 		kill "-$signal" $tracer
@@ -203,6 +205,21 @@ code_of() {
 		holds 'r("handle").calls > 0'
 		code_of "$STARTED" | diff before -
 	done
+	stop_server
+}
+
+@test "under nohup, an attach outlasts SIGHUP" {
+	start_server
+	env --default-signal=TERM --ignore-signal=HUP \
+		"$PERFORATE" --each -r handle -p "$STARTED" -o out.json 2>rows 3>&- 8>&- &
+	tracer=$!
+	eventually grep -q handle rows
+	kill -HUP $tracer
+	sleep 0.2
+	[ ! -e out.json ]
+	kill -TERM $tracer
+	wait $tracer
+	holds 'r("handle").calls > 0'
 	stop_server
 }
 
