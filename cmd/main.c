@@ -109,11 +109,12 @@ static void hold_standard_descriptors(void)
 			open("/dev/null", O_RDWR | O_CLOEXEC);
 }
 
-static void end_for_lack_of_memory(void)
+static void end_for_lack_of_memory(const char *hint)
 {
-	static const char message[] = "perforate: out of memory\n"
-				      "  free some, or raise the limit of ulimit -v or of the container\n";
-	descriptor_write(STDERR_FILENO, message, strlen(message));
+	const char *parts[] = { "perforate: out of memory\n  ", hint ? hint : "free some",
+				", or raise the limit of ulimit -v or of the container\n" };
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		descriptor_write(STDERR_FILENO, parts[i], strlen(parts[i]));
 	_exit(STATUS_FAILED);
 }
 

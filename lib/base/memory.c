@@ -1,15 +1,22 @@
 #include "base/memory.h"
 
-static void (*out_of_memory_handler)(void) = abort;
+static void (*out_of_memory_handler)(const char *hint);
+static const char *out_of_memory_hint;
 
-void set_out_of_memory_handler(void (*handler)(void))
+void set_out_of_memory_handler(void (*handler)(const char *hint))
 {
 	out_of_memory_handler = handler;
 }
 
+void set_out_of_memory_hint(const char *hint)
+{
+	out_of_memory_hint = hint;
+}
+
 void out_of_memory(void)
 {
-	out_of_memory_handler();
+	if (out_of_memory_handler)
+		out_of_memory_handler(out_of_memory_hint);
 	abort();
 }
 

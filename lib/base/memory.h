@@ -12,7 +12,9 @@
 
 // Calls the handler, which must allocate nothing and end the process. Aborts if there is none.
 void out_of_memory(void) __attribute__((noreturn));
-void set_out_of_memory_handler(void (*handler)(void));
+void set_out_of_memory_handler(void (*handler)(const char *hint));
+// What the handler is given, until it is set to NULL. The caller keeps the text.
+void set_out_of_memory_hint(const char *hint);
 
 // Zeroed, and never NULL.
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));

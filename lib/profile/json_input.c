@@ -98,11 +98,8 @@ static struct error *parse_utf8(const char *text, size_t size, json_t **out)
 		return error_new("it is not valid JSON: it has a NUL byte, as binary files do, and UTF-16 that lacks "
 				 "its byte-order mark");
 	json_error_t error;
-	errno = 0;
 	// Counts go up to 2^64, and jansson refuses an integer from 2^63.
 	json_auto_t *root = json_loadb(text, size, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
-	if (!root && errno == ENOMEM) // jansson gives no error for that, or one of syntax.
-		return error_from_errno(ENOMEM, "its JSON does not fit in memory");
 	if (!root)
 		return explain(&error, text, size);
 	if (depth_of(root) > MAX_DEPTH)

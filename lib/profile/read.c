@@ -195,11 +195,13 @@ struct error *profile_load(const char *path, struct profile **out)
 		return error_hint(err, "a profile may have up to %d GB; %s", MOST_GIGABYTES, measure_less);
 	if (err)
 		return error_hint(err, "name a profile that was saved with -o FILE.json");
+	SCOPED(free) char *if_too_large = text_format("%s does not fit in memory; %s", path, measure_less);
+	set_out_of_memory_hint(if_too_large);
 	err = json_parse(text, size, &root);
+	set_out_of_memory_hint(NULL);
 	free(TAKE(text));
 	if (err)
-		return error_hint(error_context(err, "cannot read %s", path), "%s",
-				  err->errnum == ENOMEM ? measure_less : make_one);
+		return error_hint(error_context(err, "cannot read %s", path), make_one);
 	const char *format = json_text_at(root, "format");
 	double version = json_number_at(root, "version");
 	if (format && text_equal(format, COMPARISON_FORMAT))
