@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "commands.h"
-#include "measure/blank_profile.h"
 #include "front.h"
+#include "measure/blank_profile.h"
 #include "status.h"
 #include "terminal.h"
 
