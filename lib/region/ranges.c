@@ -254,13 +254,23 @@ static struct error *open_function_around(struct binary *bin, uint64_t address, 
 			  insn->address + insn->size);
 }
 
+// A global label begins a symbol of its own, though the frame is still that of the function around it.
+static bool share_a_frame(struct binary *bin, uint64_t start, uint64_t end)
+{
+	struct span frame;
+	const struct symbol *first = binary_symbol_around(bin, start), *last = binary_symbol_around(bin, end);
+	return ((first && !first->is_typed) || (last && !last->is_typed)) && binary_frame_span(bin, start, &frame) &&
+	       span_holds(frame, end);
+}
+
 static struct error *add_addresses(struct region_set *set, struct site_plan *plan, struct request *request,
 				   struct body *first, struct body *last)
 {
 	const struct spec *spec = &request->spec;
 	TRY(open_function_around(plan->binary, spec->start, spec->kind == SPEC_ADDRESSES, first));
-	bool to_the_end =
-		first->pieces && spec->end == first->pieces->end && binary_frame_rule(plan->binary, spec->start).known;
+	bool in_one_frame = share_a_frame(plan->binary, spec->start, spec->end);
+	bool to_the_end = !in_one_frame && first->pieces && spec->end == first->pieces->end &&
+			  binary_frame_rule(plan->binary, spec->start).known;
 	if (spec->kind == SPEC_ADDRESSES && !to_the_end)
 		TRY(open_function_around(plan->binary, spec->end, true, last));
 	struct site_builder builder = { set, plan, region_named(set, request, spec->name) };
@@ -269,7 +279,7 @@ static struct error *add_addresses(struct region_set *set, struct site_plan *pla
 		builder_note_location(builder, first->entry);
 		return NULL;
 	}
-	struct range range = { .thread_bound = !to_the_end && first->entry != last->entry };
+	struct range range = { .thread_bound = !to_the_end && !in_one_frame && first->entry != last->entry };
 	arrput(range.starts, (struct row){ .address = spec->start });
 	if (!to_the_end)
 		arrput(range.ends, (struct row){ .address = spec->end });

@@ -79,6 +79,15 @@ basic_is_right() {
 	counted range 3 60
 }
 
+@test "a range ends at a global label, and at a return that comes first" {
+	compile labels labels.c
+	for start in stages first_label; do
+		measure -r "range=$(address_of labels $start)-$(address_of labels second_label)" ./labels
+		counted range 4 8
+		holds 'r("range") | .outermost == 4 and .unfinished == 0'
+	done
+}
+
 @test "line ranges and inlined copies, from gcc and clang at each level" {
 	need clang
 	first=$(line_of inlined.c FIRST) last=$(line_of inlined.c LAST)
