@@ -82,7 +82,7 @@ enum piece name_piece(const struct name *name)
 	const char *suffix = name->raw + base_length(name);
 	if (name_cold_suffix(suffix))
 		return PIECE_COLD;
-	return strstr(suffix, ".part") || strstr(suffix, ".abi") ? PIECE_PART : PIECE_WHOLE;
+	return strstr(suffix, ".part") ? PIECE_PART : PIECE_WHOLE;
 }
 
 // Such names hold C or D and a digit, or CI. Looking for that is far quicker than parsing them.

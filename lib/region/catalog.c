@@ -1,6 +1,7 @@
 #include "region/catalog.h"
 
 #include "base/text.h"
+#include "binary/go_wrappers.h"
 #include "binary/inlines.h"
 #include "binary/lines.h"
 #include "binary/symbols.h"
@@ -76,7 +77,7 @@ struct catalog_entry *catalog_create(struct binary *bin, const char *glob)
 		struct row row = { 0 };
 		if (name_piece(&symbol->name) == PIECE_COLD || (glob && !name_match(&symbol->name, &query)))
 			continue;
-		if (name_piece(&symbol->name) == PIECE_WHOLE)
+		if (name_piece(&symbol->name) == PIECE_WHOLE && !binary_go_wrapped(bin, symbol))
 			binary_function_place(bin, symbol->span.start, &row);
 		arrput(pieces,
 		       ((struct catalog_entry){ accepted_spelling(&symbol->name), row.file, row.line,

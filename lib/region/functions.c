@@ -1,6 +1,7 @@
 #include "region/functions.h"
 
 #include "base/text.h"
+#include "binary/go_wrappers.h"
 #include "binary/symbols.h"
 #include "binary/units.h"
 #include "region/async.h"
@@ -219,6 +220,13 @@ static struct candidate *find_candidates(const struct region_set *set, struct si
 	return found;
 }
 
+// A call through a wrapper is counted in the function that it wraps.
+static bool wraps_a_match(struct binary *bin, const struct spec *spec, const struct candidate *candidate)
+{
+	struct symbol *wrapped = candidate->symbol ? binary_go_wrapped(bin, candidate->symbol) : NULL;
+	return wrapped && name_match(&wrapped->name, &spec->query) == candidate->match;
+}
+
 void resolve_function(struct region_set *set, struct site_plan *plan, struct request *request)
 {
 	const struct spec *spec = &request->spec;
@@ -230,7 +238,7 @@ void resolve_function(struct region_set *set, struct site_plan *plan, struct req
 	FOR_EACH(candidate, candidates)
 		best = GREATER(best, candidate->match);
 	FOR_EACH(candidate, candidates) {
-		if (!best || candidate->match != best)
+		if (!best || candidate->match != best || wraps_a_match(plan->binary, spec, candidate))
 			continue;
 		const char *title = best == MATCH_GLOB && !spec->labelled ? name_plain(candidate->name) : spec->name;
 		struct site_builder builder = { set, plan, region_named(set, request, title) };

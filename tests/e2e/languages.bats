@@ -82,6 +82,8 @@ names_are_accepted() {
 		GOCACHE=$PROGRAMS/go GOPATH=$PROGRAMS/gopath go build -ldflags="$flags" -o goroutines "$DATA/goroutines.go"
 		measure -r 'runtime.*' -r main.descend ./goroutines
 		counted main.descend 1204
+		# The first is assembly, and calls the second once, through a wrapper.
+		holds 'r("runtime.rt0_go", "runtime.schedinit") | .calls == 1 and (.notes // [] | any(test("-g")) | not)'
 	done
 }
 
