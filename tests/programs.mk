@@ -4,9 +4,12 @@
 TEST_PROGRAMS_x86_64 := $(BUILD)/perforate-stepped $(BUILD)/step_counter
 
 # For tests only: perforate over a PMU that is not there.
-$(BUILD)/perforate-simulated: $(CMD_OBJECTS) $(BUILD)/tests/support/simulated_pmu.o $(BUILD)/libperforate.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) \
-		$(patsubst %,-Wl$(COMMA)--wrap=kernel_%,open_event read_group close_event setting folder)
+SIMULATED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/simulated/*.c))
+$(BUILD)/perforate-simulated: $(CMD_OBJECTS) $(SIMULATED_OBJECTS) $(BUILD)/libperforate.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(patsubst %,-Wl$(COMMA)--wrap=%,arch_run_empty_calls \
+		sched_setaffinity syscall waitpid \
+		$(addprefix kernel_,open_event enable_group read_group close_event setting folder))
+-include $(wildcard $(SIMULATED_OBJECTS:.o=.d))
 
 $(BUILD)/perforate-stepped: $(CMD_OBJECTS) $(BUILD)/tests/support/stepped_pmu.o $(BUILD)/libperforate.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(patsubst %,-Wl$(COMMA)--wrap=%,task_resume task_syscall \
