@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "binary/lines.h"
-#include "region/window_plan.h"
+#include "region/window_cache.h"
 #include "report/common/grid.h"
 #include "terminal.h"
 
@@ -49,17 +49,15 @@ static struct listed_site *list_sites(const struct region_set *regions, struct s
 	for (ptrdiff_t i = 0; i < hmlen(plan->sites); i++)
 		arrput(addresses, plan->sites[i].key);
 	SORT(addresses, compare_leading_u64);
-	struct window_plan windows;
 	struct window_request request = { .sites = addresses, .site_count = with_jumps ? arrlenu(addresses) : 0 };
-	window_plan_init(&windows, plan->maps, &request);
+	const struct window_refusal *refusals = window_cache_plan(plan->windows, &request)->refusals;
 	size_t refused = 0;
 	FOR_EACH(address, addresses) {
-		bool traps = refused < arrlenu(windows.refusals) && windows.refusals[refused].site == *address;
-		char *text = describe_site(regions, hmget(plan->sites, *address),
-					   traps ? windows.refusals[refused++].reason : NULL);
+		bool traps = refused < arrlenu(refusals) && refusals[refused].site == *address;
+		char *text =
+			describe_site(regions, hmget(plan->sites, *address), traps ? refusals[refused++].reason : NULL);
 		arrput(listed, ((struct listed_site){ *address, describe_place(plan->binary, *address), text }));
 	}
-	window_plan_release(&windows);
 	FOR_EACH(ifunc, plan->ifuncs) {
 		SCOPED(free)
 		char *text =

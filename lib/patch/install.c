@@ -3,6 +3,7 @@
 #include "patch/assemble.h"
 #include "patch/jumps.h"
 #include "patch/patches.h"
+#include "region/window_cache.h"
 #include "tracee/breakpoints.h"
 
 enum { MOST_REGROUPINGS = 4 };
@@ -55,9 +56,9 @@ static bool is_taken(void *context, struct span span)
 	return find_obstacle(batch, (struct span){ span.start + bias, span.end + bias });
 }
 
-static void plan_batch(struct batch *batch, struct window_plan *plan)
+// It lasts until the next is asked for.
+static const struct window_plan *plan_batch(struct batch *batch)
 {
-	SORT(batch->sites, compare_leading_u64);
 	struct window_request request = { .sites = batch->sites,
 					  .site_count = arrlenu(batch->sites),
 					  .shapes = run_of(batch->thread->space->tracee)->core ? WINDOWS_ONE_EXIT
@@ -70,7 +71,7 @@ static void plan_batch(struct batch *batch, struct window_plan *plan)
 			breakpoint_at(batch->thread->space, *site + batch->loaded->module.bias);
 		request.moves_syscalls &= breakpoint->insn.flow != FLOW_SYSCALL || breakpoint->hooks & HOOK_SYSCALL;
 	}
-	window_plan_init(plan, batch->loaded->plan->maps, &request);
+	return window_cache_plan(batch->loaded->plan->windows, &request);
 }
 
 static bool can_have_jump(const struct breakpoint *breakpoint)
@@ -167,15 +168,14 @@ static bool regroup(const struct batch *outer, const struct window_refusal *refu
 	uint64_t taken_at = refusal->taken_at;
 	arrput(batch.sites, refusal->site);
 	for (int attempt = 0; !fits && attempt < MOST_REGROUPINGS && widen(&batch, taken_at); attempt++) {
-		struct window_plan plan;
-		plan_batch(&batch, &plan);
-		fits = !arrlen(plan.refusals);
-		taken_at = fits ? 0 : plan.refusals->taken_at;
+		SORT(batch.sites, compare_leading_u64);
+		const struct window_plan *plan = plan_batch(&batch);
+		fits = !arrlen(plan->refusals);
+		taken_at = fits ? 0 : plan->refusals->taken_at;
 		for (size_t i = 0; fits && i < arrlenu(batch.replaced); i++)
 			patch_discard(batch.thread, batch.replaced[i]);
 		if (fits)
-			build(&batch, &plan, made);
-		window_plan_release(&plan);
+			build(&batch, plan, made);
 	}
 	arrfree(batch.sites);
 	arrfree(batch.replaced);
@@ -184,14 +184,13 @@ static bool regroup(const struct batch *outer, const struct window_refusal *refu
 
 static void install_batch(struct batch *batch, struct patch ***made)
 {
-	struct window_plan plan;
-	plan_batch(batch, &plan);
-	build(batch, &plan, made);
-	FOR_EACH(refusal, plan.refusals)
+	const struct window_plan *plan = plan_batch(batch);
+	SCOPED(array_free) struct window_refusal *refusals = COPY_OF(plan->refusals);
+	build(batch, plan, made);
+	FOR_EACH(refusal, refusals)
 		if (!patch_over(batch->thread->space, refusal->site + batch->loaded->module.bias) &&
 		    !regroup(batch, refusal, made))
 			refuse(batch, refusal->site, refusal->reason);
-	window_plan_release(&plan);
 }
 
 void install_pending(struct thread *thread)

@@ -27,8 +27,8 @@ void audit_probes(struct thread *thread)
 {
 	struct address_space *space = thread->space;
 	task_hold_writes(thread->task);
-	for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++) {
-		const struct breakpoint *breakpoint = space->breakpoints[i].value;
+	for (ptrdiff_t i = 0; i < arrlen(space->breakpoints); i++) {
+		const struct breakpoint *breakpoint = space->breakpoints[i];
 		if (breakpoint->site && breakpoint->planted && is_gone(thread, breakpoint))
 			tracee_miss_site(space->tracee, breakpoint->site,
 					 "the program reloaded its code from the file, which removed the probes");

@@ -109,8 +109,8 @@ static struct copied_probe *list_traps(struct thread *thread)
 	if (is_known_code(space, address) || !thread_has_trapped(thread, &(bool){ false }))
 		return NULL;
 	struct copied_probe *traps = ENGINE_ASK(space->tracee, list_jumps_to, space, address);
-	for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++)
-		arrput(traps, ((struct copied_probe){ space->breakpoints[i].key, address }));
+	for (ptrdiff_t i = 0; i < arrlen(space->breakpoints); i++)
+		arrput(traps, ((struct copied_probe){ space->breakpoints[i]->insn.address, address }));
 	return traps;
 }
 

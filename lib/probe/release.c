@@ -12,11 +12,11 @@ void space_restore_code(struct address_space *space)
 	// A thread that is dying has no memory to write through, so each is tried until the traps are out.
 	FOR_EACH(thread, space->threads) {
 		uint8_t byte;
-		if (!hmlen(space->breakpoints) || !task_read((*thread)->task, arena_scratch(space), &byte, 1))
+		if (!arrlen(space->breakpoints) || !task_read((*thread)->task, arena_scratch(space), &byte, 1))
 			continue;
 		ENGINE_TELL(space->tracee, restore_code, *thread);
-		for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++)
-			breakpoint_unplant(*thread, space->breakpoints[i].value);
+		for (ptrdiff_t i = 0; i < arrlen(space->breakpoints); i++)
+			breakpoint_unplant(*thread, space->breakpoints[i]);
 		break;
 	}
 }

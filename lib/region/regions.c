@@ -1,8 +1,8 @@
 #include "region/regions.h"
 
 #include "base/text.h"
-#include "region/code_map.h"
 #include "region/shortlists.h"
+#include "region/window_cache.h"
 
 enum { MOST_SPECS = 10000 };
 
@@ -19,7 +19,7 @@ static void plan_destroy(struct site_plan *plan)
 	}
 	FOR_EACH(ifunc, plan->ifuncs)
 		free(ifunc->symbol);
-	code_map_cache_destroy(plan->maps);
+	window_cache_destroy(plan->windows);
 	shortlists_free(plan->shortlists);
 	hmfree(plan->sites);
 	arrfree(plan->ifuncs);

@@ -40,11 +40,11 @@ struct site_plan {
 	struct {
 		uint64_t key;
 		struct site *value;
-	} * sites;		     // map, by address. Sites are only added, and never move.
-	struct site **changed;	     // array: each time that one has gained an action after its first
-	struct ifunc *ifuncs;	     // array
-	struct code_map_cache *maps; // For window_plan_init.
-	bool is_program;	     // The file that the user ran.
+	} * sites;	       // map, by address. Sites are only added, and never move.
+	struct site **changed; // array: each time that one has gained an action after its first
+	struct ifunc *ifuncs;  // array
+	struct window_cache *windows;
+	bool is_program; // The file that the user ran.
 	bool searched_deeper;
 
 	// Private to lib/region.

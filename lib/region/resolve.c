@@ -1,9 +1,9 @@
 #include "region/resolve.h"
 
 #include "base/text.h"
-#include "region/code_map.h"
 #include "region/functions.h"
 #include "region/ranges.h"
+#include "region/window_cache.h"
 
 static bool names_file(const struct spec *spec, const struct binary *bin)
 {
@@ -36,7 +36,7 @@ struct site_plan *region_set_plan(struct region_set *set, struct binary *bin, en
 			return *plan;
 	struct site_plan *plan = NEW(struct site_plan);
 	*plan = (struct site_plan){ .binary = bin,
-				    .maps = code_map_cache_create(bin),
+				    .windows = window_cache_create(bin),
 				    .is_program = role == ROLE_PROGRAM,
 				    .searched_deeper = role == ROLE_VDSO };
 	arrput(set->plans, plan);

@@ -50,6 +50,6 @@ struct window_plan {
 };
 
 // Every site is then either among the instructions of exactly one group, or refused. `maps` stands for the file, and
-// makes later requests cheap: use the one in its site_plan.
+// makes later requests cheap.
 void window_plan_init(struct window_plan *plan, struct code_map_cache *maps, const struct window_request *request);
 void window_plan_release(struct window_plan *plan);

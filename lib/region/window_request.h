@@ -20,7 +20,8 @@ struct window_request {
 	size_t site_count;
 	enum window_shapes shapes;
 	// NULL, or tells which bytes must be left alone. It must cover traps that are to stay, and for each group that
-	// is installed already, its jumps, its trampolines and all bytes of all its instructions.
+	// is installed already, its jumps, its trampolines and all bytes of all its instructions. A span is
+	// taken if any byte of it is.
 	bool (*is_taken)(void *context, struct span span);
 	void *context;
 	bool moves_syscalls; // The sites that are system calls never sleep, and so may be moved.

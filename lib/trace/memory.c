@@ -12,6 +12,7 @@
 enum { HELD_PAGE_SIZE = 4096 };
 
 struct held_page {
+	uint64_t start;
 	size_t changed_start, changed_end;
 	bool is_writable;
 	uint8_t bytes[HELD_PAGE_SIZE];
@@ -89,14 +90,17 @@ static struct held_page *hold_page(struct task *task, uint64_t address, size_t s
 	uint64_t start = address - address % HELD_PAGE_SIZE;
 	if (!space->holds || size > HELD_PAGE_SIZE - (address - start))
 		return NULL;
-	struct held_page *page = hmget(space->held, start);
+	struct held_page *page = address_map_get(&space->held_by_address, start);
 	if (page)
 		return page;
 	page = NEW(struct held_page);
-	if (read_now(task, start, page->bytes, HELD_PAGE_SIZE))
-		hmput(space->held, start, page);
-	else
-		free(TAKE(page));
+	page->start = start;
+	if (!read_now(task, start, page->bytes, HELD_PAGE_SIZE)) {
+		free(page);
+		return NULL;
+	}
+	arrput(space->held, page);
+	address_map_add(&space->held_by_address, start, page);
 	return page;
 }
 
@@ -145,10 +149,10 @@ void task_hold_writes(struct task *task)
 void task_flush_writes(struct task *task)
 {
 	struct space *space = task->space;
-	for (ptrdiff_t i = 0; i < hmlen(space->held); i++) {
-		struct held_page *page = space->held[i].value;
+	for (ptrdiff_t i = 0; i < arrlen(space->held); i++) {
+		struct held_page *page = space->held[i];
 		if (page->changed_end)
-			write_now(task, space->held[i].key + page->changed_start, page->bytes + page->changed_start,
+			write_now(task, page->start + page->changed_start, page->bytes + page->changed_start,
 				  page->changed_end - page->changed_start);
 		page->changed_end = 0;
 	}
@@ -160,9 +164,10 @@ void task_release_writes(struct task *task)
 	if (--space->holds)
 		return;
 	task_flush_writes(task);
-	for (ptrdiff_t i = 0; i < hmlen(space->held); i++)
-		free(space->held[i].value);
-	hmfree(space->held);
+	for (ptrdiff_t i = 0; i < arrlen(space->held); i++)
+		free(space->held[i]);
+	arrfree(space->held);
+	address_map_clear(&space->held_by_address);
 }
 
 static bool read_word(void *task, uint64_t address, uint64_t *out)

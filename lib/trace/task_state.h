@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/address_map.h"
 
 #include <sys/types.h>
 
@@ -10,10 +11,8 @@ struct space {
 	bool is_borrowed; // Descriptors are scarce, so it is closed after each use.
 	size_t tasks;
 	unsigned holds;
-	struct {
-		uint64_t key;
-		struct held_page *value;
-	} * held;	       // map: while writes are held
+	struct held_page **held; // array: while writes are held
+	struct address_map held_by_address;
 	uint64_t random_bytes; // Their address, once it is known.
 };
 

@@ -17,16 +17,18 @@ struct address_space *space_fork(const struct address_space *parent)
 	space->threads = NULL;
 	space->replays = NULL;
 	space->breakpoints = NULL;
+	space->breakpoints_by_address = (struct address_map){ 0 };
 	space->modules = COPY_OF(parent->modules);
 	space->stacks = COPY_OF(parent->stacks);
 	space->arenas = COPY_OF(parent->arenas);
 	FOR_EACH(arena, space->arenas)
 		arena->owners = COPY_OF(arena->owners);
-	for (ptrdiff_t i = 0; i < hmlen(parent->breakpoints); i++) {
+	address_map_reserve(&space->breakpoints_by_address, arrlenu(parent->breakpoints));
+	FOR_EACH(breakpoint, parent->breakpoints) {
 		struct breakpoint *copy = NEW(struct breakpoint);
-		*copy = *parent->breakpoints[i].value;
+		*copy = **breakpoint;
 		copy->expected = 0;
-		hmput(space->breakpoints, copy->insn.address, copy);
+		space_add_breakpoint(space, copy);
 	}
 	ENGINE_TELL(space->tracee, create_space, space, parent);
 	return space;
@@ -34,9 +36,10 @@ struct address_space *space_fork(const struct address_space *parent)
 
 void space_destroy(struct address_space *space)
 {
-	for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++)
-		free(space->breakpoints[i].value);
-	hmfree(space->breakpoints);
+	FOR_EACH(breakpoint, space->breakpoints)
+		free(*breakpoint);
+	arrfree(space->breakpoints);
+	address_map_clear(&space->breakpoints_by_address);
 	FOR_EACH(arena, space->arenas)
 		arrfree(arena->owners);
 	arrfree(space->arenas);
@@ -55,6 +58,12 @@ struct loaded *space_module_at(const struct address_space *space, uint64_t addre
 		if (span_holds(space->modules[i].module.span, address))
 			return &space->modules[i];
 	return NULL;
+}
+
+void space_add_breakpoint(struct address_space *space, struct breakpoint *breakpoint)
+{
+	arrput(space->breakpoints, breakpoint);
+	address_map_add(&space->breakpoints_by_address, breakpoint->insn.address, breakpoint);
 }
 
 bool space_moves_code(const struct address_space *space)

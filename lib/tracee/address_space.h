@@ -1,6 +1,7 @@
 // The memory that some threads share, with the files and the breakpoints in it.
 #pragma once
 
+#include "base/address_map.h"
 #include "tracee/hook.h"
 #include "tracee/pointer_guard.h"
 #include "tracee/tracee.h"
@@ -60,11 +61,9 @@ struct replay {
 
 struct address_space {
 	struct tracee *tracee;
-	struct thread **threads; // array
-	struct {
-		uint64_t key;
-		struct breakpoint *value;
-	} * breakpoints;		// map
+	struct thread **threads;	 // array
+	struct breakpoint **breakpoints; // array
+	struct address_map breakpoints_by_address;
 	struct arena *arenas;		// array
 	struct loaded *modules;		// array
 	struct coroutine_stack *stacks; // array, sorted
@@ -86,10 +85,11 @@ struct address_space *space_create(struct tracee *tracee);
 struct address_space *space_fork(const struct address_space *parent);
 void space_destroy(struct address_space *space);
 struct loaded *space_module_at(const struct address_space *space, uint64_t address);
+void space_add_breakpoint(struct address_space *space, struct breakpoint *breakpoint); // Takes it over.
 // Whether the engine may replace instructions here.
 bool space_moves_code(const struct address_space *space);
 
 static inline struct breakpoint *breakpoint_at(struct address_space *space, uint64_t address)
 {
-	return hmget(space->breakpoints, address);
+	return address_map_get(&space->breakpoints_by_address, address);
 }

@@ -41,7 +41,7 @@ struct breakpoint *breakpoint_plant_trap(struct thread *thread, uint64_t address
 		breakpoint->insn = insn;
 		breakpoint->may_be_relocated =
 			space_module_at(thread->space, address)->module.binary->has_text_relocations;
-		hmput(thread->space->breakpoints, address, breakpoint);
+		space_add_breakpoint(thread->space, breakpoint);
 	}
 	if (!breakpoint->planted)
 		write_first_bytes(thread, breakpoint, true);
@@ -123,21 +123,24 @@ struct breakpoint *breakpoint_leave_slot(struct thread *thread)
 
 void breakpoints_forget(struct address_space *space, struct span span)
 {
-	for (ptrdiff_t i = hmlen(space->breakpoints); i--;) {
-		uint64_t address = space->breakpoints[i].key;
-		if (!span_holds(span, address))
+	size_t kept = 0;
+	FOR_EACH(each, space->breakpoints) {
+		if (!span_holds(span, (*each)->insn.address)) {
+			space->breakpoints[kept++] = *each;
 			continue;
-		arena_free_slot(space, space->breakpoints[i].value->slot);
-		free(space->breakpoints[i].value);
-		(void)hmdel(space->breakpoints, address);
+		}
+		arena_free_slot(space, (*each)->slot);
+		address_map_remove(&space->breakpoints_by_address, (*each)->insn.address);
+		free(*each);
 	}
+	TRUNCATE(space->breakpoints, kept);
 }
 
 void breakpoints_rewrite_since(struct thread *thread, uint64_t generation)
 {
 	struct address_space *space = thread->space;
-	for (ptrdiff_t i = 0; i < hmlen(space->breakpoints); i++) {
-		struct breakpoint *breakpoint = space->breakpoints[i].value;
+	for (ptrdiff_t i = 0; i < arrlen(space->breakpoints); i++) {
+		struct breakpoint *breakpoint = space->breakpoints[i];
 		if (breakpoint->generation <= generation)
 			continue;
 		if (breakpoint->slot)

@@ -4,7 +4,7 @@
 #include "binary/sections.h"
 #include "binary/symbols.h"
 #include "region/code_map.h"
-#include "region/window_plan.h"
+#include "region/window_cache.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -286,6 +286,25 @@ TEST(a_refusal_names_the_bytes_that_were_taken)
 	close_module(module);
 }
 
+TEST(a_plan_is_kept_for_as_long_as_the_same_bytes_are_taken)
+{
+	struct module module = open_module(NULL);
+	struct window_cache *cache = window_cache_create(module.bin);
+	struct span function = function_named(module, "false_alarm"), taken = { 0 };
+	uint64_t site = function.end - 1;
+	struct window_request request = { &site, 1, WINDOWS_ANY, overlaps, &taken, false };
+	for (int round = 0; round < 4; round++) {
+		bool is_crowded = round % 2;
+		taken = is_crowded ? (struct span){ function.start, site } : (struct span){ 0 };
+		const struct window_plan *plan = window_cache_plan(cache, &request);
+		assert_int_equal(arrlen(plan->groups), !is_crowded);
+		assert_int_equal(arrlen(plan->refusals), is_crowded);
+		assert_ptr_equal(window_cache_plan(cache, &request), plan);
+	}
+	window_cache_destroy(cache);
+	close_module(module);
+}
+
 TEST(a_function_without_a_size_ends_before_the_linkage_table)
 {
 	struct module module = open_module(NULL);
@@ -539,6 +558,7 @@ RUN_TESTS(cmocka_unit_test(a_window_covers_branch_targets_by_relocating_the_bran
 	  cmocka_unit_test(a_return_traps_if_what_leads_to_it_cannot_be_redirected),
 	  cmocka_unit_test(a_short_loop_is_relocated_whole_or_not_at_all),
 	  cmocka_unit_test(a_refusal_names_the_bytes_that_were_taken),
+	  cmocka_unit_test(a_plan_is_kept_for_as_long_as_the_same_bytes_are_taken),
 	  cmocka_unit_test(a_function_without_a_size_ends_before_the_linkage_table),
 	  cmocka_unit_test(libc_computes_the_same_with_windows_all_over_it),
 	  cmocka_unit_test(no_way_that_objdump_sees_leads_into_a_window_in_libc_or_libm))
