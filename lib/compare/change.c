@@ -1,6 +1,7 @@
 // How much one figure has changed.
 #include "compare/change.h"
 
+#include "base/text.h"
 #include "profile/median.h"
 
 double *run_values_of(const struct region_result *region, size_t event, enum basis basis)
@@ -18,9 +19,39 @@ double *run_values_of(const struct region_result *region, size_t event, enum bas
 	return samples;
 }
 
-bool figure_is_work(const struct profile *profile, const struct region_result *region, size_t event)
+static bool is_work(struct figure_place place)
 {
-	return event_name_is_work(profile->events[event].canonical) && !(region->figures[event].marks & MARK_SCALED);
+	return event_name_is_work(place.profile->events[place.event].canonical) &&
+	       !(place.region->figures[place.event].marks & MARK_SCALED);
+}
+
+static bool is_from_hardware(struct figure_place place)
+{
+	const struct profile_event *event = &place.profile->events[place.event];
+	return (text_equal(event->canonical, "instructions") || text_equal(event->canonical, "branches")) &&
+	       !event_is_translated(event);
+}
+
+// NaN if they were not counted.
+static double faults_at(struct figure_place place, enum basis basis)
+{
+	ptrdiff_t event = profile_find_event(place.profile, "page-faults");
+	return event < 0 ? NAN
+			 : place.region->figures[event].total / (basis == BASIS_PER_CALL ? place.region->calls : 1);
+}
+
+struct repeatability repeatability_of(struct figure_place before, struct figure_place after, enum basis basis)
+{
+	struct repeatability result = { is_work(before) && is_work(after), 0 };
+	double total = before.region->figures[before.event].total;
+	if (!result.is_work || !(is_from_hardware(before) || is_from_hardware(after)) || !(total > 0))
+		return result;
+	result.tolerance = HARDWARE_TOLERANCE * total + HARDWARE_TOLERANCE_FLOOR;
+	if (basis == BASIS_PER_CALL)
+		result.tolerance /= before.region->calls;
+	// The faults that both sides had add the same to both.
+	result.tolerance += fmax(0, fabs(faults_at(after, basis) - faults_at(before, basis)));
+	return result;
 }
 
 static double relative(double before, double after)
@@ -36,8 +67,8 @@ static double *logarithms(const double *values)
 	return logs;
 }
 
-struct change change_between(struct rank_tables *tables, const double *before, const double *after, bool is_work,
-			     size_t family)
+struct change change_between(struct rank_tables *tables, const double *before, const double *after,
+			     struct repeatability repeatability, size_t family)
 {
 	SCOPED(array_free) double *old = sorted_known(before);
 	SCOPED(array_free) double *new = sorted_known(after);
@@ -60,9 +91,10 @@ struct change change_between(struct rank_tables *tables, const double *before, c
 					    : relative(change.before, change.before + from[i]);
 		change.p = shift.p;
 	}
-	if (is_work && isnan(change.low)) {
-		change.low = relative(arrlast(old), *new);
-		change.high = relative(*old, arrlast(new));
+	if (repeatability.is_work && isnan(change.low)) {
+		change.low = relative(arrlast(old), fmax(0, *new - repeatability.tolerance));
+		change.high = relative(*old, arrlast(new) + repeatability.tolerance);
+		change.tolerance = change.before > 0 ? repeatability.tolerance / change.before : 0;
 		change.p = NAN;
 		change.at_face_value = true;
 	}

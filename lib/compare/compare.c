@@ -92,19 +92,46 @@ static struct error *check_conditions(struct comparison *comparison)
 	return NULL;
 }
 
+// The first few, and how many more there are. NULL for none. The caller frees it.
+static char *some_of(const char *const *names)
+{
+	char *text = NULL;
+	for (size_t i = 0; i < LESSER(arrlenu(names), (size_t)MOST_REGIONS_NAMED); i++)
+		text_append(&text, "%s%s", i ? ", " : "", names[i]);
+	if (arrlen(names) > MOST_REGIONS_NAMED)
+		text_append(&text, " and %zu more", arrlenu(names) - MOST_REGIONS_NAMED);
+	return text;
+}
+
 static void warn_of_traps(struct comparison *comparison, enum trapped_side side)
 {
-	SCOPED(free) char *names = NULL;
-	size_t count = 0;
+	SCOPED(array_free) const char **regions = NULL;
 	FOR_EACH(pair, comparison->pairs)
-		if (pair->before && pair->after &&
-		    trapped_side_of(comparison->before, comparison->after, pair) == side &&
-		    ++count <= MOST_REGIONS_NAMED)
-			text_append(&names, "%s%s", names ? ", " : "", pair->name);
-	if (count > MOST_REGIONS_NAMED)
-		text_append(&names, " and %zu more", count - MOST_REGIONS_NAMED);
+		if (pair->before && pair->after && trapped_side_of(comparison->before, comparison->after, pair) == side)
+			arrput(regions, pair->name);
+	SCOPED(free) char *names = some_of(regions);
 	if (names)
 		warn(comparison, "no verdict on time for %s: %s", names, trapped_side_describe(side));
+}
+
+static void warn_of_breakdowns(struct comparison *comparison, bool on_new_side)
+{
+	SCOPED(array_free) const char **regions = NULL;
+	SCOPED(free) char *absence = NULL;
+	FOR_EACH(pair, comparison->pairs) {
+		struct breakdown breakdown;
+		if (!pair->before || !pair->after ||
+		    !breakdown_of(on_new_side ? comparison->after : comparison->before,
+				  on_new_side ? pair->after : pair->before, -1, &breakdown) ||
+		    !breakdown.flaw)
+			continue;
+		arrput(regions, pair->name);
+		absence = absence ? absence : breakdown_absence(&breakdown);
+	}
+	SCOPED(free) char *names = some_of(regions);
+	if (names)
+		warn(comparison, "top-down is not compared for %s: on the %s side it is %s", names,
+		     on_new_side ? "new" : "old", absence);
 }
 
 struct builder {
@@ -118,10 +145,12 @@ static void judge(struct change_row *row, size_t runs, bool steady, size_t famil
 	const struct change *change = &row->change;
 	bool more_is_better = row->basis == BASIS_SHARE &&
 			      (text_equal(row->event, "retiring") || text_equal(row->event, "light_operations"));
+	// An interval reaches twice the tolerance when the counts differ by no more than it.
+	double band = fmax(SAME_WITHIN, 2 * change->tolerance);
 	row->runs_needed = NAN;
 	if (change->low > 0 || change->high < 0) {
 		row->verdict = (change->low > 0) == more_is_better ? VERDICT_BETTER : VERDICT_WORSE;
-	} else if ((change->low >= -SAME_WITHIN && change->high <= SAME_WITHIN) ||
+	} else if ((change->low >= -band && change->high <= band) ||
 		   ((steady || change->before == 0) && runs > 1 && change->estimate == 0 &&
 		    change->after == change->before)) {
 		row->verdict = VERDICT_SAME;
@@ -147,30 +176,30 @@ static bool varies(const double *samples)
 }
 
 // Takes over the samples.
-static void add_row(struct builder *builder, struct region_pair *pair, struct change_row row, bool is_work,
-		    double *before, double *after)
+static void add_row(struct builder *builder, struct region_pair *pair, struct change_row row,
+		    struct repeatability repeatability, double *before, double *after)
 {
 	size_t *family = &builder->comparison->family;
 	if (before && after && row.marks & MARK_DISTORTED) {
-		row.change = (struct change){ median_of(before), median_of(after), NAN, NAN, NAN, NAN, false };
+		row.change = (struct change){ median_of(before), median_of(after), NAN, NAN, NAN, NAN, false, 0 };
 		row.verdict = VERDICT_NONE;
 		row.runs_needed = NAN;
 		if (builder->tables)
 			arrput(pair->rows, row);
 	} else if (before && after && !builder->tables) {
-		*family += !row.repeats_other &&
-			   (varies(before) || varies(after) || (!is_work && arrlen(after) == 1 && *before != *after));
+		*family += !row.repeats_other && (varies(before) || varies(after) ||
+						  (!repeatability.is_work && arrlen(after) == 1 && *before != *after));
 	} else if (before && after) {
 		if (row.basis == BASIS_SHARE) {
 			struct shift shift = shift_between(builder->tables, before, after, *family);
 			row.change = (struct change){ median_of(before), median_of(after), shift.estimate, shift.low,
-						      shift.high,	 shift.p,	   false };
+						      shift.high,	 shift.p,	   false,	   0 };
 		} else if (row.repeats_other) {
 			row.change = arrlast(pair->rows).change;
 			row.change.before = median_of(before);
 			row.change.after = median_of(after);
 		} else {
-			row.change = change_between(builder->tables, before, after, is_work, *family);
+			row.change = change_between(builder->tables, before, after, repeatability, *family);
 		}
 		judge(&row, LESSER(arrlenu(before), arrlenu(after)), !varies(before) && !varies(after), *family);
 		arrput(pair->rows, row);
@@ -183,9 +212,11 @@ static void sample_shares(const struct profile *profile, const struct region_res
 			  double *samples[NODE_COUNT], unsigned *marks)
 {
 	struct breakdown breakdown;
+	if (!breakdown_of(profile, region, -1, &breakdown) || breakdown.flaw)
+		return;
 	for (ptrdiff_t run = 0;
 	     run < GREATER(arrlen(region->figures->runs), 1) && breakdown_of(profile, region, run, &breakdown); run++) {
-		*marks |= breakdown.marks;
+		*marks |= breakdown.flaw ? 0 : breakdown.marks;
 		for (size_t node = 0; node < NODE_COUNT; node++)
 			if (isfinite(breakdown.shares[node]))
 				arrput(samples[node], breakdown.shares[node]);
@@ -201,7 +232,7 @@ static void add_shares(struct builder *builder, struct region_pair *pair, unsign
 		struct change_row row = {
 			.event = topdown_nodes[node].key, .unit = "share", .basis = BASIS_SHARE, .marks = marks
 		};
-		add_row(builder, pair, row, false, before[node], after[node]);
+		add_row(builder, pair, row, (struct repeatability){ 0 }, before[node], after[node]);
 	}
 }
 
@@ -213,24 +244,25 @@ static void add_rows(struct builder *builder, struct region_pair *pair)
 			  !varies(after->call_runs);
 	unsigned trap_marks =
 		trapped_side_of(comparison->before, comparison->after, pair) == TRAPPED_ALIKE ? 0 : MARK_DISTORTED;
-	add_row(builder, pair, (struct change_row){ .event = "calls", .unit = "count" }, true,
-		run_values_of(before, 0, BASIS_CALLS), run_values_of(after, 0, BASIS_CALLS));
+	add_row(builder, pair, (struct change_row){ .event = "calls", .unit = "count" },
+		(struct repeatability){ .is_work = true }, run_values_of(before, 0, BASIS_CALLS),
+		run_values_of(after, 0, BASIS_CALLS));
 	for (size_t event = 0; event < arrlenu(comparison->after->events); event++) {
 		const struct profile_event *facts = &comparison->after->events[event];
 		if (builder->old_events[event] < 0 || facts->hidden)
 			continue;
 		size_t old = (size_t)builder->old_events[event];
-		bool is_work = figure_is_work(comparison->before, before, old) &&
-			       figure_is_work(comparison->after, after, event);
+		struct figure_place from = { comparison->before, before, old },
+				    to = { comparison->after, after, event };
 		struct change_row row = { .event = facts->key, .unit = facts->unit, .basis = BASIS_PER_CALL };
 		row.marks = before->figures[old].marks | after->figures[event].marks;
 		row.marks |= event_name_is_work(facts->canonical) ? 0 : trap_marks;
-		add_row(builder, pair, row, is_work, run_values_of(before, old, row.basis),
-			run_values_of(after, event, row.basis));
+		add_row(builder, pair, row, repeatability_of(from, to, row.basis),
+			run_values_of(before, old, row.basis), run_values_of(after, event, row.basis));
 		row.basis = BASIS_TOTAL;
 		row.repeats_other = same_calls;
-		add_row(builder, pair, row, is_work, run_values_of(before, old, row.basis),
-			run_values_of(after, event, row.basis));
+		add_row(builder, pair, row, repeatability_of(from, to, row.basis),
+			run_values_of(before, old, row.basis), run_values_of(after, event, row.basis));
 	}
 	add_shares(builder, pair, trap_marks);
 }
@@ -283,6 +315,8 @@ struct error *comparison_create(const struct profile *before, const struct profi
 	comparison->pairs = pair_regions(before, after);
 	warn_of_traps(comparison, TRAPPED_OLD);
 	warn_of_traps(comparison, TRAPPED_NEW);
+	warn_of_breakdowns(comparison, false);
+	warn_of_breakdowns(comparison, true);
 	struct builder builder = { .comparison = comparison };
 	for (size_t i = 0; i < arrlenu(after->events); i++)
 		arrput(builder.old_events, comparison_old_event(comparison, i));

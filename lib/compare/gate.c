@@ -82,7 +82,8 @@ struct error *gates_check_runs(const struct limit *limits, const struct profile 
 struct trial {
 	size_t result;
 	double *before, *after; // arrays
-	bool is_work, is_distorted;
+	struct repeatability repeatability;
+	bool is_distorted, is_scaled_work;
 };
 
 struct gating {
@@ -129,8 +130,12 @@ static const char *take_samples(const struct gating *gating, const struct limit 
 	trial->is_distorted = event >= 0 && marks & MARK_DISTORTED;
 	trial->after = run_values_of(pair->after, new, basis);
 	trial->before = limit->relative ? run_values_of(pair->before, (size_t)old, basis) : NULL;
-	trial->is_work =
-		event == EVENT_CALLS || (figure_is_work(gating->profile, pair->after, new) && !(marks & MARK_SCALED));
+	struct figure_place to = { gating->profile, pair->after, new }, from = to;
+	if (limit->relative)
+		from = (struct figure_place){ gating->comparison->before, pair->before, (size_t)old };
+	trial->repeatability =
+		event == EVENT_CALLS ? (struct repeatability){ .is_work = true } : repeatability_of(from, to, basis);
+	trial->is_scaled_work = marks & MARK_SCALED && event_name_is_work(gating->profile->events[new].canonical);
 	return !trial->after || (limit->relative && !trial->before) ? "the event was unavailable" : NULL;
 }
 
@@ -144,7 +149,7 @@ static void add_result(struct gating *gating, const struct limit *limit, const s
 				      event ? event->unit : "count",
 				      GATE_UNMEASURED,
 				      why_no_region(pair, limit->relative),
-				      { NAN, NAN, NAN, NAN, NAN, NAN, false },
+				      { NAN, NAN, NAN, NAN, NAN, NAN, false, 0 },
 				      *pair };
 	struct trial trial = { .result = arrlenu(gating->results) };
 	if (result.reason && is_incidental(pair, subject))
@@ -161,15 +166,19 @@ static void add_result(struct gating *gating, const struct limit *limit, const s
 	}
 	arrput(gating->results, result);
 	arrput(gating->trials, trial);
-	gating->family += !result.reason && (!trial.is_work || arrlen(trial.after) > 1);
+	gating->family += !result.reason && (!trial.repeatability.is_work || arrlen(trial.after) > 1);
 }
 
 static void add_unmatched(struct gating *gating, const struct limit *limit, const char *reason)
 {
-	struct gate_result result = {
-		limit, NULL, limit->subject, "count", GATE_UNMEASURED, reason, { NAN, NAN, NAN, NAN, NAN, NAN, false },
-		{ 0 }
-	};
+	struct gate_result result = { limit,
+				      NULL,
+				      limit->subject,
+				      "count",
+				      GATE_UNMEASURED,
+				      reason,
+				      { NAN, NAN, NAN, NAN, NAN, NAN, false, 0 },
+				      { 0 } };
 	arrput(gating->results, result);
 }
 
@@ -206,9 +215,13 @@ static void add_limit(struct gating *gating, const struct limit *limit, const st
 static struct change against_budget(const struct trial *trial, size_t family)
 {
 	SCOPED(array_free) double *sorted = sorted_known(trial->after);
-	struct change change = { NAN, median_of_sorted(sorted), median_of_sorted(sorted), NAN, NAN, NAN, false };
-	if (!median_interval(sorted, family, &change.low, &change.high) && trial->is_work)
-		change = (struct change){ NAN, change.after, change.after, *sorted, arrlast(sorted), NAN, true };
+	struct change change = { NAN, median_of_sorted(sorted), median_of_sorted(sorted), NAN, NAN, NAN, false, 0 };
+	if (!median_interval(sorted, family, &change.low, &change.high) && trial->repeatability.is_work) {
+		change.tolerance = trial->repeatability.tolerance;
+		change.low = fmax(0, *sorted - change.tolerance);
+		change.high = arrlast(sorted) + change.tolerance;
+		change.at_face_value = true;
+	}
 	return change;
 }
 
@@ -221,9 +234,15 @@ static struct error *run_trial(struct gating *gating, struct rank_tables *tables
 		return NULL;
 	if (trial->is_distorted)
 		return distorted(limit, result->event);
-	result->change = limit->relative
-				 ? change_between(tables, trial->before, trial->after, trial->is_work, gating->family)
-				 : against_budget(trial, gating->family);
+	result->change = limit->relative ? change_between(tables, trial->before, trial->after, trial->repeatability,
+							  gating->family)
+					 : against_budget(trial, gating->family);
+	if (isnan(result->change.low) && trial->is_scaled_work)
+		return error_hint(error_new("the limit '%s' needs more runs: %s was scaled, and so is noisy",
+					    limit->text, result->event),
+				  "count it exactly with --passes or with -e %s alone, or measure with -n %zu or more",
+				  result->event,
+				  limit->relative ? runs_for_shift(gating->family) : runs_for_median(gating->family));
 	if (isnan(result->change.low))
 		return too_few_runs(limit,
 				    limit->relative ? LESSER(arrlenu(trial->before), arrlenu(trial->after))

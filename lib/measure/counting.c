@@ -105,7 +105,9 @@ static struct error *add_topdown(struct counting *counting, const struct countin
 	const struct core_pmu *core = NULL;
 	TRY(counting_find_topdown(&counting->list.cores, request->cpus, &core, &counting->topdown));
 	if (request->topdown_level > topdown_depth(counting->topdown))
-		return error_hint(error_new("this CPU (%s) has only level 1 of top-down", counting->topdown->name),
+		return error_hint(error_new("this CPU (%s) has only level 1 of top-down: its maker has published no "
+					    "formulas for level 2",
+					    counting->topdown->name),
 				  "use --topdown");
 	counting->topdown_level = request->topdown_level;
 	SCOPED(array_free) const struct term **terms = topdown_events(counting->topdown, request->topdown_level);

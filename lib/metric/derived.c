@@ -98,6 +98,30 @@ static double count_named(void *context, const char *name)
 	return NAN;
 }
 
+static bool has_level_1_counts(const struct topdown_model *model, struct count_source source)
+{
+	SCOPED(array_free) const struct term **terms = topdown_events(model, 1);
+	FOR_EACH(term, terms)
+		if (isnan(source.count(source.context, (*term)->text)))
+			return false;
+	return true;
+}
+
+static void find_flaw(const struct topdown_model *model, struct count_source source, struct breakdown *breakdown)
+{
+	bool scaled = breakdown->marks & MARK_SCALED;
+	if (!has_level_1_counts(model, source)) {
+		breakdown->flaw = "its events never had a turn on the counters";
+		breakdown->remedy = "try --passes";
+		return;
+	}
+	breakdown->flaw = topdown_flaw(model, source, breakdown->shares, scaled || breakdown->too_short);
+	if (breakdown->flaw)
+		breakdown->remedy = breakdown->too_short ? "these calls are too short, so measure a caller"
+				    : scaled		 ? "the events took turns, so try --passes"
+							 : "a hypervisor may be filtering the events";
+}
+
 bool breakdown_of(const struct profile *profile, const struct region_result *region, ptrdiff_t run,
 		  struct breakdown *out)
 {
@@ -105,10 +129,22 @@ bool breakdown_of(const struct profile *profile, const struct region_result *reg
 	struct totals_scope scope = { profile, region, run, 0 };
 	if (!model || region->status != STATUS_MEASURED)
 		return false;
-	topdown_evaluate(model, profile->topdown_level >= 2 ? 2 : 1, (struct count_source){ count_named, &scope },
-			 out->shares);
-	out->bottleneck = topdown_bottleneck(model, out->shares);
+	struct count_source source = { count_named, &scope };
+	*out = (struct breakdown){ 0 };
+	topdown_evaluate(model, profile->topdown_level >= 2 ? 2 : 1, source, out->shares);
 	out->too_short = region->figures->total < SHORTEST_TRUSTED_CALL * region->calls;
 	out->marks = scope.marks | (out->too_short ? MARK_APPROXIMATE : 0);
+	find_flaw(model, source, out);
+	if (out->flaw) {
+		out->marks |= MARK_UNAVAILABLE;
+		for (size_t node = 0; node < NODE_COUNT; node++)
+			out->shares[node] = NAN;
+	}
+	out->bottleneck = topdown_bottleneck(model, out->shares);
 	return true;
+}
+
+char *breakdown_absence(const struct breakdown *breakdown)
+{
+	return breakdown->flaw ? text_format("unavailable, as %s; %s", breakdown->flaw, breakdown->remedy) : NULL;
 }

@@ -111,13 +111,17 @@ static const struct term slotted[] = {
 	{ "retired", "UOPS_RETIRED.SLOTS", 0x2c2, MAIN },
 	{ "undelivered", "IDQ_UOPS_NOT_DELIVERED.CORE", 0x19c, MAIN },
 	{ "backend", "TOPDOWN.BACKEND_BOUND_SLOTS", 0x2a4, MAIN },
-	{ "heavy", "UOPS_RETIRED.HEAVY", 0x1c2, MAIN },
-	{ "wrong_path", "TOPDOWN.BR_MISPREDICT_SLOTS", 0x8a4, MAIN },
-	{ "memory", "TOPDOWN.MEMORY_BOUND_SLOTS", 0x10a4, MAIN },
 	FORMULA("retiring", "retired / S"),
 	FORMULA("frontend_bound", "(undelivered - dropped) / S"),
 	FORMULA("backend_bound", "backend / S"),
 	FORMULA("bad_speculation", "max(0, 1 - frontend_bound - backend_bound - retiring)"),
+	END,
+};
+
+static const struct term slotted_2[] = {
+	{ "heavy", "UOPS_RETIRED.HEAVY", 0x1c2, MAIN },
+	{ "wrong_path", "TOPDOWN.BR_MISPREDICT_SLOTS", 0x8a4, MAIN },
+	{ "memory", "TOPDOWN.MEMORY_BOUND_SLOTS", 0x10a4, MAIN },
 	FORMULA("heavy_operations", "heavy / S"),
 	FORMULA("branch_mispredicts", "wrong_path / S"),
 	FORMULA("memory_bound", "memory / S"),
@@ -167,6 +171,9 @@ static const struct term lioncove[] = {
 	END,
 };
 
+// Intel defines level 1 in the descriptions of these events, and has no table of formulas for more.
+static const struct term coyotecove[] = { { "undelivered", "IDQ_BUBBLES.CORE", 0x19c, MAIN }, FORMULA("dropped", "0"), END };
+
 // Intel's efficiency cores.
 
 static const struct term atom[] = {
@@ -175,15 +182,19 @@ static const struct term atom[] = {
 	{ "back", "TOPDOWN_BE_BOUND.ALL", 0x74, MAIN },
 	{ "retired", "TOPDOWN_RETIRING.ALL", 0xc2, MAIN },
 	{ "wasted", "TOPDOWN_BAD_SPECULATION.ALL", 0x73, MAIN },
+	FORMULA("frontend_bound", "front / S"),
+	FORMULA("backend_bound", "back / S"),
+	FORMULA("retiring", "retired / S"),
+	FORMULA("bad_speculation", "wasted / S"),
+	END,
+};
+
+static const struct term atom_2[] = {
 	{ "latency", "TOPDOWN_FE_BOUND.FRONTEND_LATENCY", 0x7271, FETCH },
 	{ "bandwidth", "TOPDOWN_FE_BOUND.FRONTEND_BANDWIDTH", 0x8d71, FETCH },
 	{ "misp", "TOPDOWN_BAD_SPECULATION.MISPREDICT", 0x473, GUESSES },
 	{ "nukes", "TOPDOWN_BAD_SPECULATION.MACHINE_CLEARS", 0x373, GUESSES },
 	{ "alloc", "TOPDOWN_BE_BOUND.ALLOC_RESTRICTIONS", 0x174, STALLS },
-	FORMULA("frontend_bound", "front / S"),
-	FORMULA("backend_bound", "back / S"),
-	FORMULA("retiring", "retired / S"),
-	FORMULA("bad_speculation", "wasted / S"),
 	FORMULA("fetch_latency", "latency / S"),
 	FORMULA("fetch_bandwidth", "bandwidth / S"),
 	FORMULA("branch_mispredicts", "misp / S"),
@@ -208,6 +219,9 @@ static const struct term skymont[] = {
 	FORMULA("S", "8 * clk"),
 	END,
 };
+
+// After Skymont, Intel's tables give the events but not the core's width. Each slot is counted by one of the four.
+static const struct term summed_slots[] = { FORMULA("S", "front + back + retired + wasted"), END };
 
 // AMD.
 
@@ -255,6 +269,8 @@ static const struct term zen5[] = {
 	END,
 };
 
+static const struct term zen6[] = { { "resync", "bp_fe_redir.resync", 0x19f, GUESSES }, END };
+
 // Arm Neoverse.
 
 static const struct term neoverse[] = {
@@ -284,6 +300,28 @@ static const struct term neoverse_v1[] = {
 	END,
 };
 
+// Arm gives level 2 as parts of the stalled cycles, in which each share of level 1 is split here.
+static const struct term neoverse_3[] = {
+	{ "flush", "STALL_FRONTEND_FLUSH", 0x8162, MAIN },
+	{ "front_cycles", "STALL_FRONTEND", 0x23, FETCH },
+	{ "front_memory", "STALL_FRONTEND_MEMBOUND", 0x8158, FETCH },
+	{ "front_core", "STALL_FRONTEND_CPUBOUND", 0x8160, FETCH },
+	{ "back_cycles", "STALL_BACKEND", 0x24, STALLS },
+	{ "back_memory", "STALL_BACKEND_MEMBOUND", 0x8164, STALLS },
+	{ "back_core", "STALL_BACKEND_CPUBOUND", 0x816a, STALLS },
+	FORMULA("frontend_bound", "front / S - flush / C"),
+	FORMULA("backend_bound", "back / S"),
+	FORMULA("bad_speculation", "(1 - retired / issued) * used + flush / C"),
+	FORMULA("fetch_latency", "frontend_bound * ratio(front_memory, front_cycles)"),
+	FORMULA("fetch_bandwidth", "frontend_bound * ratio(front_core, front_cycles)"),
+	FORMULA("memory_bound", "backend_bound * ratio(back_memory, back_cycles)"),
+	FORMULA("core_bound", "backend_bound * ratio(back_core, back_cycles)"),
+	END,
+};
+
+static const struct term neoverse_n3[] = { FORMULA("S", "5 * C"), END };
+static const struct term neoverse_v3[] = { FORMULA("S", "10 * C"), END };
+
 const struct topdown_model topdown_models[] = {
 	{ "sandybridge/solo", { solo, sandybridge, four_wide, remainders }, intel_thresholds },
 	{ "sandybridge/thread", { thread, sandybridge, four_wide, remainders }, intel_thresholds },
@@ -295,23 +333,40 @@ const struct topdown_model topdown_models[] = {
 	{ "broadwell/thread", { thread, broadwell, four_wide, remainders }, intel_thresholds },
 	{ "skylake/solo", { solo, skylake, four_wide, remainders }, intel_thresholds },
 	{ "skylake/thread", { thread, skylake, four_wide, remainders }, intel_thresholds },
-	{ "icelake/events", { icelake, slotted }, intel_thresholds },
-	{ "icelake/programmable", { programmable_slots, icelake, slotted }, intel_thresholds },
-	{ "goldencove/events", { goldencove, slotted }, intel_thresholds },
-	{ "goldencove/programmable", { programmable_slots, goldencove, slotted }, intel_thresholds },
-	{ "lioncove/events", { lioncove, slotted }, intel_thresholds },
-	{ "lioncove/programmable", { programmable_slots, lioncove, slotted }, intel_thresholds },
-	{ "gracemont/events", { gracemont, atom }, atom_thresholds },
-	{ "crestmont/events", { crestmont, atom }, atom_thresholds },
-	{ "skymont/events", { skymont, atom }, atom_thresholds },
+	{ "icelake/events", { icelake, slotted, slotted_2 }, intel_thresholds },
+	{ "icelake/programmable", { programmable_slots, icelake, slotted, slotted_2 }, intel_thresholds },
+	{ "goldencove/events", { goldencove, slotted, slotted_2 }, intel_thresholds },
+	{ "goldencove/programmable", { programmable_slots, goldencove, slotted, slotted_2 }, intel_thresholds },
+	{ "lioncove/events", { lioncove, slotted, slotted_2 }, intel_thresholds },
+	{ "lioncove/programmable", { programmable_slots, lioncove, slotted, slotted_2 }, intel_thresholds },
+	{ "coyotecove/events", { coyotecove, slotted }, intel_thresholds },
+	{ "coyotecove/programmable", { programmable_slots, coyotecove, slotted }, intel_thresholds },
+	{ "gracemont/events", { gracemont, atom, atom_2 }, atom_thresholds },
+	{ "crestmont/events", { crestmont, atom, atom_2 }, atom_thresholds },
+	{ "skymont/events", { skymont, atom, atom_2 }, atom_thresholds },
+	{ "darkmont/events", { summed_slots, skymont, atom, atom_2 }, atom_thresholds },
+	{ "arcticwolf/events", { summed_slots, skymont, atom }, atom_thresholds },
 	{ "zen4/events", { zen4, zen, remainders }, NULL },
 	{ "zen4/watchdog", { five_counters, zen4, zen, remainders }, NULL },
 	{ "zen5/events", { zen5, zen, remainders }, NULL },
 	{ "zen5/watchdog", { five_counters, zen5, zen, remainders }, NULL },
+	{ "zen6/events", { zen6, zen5, zen, remainders }, NULL },
+	{ "zen6/watchdog", { five_counters, zen6, zen5, zen, remainders }, NULL },
 	{ "neoverse-n2-r0p0/events", { n2_erratum, neoverse_n2, neoverse }, NULL },
 	{ "neoverse-n2-r0p3/events", { neoverse_n2, neoverse }, NULL },
 	{ "neoverse-v1/events", { neoverse_v1, neoverse }, NULL },
 	{ "neoverse-v2/events", { neoverse }, NULL },
+	{ "neoverse-n3/events", { neoverse_n3, neoverse_3, neoverse }, NULL },
+	{ "neoverse-v3/events", { neoverse_v3, neoverse_3, neoverse }, NULL },
 	{ NULL, { NULL }, NULL },
+};
+
+const char *const certain_symbols[] = {
+	"S", "clk", "xclk", "cyc", "C",
+	"inst", "retired", "issued", "dispatched", "ex1",
+	"misp", "recovery", "wasted", "wrong_path",
+	"undelivered", "front", "front_cycles",
+	"backend", "back", "back_cycles", "stalled", "stall", "memstall", "memory", "back_memory", "wait", "waitload",
+	NULL,
 };
 // clang-format on

@@ -38,3 +38,5 @@ struct topdown_model {
 	const double *thresholds;		   // By node: the share above which the maker flags it. Or NULL.
 };
 extern const struct topdown_model topdown_models[]; // Ends with a NULL name.
+// The symbols of the events that no code with mispredicted branches and cache misses can leave at 0. Ends with NULL.
+extern const char *const certain_symbols[];

@@ -58,6 +58,24 @@ int topdown_depth(const struct topdown_model *model)
 	return find_term(model, topdown_nodes[NODE_FETCH_LATENCY].key) ? 2 : 1;
 }
 
+static bool is_certain(const struct term *term)
+{
+	for (const char *const *symbol = certain_symbols; *symbol; symbol++)
+		if (text_equal(term->symbol, *symbol))
+			return true;
+	return false;
+}
+
+bool topdown_event_is_certain(const char *name, uint64_t config)
+{
+	for (const struct topdown_model *model = topdown_models; model->name; model++)
+		for (size_t i = 0; i < MAX_MODEL_PARTS; i++)
+			for (const struct term *term = model->parts[i]; term && term->symbol; term++)
+				if (term->config == config && text_equal(term->text, name) && is_certain(term))
+					return true;
+	return false;
+}
+
 struct evaluation {
 	const struct topdown_model *model;
 	struct count_source source; // Without a function, the events are only collected.
@@ -108,6 +126,43 @@ void topdown_evaluate(const struct topdown_model *model, int level, struct count
 		      double shares[NODE_COUNT])
 {
 	evaluate_nodes(&(struct evaluation){ .model = model, .source = source }, level, shares);
+}
+
+static const char *flaw_of_shares(const double shares[NODE_COUNT], double slack)
+{
+	double sum = 0, parent = NAN;
+	if (shares[NODE_RETIRING] > 1 + slack)
+		return "more was retired than there were slots";
+	for (size_t node = 0; node < NODE_COUNT; node++)
+		if (shares[node] < -slack || shares[node] > 1 + slack)
+			return "a share is far outside 0 to 100%";
+	for (size_t node = 0; node < NODE_COUNT; node++) {
+		if (topdown_nodes[node].level == 1 && !isnan(shares[node]))
+			sum += parent = shares[node];
+		else if (shares[node] > parent + slack)
+			return "a share of level 2 is far above the one that it is part of";
+	}
+	if (fabs(sum - 1) > slack)
+		return "the shares do not add up to 100%";
+	// Where bad speculation is what remains, it takes in every slot that a dead counter missed.
+	if (shares[NODE_FRONTEND] == 0 && shares[NODE_BACKEND] == 0 && shares[NODE_BAD_SPECULATION] > slack)
+		return "slots were lost, but no stall was counted";
+	return NULL;
+}
+
+const char *topdown_flaw(const struct topdown_model *model, struct count_source source, const double shares[NODE_COUNT],
+			 bool are_estimates)
+{
+	// The makers' formulas are approximate: Arm's take a fixed toll for each mispredicted branch, and go below 0.
+	static const double exact_slack = 0.15, estimated_slack = 0.3;
+	double slots;
+	find_symbol(&(struct evaluation){ .model = model, .source = source }, (struct formula_name){ .text = "S" },
+		    &slots);
+	if (!(slots > 0))
+		return "no slots were counted";
+	if (!(shares[NODE_RETIRING] > 0))
+		return "nothing was retired";
+	return flaw_of_shares(shares, are_estimates ? estimated_slack : exact_slack);
 }
 
 // Retiring is the answer only when no loss is large enough to be flagged.

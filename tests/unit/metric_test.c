@@ -86,7 +86,11 @@ static void check_vector(const json_t *vector, const char *variant)
 	const struct topdown_model *model = topdown_model_named(name);
 	double shares[NODE_COUNT], tolerance = json_number_at(vector, "tolerance");
 	assert_non_null(model);
-	topdown_evaluate(model, 2, (struct count_source){ count_in_vector, json_object_get(vector, "counts") }, shares);
+	struct count_source source = { count_in_vector, json_object_get(vector, "counts") };
+	topdown_evaluate(model, 2, source, shares);
+	const char *flaw = topdown_flaw(model, source, shares, false);
+	if (flaw && !isnan(shares[NODE_BACKEND])) // Some published runs lack an event.
+		fail_msg("%s: %s", name, flaw);
 	json_object_foreach(expected, key, node) {
 		size_t index = 0;
 		while (index < NODE_COUNT && !text_equal(topdown_nodes[index].key, key))
@@ -110,6 +114,47 @@ TEST(every_vector_is_reproduced)
 		checked++;
 	}
 	assert_true(checked >= 40);
+}
+
+TEST(impossible_counts_are_told_from_noisy_ones)
+{
+#define GOLDEN(slots, retired, front, back, more)                                                                      \
+	"goldencove/events", "{\"slots\": " #slots ", \"UOPS_RETIRED.SLOTS\": " #retired                               \
+			     ", \"INT_MISC.UOP_DROPPING\": 0, \"IDQ_UOPS_NOT_DELIVERED.CORE\": " #front                \
+			     ", \"TOPDOWN.BACKEND_BOUND_SLOTS\": " #back more "}"
+#define ATOM(back)                                                                                                     \
+	"skymont/events", "{\"CPU_CLK_UNHALTED.CORE\": 100, \"TOPDOWN_RETIRING.ALL\": 200, \"TOPDOWN_FE_BOUND.ALL\": " \
+			  "100, \"TOPDOWN_BAD_SPECULATION.ALL\": 100, \"TOPDOWN_BE_BOUND.ALL\": " #back "}"
+	static const struct {
+		const char *model, *counts;
+		bool are_estimates;
+		const char *flaw;
+	} cases[] = {
+		{ GOLDEN(1000, 300, 200, 400, ""), false, NULL },
+		{ GOLDEN(1000, 1000, 0, 0, ""), false, NULL },
+		{ GOLDEN(0, 300, 200, 400, ""), true, "no slots" },
+		{ GOLDEN(1000, 0, 0, 0, ""), true, "nothing was retired" },
+		{ GOLDEN(1000, 2000, 0, 0, ""), true, "more was retired" },
+		{ GOLDEN(1000, 300, 200, 1500, ""), true, "far outside" },
+		{ GOLDEN(1000, 300, 0, 0, ""), true, "no stall" },
+		{ GOLDEN(1000, 400, 400, 400, ""), false, "do not add up" },
+		{ GOLDEN(1000, 400, 400, 400, ""), true, NULL },
+		{ GOLDEN(1000, 300, 200, 400, ", \"TOPDOWN.MEMORY_BOUND_SLOTS\": 420"), false, NULL },
+		{ GOLDEN(1000, 300, 200, 400, ", \"TOPDOWN.MEMORY_BOUND_SLOTS\": 900"), true, "level 2" },
+		{ ATOM(400), false, NULL },
+		{ ATOM(0), true, "do not add up" },
+	};
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		json_auto_t *counts = NULL;
+		double shares[NODE_COUNT];
+		assert_ok(json_parse(cases[i].counts, strlen(cases[i].counts), &counts));
+		const struct topdown_model *model = topdown_model_named(cases[i].model);
+		struct count_source source = { count_in_vector, counts };
+		topdown_evaluate(model, 2, source, shares);
+		const char *flaw = topdown_flaw(model, source, shares, cases[i].are_estimates);
+		if (cases[i].flaw ? !flaw || !strstr(flaw, cases[i].flaw) : flaw != NULL)
+			fail_msg("%s: %s", cases[i].counts, flaw ? flaw : "no flaw");
+	}
 }
 
 struct encoding {
@@ -151,7 +196,7 @@ TEST(every_event_has_its_makers_code)
 	SCOPED(array_free) struct encoding *encodings = read_encodings(&text);
 	for (const struct topdown_model *model = topdown_models; model->name; model++) {
 		SCOPED(array_free) const struct term **terms = topdown_events(model, 2);
-		assert_true(arrlen(terms) >= 7);
+		assert_true(arrlen(terms) >= 4);
 		FOR_EACH(term, terms) {
 			uint64_t expected = 0;
 			FOR_EACH(encoding, encodings)
@@ -198,7 +243,17 @@ TEST(cpus_get_their_own_model_or_none)
 		{ "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 151", "cpu_core", "goldencove/programmable", true,
 		  false },
 		{ "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 151", "cpu_atom", "gracemont/events", true, false },
-		{ "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 204", "cpu_atom", NULL, false, false },
+		{ "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 204", "cpu_atom", "darkmont/events", false, false },
+		{ "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 221", "cpu", "darkmont/events", false, false },
+		{ "vendor_id: GenuineIntel\ncpu family: 18\nmodel: 1", "cpu_core", "coyotecove/programmable", false,
+		  false },
+		{ "vendor_id: GenuineIntel\ncpu family: 18\nmodel: 3", "cpu_atom", "arcticwolf/events", false, false },
+		{ "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 143", "cpu_atom", NULL, false, false },
+		{ "vendor_id: AuthenticAMD\ncpu family: 26\nmodel: 80", "cpu", "zen6/watchdog", true, true },
+		{ "vendor_id: AuthenticAMD\ncpu family: 26\nmodel: 215", "cpu", "zen5/events", true, false },
+		{ "vendor_id: AuthenticAMD\ncpu family: 26\nmodel: 216", "cpu", "zen6/events", true, false },
+		{ "CPU implementer: 0x41\nCPU part: 0xd8e", "armv8", "neoverse-n3/events", false, false },
+		{ "CPU implementer: 0x41\nCPU part: 0xd84", "armv8", "neoverse-v3/events", false, false },
 		{ "vendor_id: GenuineIntel\ncpu family: 6\nmodel: 26", "cpu", NULL, false, false },
 		{ "vendor_id: AuthenticAMD\ncpu family: 25\nmodel: 17", "cpu", "zen4/watchdog", true, true },
 		{ "vendor_id: AuthenticAMD\ncpu family: 25\nmodel: 1", "cpu", NULL, true, false },
@@ -220,5 +275,6 @@ TEST(cpus_get_their_own_model_or_none)
 }
 
 RUN_TESTS(cmocka_unit_test(formulas_follow_arithmetic), cmocka_unit_test(bad_formulas_say_where),
-	  cmocka_unit_test(every_vector_is_reproduced), cmocka_unit_test(every_event_has_its_makers_code),
-	  cmocka_unit_test(libpfm_gives_the_same_codes), cmocka_unit_test(cpus_get_their_own_model_or_none))
+	  cmocka_unit_test(every_vector_is_reproduced), cmocka_unit_test(impossible_counts_are_told_from_noisy_ones),
+	  cmocka_unit_test(every_event_has_its_makers_code), cmocka_unit_test(libpfm_gives_the_same_codes),
+	  cmocka_unit_test(cpus_get_their_own_model_or_none))

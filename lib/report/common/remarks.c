@@ -100,10 +100,11 @@ const char *pair_absence(const struct region_pair *pair)
 char **comparison_remarks(const struct comparison *comparison)
 {
 	char **remarks = NULL;
-	bool at_face_value = false, inconclusive = false, bounded = false;
+	bool at_face_value = false, tolerant = false, inconclusive = false, bounded = false;
 	FOR_EACH(pair, comparison->pairs) {
 		FOR_EACH(row, pair->rows) {
 			at_face_value |= row->change.at_face_value;
+			tolerant |= row->change.tolerance > 0;
 			inconclusive |= row->verdict == VERDICT_INCONCLUSIVE;
 			bounded |= !row->change.at_face_value && row->change.low < row->change.high;
 		}
@@ -114,6 +115,11 @@ char **comparison_remarks(const struct comparison *comparison)
 		    100 * FAMILY_CONFIDENCE, comparison->family);
 	if (at_face_value)
 		add(&remarks, "* A count of work, taken at face value: there are too few runs to see its noise.");
+	if (tolerant)
+		add(&remarks,
+		    "A CPU's count of instructions or branches has a tolerance: %g%%, plus %d, plus the change in page "
+		    "faults.",
+		    100 * HARDWARE_TOLERANCE, HARDWARE_TOLERANCE_FLOOR);
 	if (inconclusive)
 		add(&remarks, "An inconclusive row shows about how many runs a side (-n) would settle it.");
 	char *counting =
@@ -150,6 +156,7 @@ char *gate_describe(const struct gate_result *result)
 		text_append(&text, " [%s, %s]", show_value(change->low, result->unit).text,
 			    show_value(change->high, result->unit).text);
 	text_append(&text, "%s", change->at_face_value ? ", at face value" : "");
+	text_append(&text, "%s", change->tolerance > 0 ? " with a hardware counter's tolerance" : "");
 	SCOPED(free) char *blame = gate_blame(result);
 	if (blame)
 		text_append(&text, "; %s", blame);

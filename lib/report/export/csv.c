@@ -64,8 +64,15 @@ static void write_derived(const struct profile *profile, const struct region_res
 		struct figure figure = only_totals(derived->value, NAN, derived->marks);
 		write_figure(stream, region, NULL, derived->key, derived->is_share ? "share" : "ratio", &figure, NAN);
 	}
-	bool has_breakdown = breakdown_of(profile, region, -1, &breakdown);
-	for (size_t node = 0; has_breakdown && node < NODE_COUNT; node++) {
+	if (!breakdown_of(profile, region, -1, &breakdown))
+		return;
+	SCOPED(free) char *absence = breakdown_absence(&breakdown);
+	if (absence) {
+		SCOPED(free) char *line = text_format("top-down: %s", absence);
+		struct figure figure = only_totals(NAN, NAN, breakdown.marks);
+		write_figure(stream, region, NULL, line, "share", &figure, NAN);
+	}
+	for (size_t node = 0; node < NODE_COUNT; node++) {
 		struct figure figure = only_totals(breakdown.shares[node], NAN, breakdown.marks);
 		if (!isnan(figure.total))
 			write_figure(stream, region, NULL, topdown_nodes[node].key, "share", &figure, NAN);

@@ -17,10 +17,12 @@ static json_t *json_from_breakdown(const struct breakdown *breakdown)
 	for (size_t node = 0; node < NODE_COUNT; node++)
 		if (!isnan(breakdown->shares[node]))
 			json_set_named(shares, topdown_nodes[node].key, json_from_number(breakdown->shares[node]));
+	SCOPED(free) char *absence = breakdown_absence(breakdown);
 	return json_pack(
-		"{sososbso}", "shares", shares, "bottleneck",
+		"{sososbsoso}", "shares", shares, "bottleneck",
 		json_from_text(breakdown->bottleneck < NODE_COUNT ? topdown_nodes[breakdown->bottleneck].key : NULL),
-		"too_short", breakdown->too_short, "marks", json_from_marks(breakdown->marks));
+		"too_short", breakdown->too_short, "marks", json_from_marks(breakdown->marks), "reason",
+		json_from_text(absence));
 }
 
 static void add_derived(const struct profile *profile, const struct region_result *region, json_t *object)
@@ -41,10 +43,11 @@ static void add_derived(const struct profile *profile, const struct region_resul
 		json_set_named(object, "topdown", json_from_breakdown(&breakdown));
 }
 
-static const char *const change_keys[] = { "old", "new", "change", "low", "high", "p" };
+static const char *const change_keys[] = { "old", "new", "change", "low", "high", "p", "tolerance" };
 #define CHANGE_VALUES(change)                                                                                          \
 	{                                                                                                              \
-		(change)->before, (change)->after, (change)->estimate, (change)->low, (change)->high, (change)->p      \
+		(change)->before, (change)->after, (change)->estimate, (change)->low, (change)->high, (change)->p,     \
+			(change)->tolerance                                                                            \
 	}
 
 static json_t *with_change(json_t *object, const struct change *change)

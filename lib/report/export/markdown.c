@@ -93,6 +93,9 @@ static void write_region_items(const struct profile *profile, const struct regio
 			arrput(facts, text_format("%s %s%s", topdown_nodes[node].title,
 						  show_marked(breakdown.shares[node], "share", breakdown.marks).text,
 						  node == breakdown.bottleneck ? " (bottleneck)" : ""));
+	SCOPED(free) char *absence = has_breakdown ? breakdown_absence(&breakdown) : NULL;
+	if (absence)
+		arrput(facts, text_format("top-down: %s", absence));
 	if (region->status != STATUS_MEASURED)
 		arrput(facts, text_copy(status_words(region->status)));
 	FOR_EACH(remark, remarks)

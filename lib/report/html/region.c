@@ -61,10 +61,11 @@ static json_t *json_from_breakdown(const struct breakdown *breakdown)
 							       "level", topdown_nodes[node].level, "share",
 							       json_from_number(breakdown->shares[node]), "bottleneck",
 							       node == breakdown->bottleneck));
+	SCOPED(free) char *absence = breakdown_absence(breakdown);
 	return json_pack(
-		"{sososisb}", "nodes", nodes, "advice",
+		"{sososisbso}", "nodes", nodes, "advice",
 		page_text(breakdown->bottleneck < NODE_COUNT ? topdown_nodes[breakdown->bottleneck].advice : NULL),
-		"marks", breakdown->marks, "tooShort", breakdown->too_short);
+		"marks", breakdown->marks, "tooShort", breakdown->too_short, "absence", page_text(absence));
 }
 
 static json_t *json_from_threads(const struct region_result *region)

@@ -9,9 +9,10 @@ enum { BAR_WIDTH = 25 };
 void write_breakdown(const struct breakdown *breakdown, struct style style, FILE *stream)
 {
 	struct grid grid = { .indent = 2, .left = 1 << 2 | 1 << 3 };
-	if (breakdown->bottleneck == NODE_COUNT) {
-		write_paragraph("top-down: unavailable, as its events never had a turn on the counters; try --passes",
-				2, TONE_WARNING, style, stream);
+	SCOPED(free) char *absence = breakdown_absence(breakdown);
+	if (absence) {
+		SCOPED(free) char *line = text_format("top-down: %s", absence);
+		write_paragraph(line, 2, TONE_WARNING, style, stream);
 		return;
 	}
 	write_paragraph(breakdown->marks & MARK_SCALED ? "top-down, in shares of all slots (scaled: the events took "

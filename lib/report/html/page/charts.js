@@ -64,7 +64,7 @@ function histogramPanel(figure, event)
 }
 
 /** @param {Topdown} topdown */
-function topdownPanel({ nodes, advice, marks, tooShort })
+function topdownPanel({ nodes, advice, marks, tooShort, absence })
 {
 	const rows = nodes.map(({ title, level, share, bottleneck }) => {
 		const style = `${level > 1 ? "inner" : ""} ${bottleneck ? "bad bold" : ""}`;
@@ -74,9 +74,9 @@ function topdownPanel({ nodes, advice, marks, tooShort })
 		};
 	});
 	const warnings = [];
-	if (!advice)
-		warnings.push("Unavailable, as its events never had a turn on the counters; try --passes.");
-	if (tooShort)
+	if (absence)
+		warnings.push(`The breakdown is ${absence}.`);
+	else if (tooShort)
 		warnings.push("These calls are too short to trust the breakdown; measure a caller.");
 	return make("div", "topdown", make("h3", "", "Top-down, in shares of all slots ", markBadges(marks)),
 		    plainTable([], rows), make("p", "small", advice), notes(warnings));

@@ -5,7 +5,7 @@
 /** @typedef {[Amount, Amount, Amount, Amount, Amount, Amount, number, Spread?]} Figure See FIGURE. */
 /** @typedef {{tone: number, cells: string[]}[]} Grid Its first row has the titles. */
 /** @typedef {{title: string, level: number, share: number, bottleneck: boolean}} TopdownNode */
-/** @typedef {{nodes: TopdownNode[], advice: ?string, marks: number, tooShort: boolean}} Topdown */
+/** @typedef {{nodes: TopdownNode[], advice: ?string, marks: number, tooShort: boolean, absence: ?string}} Topdown */
 /** @typedef {{name: string, parent: Amount, calls: Amount, totals: Amount[], selves: Amount[]}} Nesting */
 /** @typedef {{name: string, isSpec: boolean, file: string, self: number, total: number}} Sampled */
 /** @typedef {{summary: string, results: {message: string, failed: boolean}[]}} Gates */
