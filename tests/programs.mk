@@ -13,7 +13,7 @@ $(BUILD)/perforate-simulated: $(CMD_OBJECTS) $(SIMULATED_OBJECTS) $(BUILD)/libpe
 
 $(BUILD)/perforate-stepped: $(CMD_OBJECTS) $(BUILD)/tests/support/stepped_pmu.o $(BUILD)/libperforate.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(patsubst %,-Wl$(COMMA)--wrap=%,task_resume task_syscall \
-		arch_run_empty_calls $(addprefix kernel_,open_event enable_group read_group setting folder))
+		arch_run_empty_calls arch_evict $(addprefix kernel_,open_event enable_group read_group setting folder))
 
 $(BUILD)/step_counter: $(BUILD)/tests/support/step_counter.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lcapstone
@@ -21,3 +21,5 @@ $(BUILD)/step_counter: $(BUILD)/tests/support/step_counter.o
 test-programs: $(BUILD)/perforate $(BUILD)/perforate-simulated $(TEST_PROGRAMS_$(ARCH)) $(UNIT_TESTS)
 
 $(BUILD)/tests/unit/x86_64/tables_test: LIBRARIES += -lZydis
+$(BUILD)/tests/unit/liveness_test: LIBRARIES += \
+	$(patsubst %,-Wl$(COMMA)--wrap=kernel_%,open_event enable_group read_group close_event)

@@ -141,6 +141,9 @@ uint64_t arch_pointer_guard_address(const struct regs *regs);
 // In Go code: the places where the runtime may keep the current goroutine, best first.
 uint64_t arch_goroutine(const struct regs *regs, struct word_reader memory, unsigned attempt);
 
+// In perforate itself: takes the line out of every data cache, and waits until it is gone.
+void arch_evict(const volatile void *address);
+
 // System calls.
 
 uint64_t arch_syscall_about_to_run(const struct regs *regs); // Its number, at the instruction.

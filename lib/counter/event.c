@@ -9,6 +9,8 @@
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
 
+enum { STAND_IN_ADDRESS = 0x10000 }; // For a symbol, until its address is known.
+
 void event_release(struct event *event)
 {
 	free(event->key);
@@ -257,4 +259,37 @@ struct error *event_parse(const struct event_list *list, const char *text, struc
 		event.source = SOURCE_TRANSLATION;
 	*out = event;
 	return NULL;
+}
+
+static bool is_generic_type(uint32_t type)
+{
+	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE;
+}
+
+const struct core_pmu *event_only_core(const struct event_list *list, const struct event *event)
+{
+	if (list->cores.count < 2 || event->source != SOURCE_CORE || is_generic_type(event->attr.type))
+		return NULL;
+	for (size_t i = 0; i < list->cores.count; i++)
+		if (list->cores.each[i].type == event->attr.type)
+			return &list->cores.each[i];
+	return &list->cores.each[0];
+}
+
+struct perf_event_attr event_attr_on(const struct event_list *list, const struct event *event,
+				     const struct core_pmu *core)
+{
+	struct perf_event_attr attr = event->attr;
+	attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	// Without this, a generic event silently misses all the time spent on the other kinds of core.
+	if (core && list->cores.count > 1 && is_generic_type(attr.type))
+		attr.config |= (uint64_t)core->type << 32;
+	if (event->symbol) {
+		attr.bp_addr = STAND_IN_ADDRESS;
+		attr.bp_len = GREATER(attr.bp_len, 1);
+	}
+	// These fire with the program's own registers, and so count without the privilege to see the kernel.
+	if (attr.type == PERF_TYPE_TRACEPOINT && text_starts(event->canonical, "syscalls:"))
+		attr.exclude_kernel = true;
+	return attr;
 }

@@ -58,6 +58,11 @@ void event_release(struct event *event);
 
 bool event_is_clock(const struct event *event);
 bool event_is_generic(const struct event *event, uint32_t type, uint64_t config);
+// On a hybrid CPU, the one kind of core that has this event. NULL if all have.
+const struct core_pmu *event_only_core(const struct event_list *list, const struct event *event);
+// As the event is opened for `core`, which may be NULL.
+struct perf_event_attr event_attr_on(const struct event_list *list, const struct event *event,
+				     const struct core_pmu *core);
 
 struct event_set {
 	const char *name, *members;

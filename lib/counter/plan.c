@@ -2,46 +2,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "counter/liveness.h"
 #include "counter/refusal.h"
 
 #include <errno.h>
 
 enum { GROUP_HEADER_WORDS = 3, RUNNING_WORD = 2, MAX_GROUP_WORDS = 256 };
 enum { TRIAL_NANOSECONDS = 20 * 1000 * 1000 }; // Several turns of the kernel's rotation.
-enum { STAND_IN_ADDRESS = 0x10000 };	       // For a symbol, until its address is known.
-
-static bool is_generic_type(uint32_t type)
-{
-	return type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE;
-}
-
-const struct core_pmu *event_only_core(const struct event_list *list, const struct event *event)
-{
-	if (list->cores.count < 2 || event->source != SOURCE_CORE || is_generic_type(event->attr.type))
-		return NULL;
-	for (size_t i = 0; i < list->cores.count; i++)
-		if (list->cores.each[i].type == event->attr.type)
-			return &list->cores.each[i];
-	return &list->cores.each[0];
-}
-
-struct perf_event_attr event_attr_on(const struct event_list *list, const struct event *event,
-				     const struct core_pmu *core)
-{
-	struct perf_event_attr attr = event->attr;
-	attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	// Without this, a generic event silently misses all the time spent on the other kinds of core.
-	if (core && list->cores.count > 1 && is_generic_type(attr.type))
-		attr.config |= (uint64_t)core->type << 32;
-	if (event->symbol) {
-		attr.bp_addr = STAND_IN_ADDRESS;
-		attr.bp_len = GREATER(attr.bp_len, 1);
-	}
-	// These fire with the program's own registers, and so count without the privilege to see the kernel.
-	if (attr.type == PERF_TYPE_TRACEPOINT && text_starts(event->canonical, "syscalls:"))
-		attr.exclude_kernel = true;
-	return attr;
-}
 
 struct perf_event_attr switch_records_attr(void)
 {
@@ -302,6 +269,22 @@ static struct error *plan_core(struct counter_plan *plan)
 	return NULL;
 }
 
+static struct error *leave_out_dead(struct counter_plan *plan)
+{
+	SCOPED(free) bool *dead = allocate(arrlenu(plan->list->events) + 1, sizeof(bool));
+	for (size_t i = arrlenu(plan->groups); i--;) {
+		if (plan->groups[i].on_core)
+			liveness_sift(plan->list, &plan->groups[i].members, dead);
+		if (!arrlen(plan->groups[i].members)) {
+			arrfree(plan->groups[i].members);
+			arrdel(plan->groups, i);
+		}
+	}
+	for (size_t i = 0; i < arrlenu(plan->list->events); i++)
+		plan->countable[i] &= !dead[i];
+	return liveness_report(plan->list, dead, &plan->notes);
+}
+
 static void find_only_core(struct counter_plan *plan)
 {
 	FOR_EACH(event, plan->list->events) {
@@ -331,6 +314,7 @@ struct error *counter_plan_create(const struct event_list *list, struct counter_
 	TRY(plan_software(plan));
 	TRY(plan_singles(plan));
 	TRY(plan_core(plan));
+	TRY(leave_out_dead(plan));
 	FOR_EACH(group, plan->groups) {
 		group->times = plan->value_count;
 		plan->value_count += group->on_core ? 2 : 0;

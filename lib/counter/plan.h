@@ -29,10 +29,5 @@ size_t counter_plan_core_groups(const struct counter_plan *plan);
 
 // Whether this event alone can be counted; if not, why.
 MUST_CHECK struct error *event_try(const struct event_list *list, const struct event *event);
-// On a hybrid CPU, the one kind of core that has this event. NULL if all have.
-const struct core_pmu *event_only_core(const struct event_list *list, const struct event *event);
-// As the event is opened for `core`, which may be NULL.
-struct perf_event_attr event_attr_on(const struct event_list *list, const struct event *event,
-				     const struct core_pmu *core);
 // The event that writes a record at each context switch.
 struct perf_event_attr switch_records_attr(void);

@@ -41,6 +41,12 @@ HARDWARE='[r("count_down").events | del(.time)[]]'
 	holds 'r("count_down").events | .instructions.total == 200002 and .["branch-misses"].total == null'
 }
 
+@test "the stall events open under QEMU and stay 0, so they are refused before the run" {
+	run -125 perforate -e instructions,stalled-cycles-backend basic
+	says "cannot count 'stalled-cycles-backend'" 'stays at 0'
+	omits 'done' "'instructions'"
+}
+
 @test "twelve events take turns, are marked, and come within 1% on a long region" {
 	perforate -q -e "$TWELVE" -r count_down -o out.json counted 100000000
 	holds "$HARDWARE | length == 12 and all((.total / 200000002 | between(0.99; 1.01)) and (.marks | index(\"scaled\")))"

@@ -24,6 +24,7 @@ bool __wrap_task_syscall(struct task *task, uint64_t instruction, long number, c
 			 int64_t *result);
 void __wrap_task_resume(struct task *task, enum resume how, int signal);
 void __wrap_arch_run_empty_calls(const uint8_t *code, uint64_t blocks, struct runtime_frame *block, size_t count);
+void __wrap_arch_evict(const volatile void *address);
 int __wrap_kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int leader);
 size_t __wrap_kernel_read_group(int leader, uint64_t *words, size_t capacity);
 bool __wrap_kernel_enable_group(int leader);
@@ -78,6 +79,14 @@ int __wrap_kernel_open_event(const struct perf_event_attr *attr, pid_t tid, int 
 	int fd = memfd_create("", MFD_CLOEXEC);
 	add_event(fd, attr->config, tid ? program : own, event_at(leader));
 	return fd;
+}
+
+// perforate itself is not stepped, so the work on which it tries its events is counted here.
+void __wrap_arch_evict(const volatile void *address)
+{
+	(void)address;
+	for (size_t i = 0; i < COUNT_OF(own); i++)
+		own[i]++;
 }
 
 bool __wrap_kernel_enable_group(int leader)
