@@ -143,6 +143,21 @@ static enum answer stubs(void)
 	return status == 0 ? steady_clock("tsc") : no("programs cannot use FSGSBASE");
 }
 
+// It does unless /sys/devices/cpu/rdpmc is 2.
+static enum answer rdpmc_faults(void)
+{
+	int status;
+	pid_t child = fork();
+	if (child == 0) {
+		signal(SIGSEGV, _exit);
+		__asm__ volatile("rdpmc" : : "c"(0) : "rax", "rdx");
+		_exit(0);
+	}
+	if (child < 0 || waitpid(child, &status, 0) != child)
+		return unknown("trying rdpmc");
+	return WIFEXITED(status) && WEXITSTATUS(status) == SIGSEGV ? YES : no("rdpmc does not fault");
+}
+
 static enum answer avx512(void)
 {
 	return __builtin_cpu_supports("avx512vl") ? YES : no("the CPU has no AVX-512");
@@ -151,6 +166,11 @@ static enum answer avx512(void)
 static enum answer stubs(void)
 {
 	return steady_clock("arch_sys_counter");
+}
+
+static enum answer rdpmc_faults(void)
+{
+	return no("the CPU is not x86-64");
 }
 
 static enum answer avx512(void)
@@ -169,6 +189,7 @@ static const struct fact {
 	{ "debug-registers", debug_registers },
 	{ "kernel-counters", kernel_counters },
 	{ "pmu", pmu },
+	{ "rdpmc-faults", rdpmc_faults },
 	{ "stubs", stubs },
 	{ "topdown", topdown },
 	{ "unprivileged-counters", unprivileged_counters },

@@ -167,17 +167,25 @@ void context_note_affinity(pid_t tid)
 	scheduler_put_on(context);
 }
 
+// The stubs retire the same whichever groups are on their counters, but only those are seen here. So the cost of
+// reading them all is fixed, and each rdpmc adds a part of it.
 uint64_t context_read_counter(struct context *context, uint32_t selector)
 {
-	uint64_t value = 0;
+	struct simulated_event *active[MOST_COUNTERS];
+	size_t count = 0, position = 0;
 	context_catch_up(context);
-	FOR_EACH(group, context->groups) {
-		if ((*group)->state != GROUP_ACTIVE)
-			continue;
-		FOR_EACH(event, (*group)->events) {
-			value = user_page_selector(*event) == selector ? user_page_counter_value(*event) : value;
-			(*event)->count += (double)(*event)->behaviour.per_read;
-		}
+	FOR_EACH(group, context->groups)
+		for (size_t i = 0; (*group)->state == GROUP_ACTIVE && i < arrlenu((*group)->events); i++)
+			active[count++] = (*group)->events[i];
+	while (position < count && user_page_selector(active[position]) != selector)
+		position++;
+	if (position == count)
+		return 0;
+	uint64_t value = user_page_counter_value(active[position]);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t cost = active[i]->behaviour.per_reading;
+		uint64_t part = cost * (position + 1) / count - cost * position / count;
+		active[i]->count += (double)part;
 	}
 	return value;
 }

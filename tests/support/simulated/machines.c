@@ -66,7 +66,7 @@ static const uint64_t generic_codes[][GENERIC_EVENTS] = {
 	[ARM] = { 0x11, 0x08, 0x04, 0x03, 0x21, 0x10 },
 };
 static const uint64_t generic_per_fault[GENERIC_EVENTS] = { 1200, 2400, 240, 60, 600, 12 };
-static const uint64_t generic_per_read[GENERIC_EVENTS] = { 30, 10, 0, 0, 2, 0 };
+static const uint64_t generic_per_reading[GENERIC_EVENTS] = { 360, 120, 0, 0, 24, 0 };
 // clang-format on
 
 static uint64_t setting(const char *name, uint64_t otherwise)
@@ -163,12 +163,12 @@ int machine_look_up(const struct perf_event_attr *attr, struct behaviour *out)
 	for (size_t i = 0; i < GENERIC_EVENTS; i++) {
 		if (codes[i] == code && (is_basic || *it->name)) {
 			out->per_fault = generic_per_fault[i];
-			out->per_read = generic_per_read[i];
+			out->per_reading = generic_per_reading[i];
 		}
 	}
 	SCOPED(free) char *name = text_format("%#llx", attr->config);
 	out->per_fault = is_basic ? out->per_fault : setting(name, out->per_fault);
 	if (it->is_filtered && !passes_filter(code))
-		out->per_fault = out->per_read = 0;
+		out->per_fault = out->per_reading = 0;
 	return out->counters ? 0 : EINVAL;
 }

@@ -16,7 +16,7 @@
 #include <stdint.h>
 
 // Sets of counters have a bit for each, as the x86 driver's have.
-enum { FIRST_FIXED = 32, MOST_KINDS = 2 };
+enum { FIRST_FIXED = 32, MOST_COUNTERS = 64, MOST_KINDS = 2 };
 #define FIXED(number) (UINT64_C(1) << (FIRST_FIXED + (number)))
 #define GENERAL ((UINT64_C(1) << FIRST_FIXED) - 1)
 
@@ -50,7 +50,7 @@ struct machine {
 struct behaviour {
 	size_t kind;
 	uint64_t counters;
-	uint64_t per_fault, per_read; // What it counts for a page fault of its thread, and for an rdpmc.
+	uint64_t per_fault, per_reading; // What it counts for a page fault, and when the thread reads its counters.
 };
 
 const struct machine *machine(void);
