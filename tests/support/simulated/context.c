@@ -5,6 +5,7 @@
 #include "scheduler.h"
 #include "user_page.h"
 
+#include <math.h>
 #include <sched.h>
 
 // Where turns are endlessly short, time goes in steps that many numbers divide, so that shares come out exact.
@@ -13,6 +14,8 @@ enum { TICKS_PER_FAULT = 5040 };
 enum { STAYS = 4 };
 // A thread goes on reading pages for a while after an rdpmc, so the past is left as it was for so many nanoseconds.
 enum { SETTLED_TIME = 50 * 1000 };
+// Of an rdpmc. With the time that its emulation takes, a turn could end during every attempt to read the counters.
+enum { READ_TIME = 1000 };
 
 static struct known_thread {
 	pid_t key;
@@ -129,7 +132,7 @@ static void run_in_turns(struct context *context, double time, double faults)
 	}
 }
 
-void context_catch_up(struct context *context)
+static void catch_up(struct context *context, double longest_without_faults)
 {
 	uint64_t words[2];
 	if (kernel_read_group(context->faults_fd, words, COUNT_OF(words)) != COUNT_OF(words))
@@ -138,9 +141,14 @@ void context_catch_up(struct context *context)
 	context->faults = words[0];
 	context->clock = words[1];
 	if (machine()->turn)
-		run_in_turns(context, time, faults);
+		run_in_turns(context, faults > 0 ? time : LESSER(time, longest_without_faults), faults);
 	else if (time > 0)
 		run_evenly(context, (faults + 1) * TICKS_PER_FAULT, faults);
+}
+
+void context_catch_up(struct context *context)
+{
+	catch_up(context, INFINITY);
 }
 
 void context_note_stop(pid_t tid, bool is_stopped)
@@ -173,10 +181,12 @@ uint64_t context_read_counter(struct context *context, uint32_t selector)
 {
 	struct simulated_event *active[MOST_COUNTERS];
 	size_t count = 0, position = 0;
-	context_catch_up(context);
-	FOR_EACH(group, context->groups)
+	catch_up(context, READ_TIME);
+	FOR_EACH(group, context->groups) {
+		user_page_tell_time(*group);
 		for (size_t i = 0; (*group)->state == GROUP_ACTIVE && i < arrlenu((*group)->events); i++)
 			active[count++] = (*group)->events[i];
+	}
 	while (position < count && user_page_selector(active[position]) != selector)
 		position++;
 	if (position == count)

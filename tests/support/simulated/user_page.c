@@ -24,6 +24,7 @@ int user_page_create(struct simulated_event *event)
 	// Arm's driver shows the capability even while access is off.
 	event->page->cap_user_rdpmc = machine()->user_access || machine()->maker == ARM;
 	event->page->pmc_width = WIDTH;
+	event->page->cap_user_time = !machine()->has_slow_reads; // A guest's scheduler has the host's clock.
 	return fd;
 }
 
@@ -45,8 +46,16 @@ void user_page_update(const struct simulated_group *group)
 		page->offset = (int64_t)rounded(event->count) - (page->index ? first_value : 0);
 		page->time_enabled = rounded(group->enabled);
 		page->time_running = rounded(group->running);
+		page->time_offset = 0;
 		page->lock++;
 	}
+}
+
+// The real clock runs on while an rdpmc is emulated, so time_mult stays 0, and all of that time is in time_offset.
+void user_page_tell_time(const struct simulated_group *group)
+{
+	FOR_EACH(event, group->events)
+		(*event)->page->time_offset = rounded(group->enabled) - (*event)->page->time_enabled;
 }
 
 void user_page_start_counter(struct simulated_event *event, unsigned counter)

@@ -7,6 +7,8 @@
 int user_page_create(struct simulated_event *event);
 void user_page_destroy(struct simulated_event *event);
 void user_page_update(const struct simulated_group *group);
+// Brings up to date the time since that update, which a thread works out from the CPU's clock.
+void user_page_tell_time(const struct simulated_group *group);
 
 void user_page_start_counter(struct simulated_event *event, unsigned counter);
 // Of an active event: what rdpmc takes, and what it gives.
