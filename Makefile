@@ -20,7 +20,7 @@ CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/$(ARCH)/*_test.c)
 # In the order in which they run.
 PAGE_SCRIPTS := $(patsubst %,lib/report/html/page/%.js,data parts table charts flame detail rankings main)
-LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/page.o $(BUILD)/runtime_image.o
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/lib/arch/$(ARCH)/loops.o $(BUILD)/page.o $(BUILD)/runtime_image.o
 CMD_OBJECTS := $(CMD_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 STYLED := $(shell find cmd lib tests testdata scripts -name '*.[ch]' -o -name '*.cc' -o -name '*.js')
@@ -44,6 +44,10 @@ AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
 $(BUILD)/%.o: %.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/%.o: %.S Makefile | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/page.c: scripts/embed_page.sh lib/report/html/page/page.html lib/report/html/page/page.css $(PAGE_SCRIPTS) Makefile
 	@mkdir -p $(@D)

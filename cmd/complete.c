@@ -123,6 +123,7 @@ static bool offer_fixed_choices(struct line *line)
 		{ "scope", 0, { "thread", "process" } },
 		{ "sort-key", 0, { "name", "calls", "time", "self" } },
 		{ "topdown", 0, { "1", "2" } },
+		{ "self-test", 0, { "counts", "faults", "switches", "turns", "cores", "top-down" } },
 	};
 	for (size_t i = 0; i < COUNT_OF(choices); i++) {
 		if (!text_equal(choices[i].option, line->option->name) ||

@@ -5,6 +5,7 @@
 #include "base/descriptor.h"
 #include "base/text.h"
 #include "measure/interrupts.h"
+#include "measure/workload.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -69,7 +70,8 @@ static const struct command_facts commands[] = {
 	  "  perforate events '*cache*'\n" },
 	{ "doctor", COMMAND_DOCTOR, command_doctor,
 	  "Checks what works on this machine, and says how to mend the rest:\n"
-	  "  perforate doctor\n" },
+	  "  perforate doctor\n"
+	  "  perforate doctor --self-test\n" },
 };
 
 static const struct command_facts *command_named(const char *name)
@@ -141,6 +143,9 @@ int main(int argc, char **argv)
 		complete(commands, COUNT_OF(commands), argv[2], argv[3]);
 		return 0;
 	}
+	// Without exit handlers, as LeakSanitizer's cannot run in a traced program.
+	if (text_equal(argv[1], WORKLOAD_COMMAND))
+		_exit(workload_serve(argv + 2) ? 0 : STATUS_FAILED);
 	const struct command_facts *command = command_named(argv[1]);
 	struct options options;
 	int status = 0, skipped = command != commands;

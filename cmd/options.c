@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "base/text.h"
+#include "measure/self_test.h"
 #include "report/annotation/annotation_formats.h"
 #include "report/formats.h"
 
@@ -188,6 +189,11 @@ static struct error *read_stop(struct options *options, char *value)
 						     "give the address after the last to show");
 }
 
+static struct error *read_self_test(struct options *options, char *value)
+{
+	return self_test_choose(value, &options->self_test);
+}
+
 static struct error *read_help(struct options *options, char *value)
 {
 	options->help = true;
@@ -273,6 +279,7 @@ static const struct option_facts {
 	{ "summary", 's', NULL, COMMAND_RUN, READ(ignore), "sum the calls, which is the default" },
 	{ "list", 'l', "KIND", COMMAND_RUN | COMMAND_EVENTS, STORE(list),
 	  "list hardware, software, cache or trace events" },
+	{ "self-test", 0, "[=PART]", COMMAND_DOCTOR, READ(read_self_test), "check the counters on work of known size" },
 	{ "quiet", 'q', NULL, ANY, STORE(quiet), "no table and no notices" },
 	{ "verbose", 'V', NULL, ANY, STORE(verbose), "leave nothing out; list files as they load" },
 	{ "version", 'v', NULL, ANY, STORE(version), "print the version" },

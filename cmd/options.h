@@ -33,6 +33,7 @@ struct options {
 	const char *sort_key, *prepare, *list, *timeline;
 	const char *measuring_option; // One that was given and means something only when a program is run.
 	uint64_t repeat, warm_up, timeline_limit, measured_count;
+	unsigned self_test; // A bit for each part that is wanted.
 	bool tree;
 	bool each, passes, dry_run, reverse_sort, no_sort, quiet, verbose, help, full_help, version;
 };

@@ -103,6 +103,8 @@ void arch_find_syscalls(const uint8_t *code, size_t size, uint64_t address, bool
 
 // Runs a loop of `count` instructions, which is even and not 0.
 void arch_run_instructions(uint64_t count);
+// Its name as the CPU gives it, "none", or NULL if the CPU does not tell. The caller frees it.
+char *arch_hypervisor(void);
 
 // Registers, in the layout of the kernel's NT_PRSTATUS.
 

@@ -1,0 +1,7 @@
+#include "arch/arch.h"
+
+// Only the kernel can ask.
+char *arch_hypervisor(void)
+{
+	return NULL;
+}
