@@ -1,4 +1,4 @@
-// Usage: forbid perf|ptrace COMMAND... Runs it under a seccomp filter that refuses that system call, as Docker's does.
+// Usage: forbid perf|ptrace|shmget COMMAND... Runs it under a seccomp filter that refuses that call, as Docker's may.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,9 +12,12 @@ int main(int argc, char **argv)
 {
 	if (argc < 3)
 		return 98;
+	unsigned refused = !strcmp(argv[1], "perf")	? SYS_perf_event_open
+			   : !strcmp(argv[1], "shmget") ? SYS_shmget
+							: SYS_ptrace;
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, strcmp(argv[1], "perf") ? SYS_ptrace : SYS_perf_event_open, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};

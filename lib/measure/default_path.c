@@ -37,6 +37,22 @@ static enum outcome outcome_of(const struct figure *figure, bool is_countable)
 	return isnan(figure->total) ? OUTCOME_UNAVAILABLE : OUTCOME_COUNTED;
 }
 
+// NULL if there is nothing to explain. Events that were left out for one reason share it.
+static char *explain_events(const struct counter_plan *plan)
+{
+	SCOPED(strings_free) char **reasons = NULL;
+	FOR_EACH(note, plan->notes) {
+		const char *after_name = strstr(*note, "': ");
+		strings_add_once(&reasons, after_name ? after_name + strlen("': ") : *note);
+	}
+	if (counter_plan_core_groups(plan) > 1)
+		strings_add_once(&reasons, watchdog_is_on()
+						   ? "the scaled ones take turns; use --passes, or free a counter: "
+						     "sudo sysctl kernel.nmi_watchdog=0"
+						   : "the scaled ones take turns; use --passes, or name fewer with -e");
+	return reasons ? strings_join(reasons, "; ") : NULL;
+}
+
 static void describe_events(struct finding **findings, const struct trial *trial)
 {
 	static const char *const titles[] = { "counted", "scaled", "partial", "unavailable" };
@@ -56,11 +72,7 @@ static void describe_events(struct finding **findings, const struct trial *trial
 			all_counted &= outcome == OUTCOME_COUNTED;
 		}
 	}
-	const char *remedy = NULL;
-	if (counter_plan_core_groups(plan) > 1)
-		remedy = watchdog_is_on() ? "they take turns on the counters; use --passes, or free a counter: "
-					    "sudo sysctl kernel.nmi_watchdog=0"
-					  : "they take turns on the counters; use --passes, or name fewer with -e";
+	SCOPED(free) char *remedy = explain_events(plan);
 	findings_add(findings, "default events", all_counted ? HEALTH_GOOD : HEALTH_LACKING, remedy, "%s", text);
 }
 
@@ -72,8 +84,6 @@ void default_path_check(struct finding **findings)
 		return;
 	describe_probes(findings, &trial);
 	describe_events(findings, &trial);
-	FOR_EACH(note, trial.counting->plan->notes)
-		findings_add(findings, "note", HEALTH_LACKING, NULL, "%s", *note);
 	FOR_EACH(note, trial.profile->notes)
 		findings_add(findings, "note", HEALTH_LACKING, NULL, "%s", *note);
 }

@@ -108,7 +108,7 @@ static void check_core(struct check **checks, const struct core_pmus *cores, con
 						       : error_new("perforate may use none of its CPUs");
 	if (err)
 		checks_skip(checks, where, NULL, err->message);
-	for (int level = 1; !err && level <= topdown_depth(model); level++) {
+	for (int level = 1; model && level <= topdown_depth(model); level++) {
 		SCOPED(free)
 		char *subject = text_format("%s, level %d, by the formulas of %s", where, level, model->name);
 		check_level(checks, subject, level, cpus);
