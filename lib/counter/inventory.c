@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "counter/generic.h"
+#include "counter/liveness.h"
 #include "counter/plan.h"
 #include "counter/vendor.h"
 
@@ -15,7 +16,7 @@ static bool can_count(const struct event_list *list, const char *name)
 	struct event event;
 	if (failed(event_parse(list, name, &event)))
 		return false;
-	bool counts = !failed(event_try(list, &event));
+	bool counts = !failed(event_try(list, &event)) && !liveness_is_dead(list, &event);
 	event_release(&event);
 	return counts;
 }

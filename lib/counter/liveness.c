@@ -146,6 +146,18 @@ void liveness_sift(const struct event_list *list, size_t **group, bool *dead)
 			arrdel(*group, i);
 }
 
+bool liveness_is_dead(const struct event_list *list, const struct event *event)
+{
+	struct event_list alone = { .cores = list->cores };
+	SCOPED(array_free) size_t *group = NULL;
+	bool dead = false;
+	arrput(alone.events, *event);
+	arrput(group, 0);
+	liveness_sift(&alone, &group, &dead);
+	arrfree(alone.events);
+	return dead;
+}
+
 static struct error *refusal_of_dead(const char *names, size_t count)
 {
 	return error_hint(
