@@ -264,14 +264,35 @@ OPAQUE void wait_in_each_way(void)
 	WAITS(read(pair[0], &event, 1) < 0 && errno == EAGAIN);
 }
 
+// A signal that is caught still ends a wait that has been restarted.
+static void wait_for_alarm(int poller)
+{
+	signal(SIGALRM, count_signal);
+	ualarm(WAIT_MILLISECONDS * 1000, WAIT_MILLISECONDS * 1000);
+	CHECK(epoll_wait(poller, &(struct epoll_event){ 0 }, 1, 1000 * 1000) < 0 && errno == EINTR && caught);
+}
+
 static void waiting(void)
 {
 	pid_t child = start_signalling(SIGWINCH);
 	wait_in_each_way();
-	// A signal that is caught still ends a wait that has been restarted.
-	signal(SIGALRM, count_signal);
-	ualarm(WAIT_MILLISECONDS * 1000, WAIT_MILLISECONDS * 1000);
-	CHECK(epoll_wait(epoll_create(1), &(struct epoll_event){ 0 }, 1, 1000 * 1000) < 0 && errno == EINTR && caught);
+	wait_for_alarm(epoll_create(1));
+	kill(child, SIGKILL);
+}
+
+OPAQUE void poll_twice(int poller)
+{
+	for (int i = 0; i < 2; i++)
+		WAITS(epoll_wait(poller, &(struct epoll_event){ 0 }, 1, WAIT_MILLISECONDS) == 0);
+}
+
+// The only wait that can be restarted after a signal on Arm.
+static void polling(void)
+{
+	pid_t child = start_signalling(SIGWINCH);
+	int poller = epoll_create(1);
+	poll_twice(poller);
+	wait_for_alarm(poller);
 	kill(child, SIGKILL);
 }
 
@@ -285,4 +306,4 @@ MODES({ "undumpable-child", undumpable_child }, { "undumpable-daemon", undumpabl
       { "undumpable-loader", undumpable_loader }, { "filtered", filtered }, { "filtered-server", filtered_server },
       { "vast", vast }, { "dispatching", dispatching }, { "dispatching-with-masks", dispatching_with_masks },
       { "clockless", clockless }, { "clockless-from-start", clockless_from_start }, { "waiting", waiting },
-      { "plain", plain })
+      { "polling", polling }, { "plain", plain })

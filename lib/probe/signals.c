@@ -136,7 +136,7 @@ void signals_deliver(struct thread *thread, int signal)
 	// The kernel drops such a signal at once, unless the thread is traced: then it interrupts a system call.
 	bool is_ignored = is_dropped || has_no_effect(dispositions, signal);
 	if (!is_ignored)
-		timeout_forget(thread);
+		timeout_end_by_signal(thread);
 	if (is_ignored) {
 		transfer_undo_interruption(thread);
 	} else if (thread->space->probed &&

@@ -75,16 +75,16 @@ static double socket_timeout(const struct task *task, int fd, int option)
 	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-static double timeout_of(struct task *task, const struct timed_call *call, bool has_failed)
+static double timeout_of(struct task *task, const struct regs *regs, const struct timed_call *call, bool has_failed)
 {
-	uint64_t argument = arch_syscall_argument(task_regs(task), call->argument);
+	uint64_t argument = arch_syscall_argument(regs, call->argument);
 	switch (call->form) {
 	case IN_MILLISECONDS:
 		return GREATER((int)argument, 0) / 1e3;
 	case IN_TIMESPEC:
 		return timespec_at(task, argument);
 	case IN_RING_ARGUMENT:
-		return ring_timeout(task, arch_syscall_argument(task_regs(task), 3), argument);
+		return ring_timeout(task, arch_syscall_argument(regs, 3), argument);
 	default: // The kernel itself restarts a call on a socket that has no timeout.
 		return has_failed ? socket_timeout(task, (int)argument,
 						   call->form == OF_RECEIVING ? SO_RCVTIMEO : SO_SNDTIMEO)
@@ -93,12 +93,12 @@ static double timeout_of(struct task *task, const struct timed_call *call, bool 
 }
 
 // When the call began is not known, so the deadline counts from now.
-static void begin_watch(struct thread *thread, bool has_failed)
+static void begin_watch(struct thread *thread, const struct regs *regs, bool has_failed)
 {
 	const double longest = 1e9;
-	long number = arch_syscall_in_progress(task_regs(thread->task));
+	long number = arch_syscall_in_progress(regs);
 	for (const struct timed_call *call = timed_calls; call < timed_calls + COUNT_OF(timed_calls); call++) {
-		double seconds = call->number == number ? timeout_of(thread->task, call, has_failed) : 0;
+		double seconds = call->number == number ? timeout_of(thread->task, regs, call, has_failed) : 0;
 		if (seconds <= 0 || seconds > longest)
 			continue;
 		thread->timeout = (struct timeout){ .deadline = clock_now() + (uint64_t)(seconds * 1e9),
@@ -116,19 +116,34 @@ static void note_timed_out(struct thread *thread)
 		tracee->shortest_late_wait = fmin(tracee->shortest_late_wait, thread->timeout.length);
 }
 
+static void forget(struct thread *thread)
+{
+	thread->timeout = (struct timeout){ 0 };
+}
+
+static bool is_wound_back(struct thread *thread)
+{
+	return thread->timeout.restart_pc && thread->timeout.restart_pc == arch_pc(task_regs(thread->task));
+}
+
 void timeout_restart_syscall(struct thread *thread)
 {
-	struct regs *regs = task_change_regs(thread->task);
+	if (is_wound_back(thread))
+		return;
+	struct regs *regs = task_change_regs(thread->task), broken = *regs;
 	bool has_failed = arch_restart_interrupted_syscall(regs);
-	if (!arch_syscall_may_restart(regs)) {
-		timeout_forget(thread);
+	if (!has_failed && !arch_syscall_may_restart(regs)) {
+		forget(thread);
 	} else if (!thread->timeout.deadline) {
-		begin_watch(thread, has_failed);
+		begin_watch(thread, &broken, has_failed);
 	} else if (clock_now() >= thread->timeout.deadline) {
+		*regs = broken;
 		arch_set_result(regs, (uint64_t)(int64_t)thread->timeout.result);
 		note_timed_out(thread);
-		timeout_forget(thread);
+		forget(thread);
 	}
+	if (thread->timeout.deadline && arch_pc(regs) != arch_pc(&broken))
+		thread->timeout.restart_pc = arch_pc(regs);
 }
 
 void timeout_note_stop(struct thread *thread, enum stop_kind kind)
@@ -136,6 +151,7 @@ void timeout_note_stop(struct thread *thread, enum stop_kind kind)
 	struct timeout *timeout = &thread->timeout;
 	if (!timeout->deadline || kind != STOP_SYSCALL)
 		return;
+	timeout->restart_pc = 0;
 	timeout->is_inside = !timeout->is_inside;
 	if (timeout->is_inside)
 		return;
@@ -144,14 +160,19 @@ void timeout_note_stop(struct thread *thread, enum stop_kind kind)
 	if ((int64_t)arch_result(regs) == timeout->result)
 		note_timed_out(thread);
 	if ((int64_t)arch_result(regs) == -EINTR || arch_syscall_may_restart(regs))
-		task_interrupt(thread->task);
+		task_interrupt_after_syscall(thread->task);
 	else
-		timeout_forget(thread);
+		forget(thread);
 }
 
-void timeout_forget(struct thread *thread)
+void timeout_end_by_signal(struct thread *thread)
 {
-	thread->timeout = (struct timeout){ 0 };
+	if (is_wound_back(thread)) {
+		struct regs *regs = task_change_regs(thread->task);
+		arch_set_pc(regs, arch_pc(regs) + arch.syscall_size);
+		arch_set_result(regs, (uint64_t)-EINTR);
+	}
+	forget(thread);
 }
 
 void timeout_tick(struct thread *thread, uint64_t now)

@@ -10,6 +10,6 @@ void timeout_restart_syscall(struct thread *thread);
 // At every stop.
 void timeout_note_stop(struct thread *thread, enum stop_kind kind);
 // A signal that is not ignored ends the call.
-void timeout_forget(struct thread *thread);
+void timeout_end_by_signal(struct thread *thread);
 // The thread may be running.
 void timeout_tick(struct thread *thread, uint64_t now);

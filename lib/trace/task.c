@@ -107,7 +107,9 @@ void task_resume(struct task *task, enum resume how, int signal)
 	task_flush_regs(task);
 	task_flush_writes(task);
 	task->inside_syscall = false;
-	free(TAKE(task->sleep));
+	if (!task->keeps_sleep)
+		free(TAKE(task->sleep));
+	task->keeps_sleep = false;
 	task->is_watched = how == RESUME_RUN && task->tracer->watches_syscalls;
 	how = task->is_watched ? RESUME_TO_SYSCALL : how;
 	if (!task->gone)
@@ -120,6 +122,16 @@ void task_interrupt(struct task *task)
 		task->sleep = file_read_setting("/proc/%d/syscall", task->tid);
 	task->is_interrupted = true;
 	request(PTRACE_INTERRUPT, task->tid, 0, 0);
+}
+
+void task_interrupt_after_syscall(struct task *task)
+{
+	if (arch.forgets_syscall) {
+		free(task->sleep);
+		task->sleep = file_read_setting("/proc/%d/syscall", task->tid);
+		task->keeps_sleep = true;
+	}
+	task_interrupt(task);
 }
 
 void task_expect_interrupts(struct task *task)

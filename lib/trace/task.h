@@ -40,6 +40,8 @@ enum resume {
 // `signal` is delivered, unless it is 0.
 void task_resume(struct task *task, enum resume how, int signal);
 void task_interrupt(struct task *task);
+// The same at the stop that ends a system call. The call is still known at the next stop.
+void task_interrupt_after_syscall(struct task *task);
 // For tasks that will be interrupted while they run: where the kernel forgets system calls, each is noted as it begins.
 void task_expect_interrupts(struct task *task);
 // Interrupts it, and returns once it can run no more code. Its stop is reported as usual.

@@ -29,6 +29,7 @@ struct task {
 	bool started;	     // Its first stop has been seen.
 	bool inside_syscall; // The stop is an event in the middle of one.
 	bool gone, is_interrupted;
-	bool is_watched; // Its system calls stop only so that they are remembered.
+	bool keeps_sleep; // Through its next resumption.
+	bool is_watched;  // Its system calls stop only so that they are remembered.
 	pid_t last_child;
 };

@@ -36,8 +36,9 @@ struct transfer {
 
 // Of a system call that has been restarted.
 struct timeout {
-	uint64_t deadline; // 0 if there is no such call.
-	double length;	   // In nanoseconds.
+	uint64_t deadline;   // 0 if there is no such call.
+	double length;	     // In nanoseconds.
+	uint64_t restart_pc; // On Arm, where the thread stands from a restart until it is in the call again. Or 0.
 	int result;
 	bool is_inside;
 };

@@ -100,6 +100,11 @@ load guest
 	counted work 1
 }
 
+@test "a stream of ignored signals does not keep epoll_wait from timing out, or from being interrupted" {
+	measure -r poll_twice waits polling
+	holds 'r("poll_twice") | .calls == 1 and (.events.time.marks | index("approximate"))'
+}
+
 @test "threads in one region at once are counted apart" {
 	measure --per-thread -r work -r meet processes team
 	counted work 210 2100

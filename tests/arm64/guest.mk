@@ -30,6 +30,7 @@ $(foreach name,nested relative exclusive,$(eval $(call fixture,$(name),$(ARM)/$(
 $(eval $(call fixture,counted,$(ARM)/counted.c $(ARM)/nested.S))
 $(eval $(call fixture,stubs,$(ARM)/stubs.c $(ARM)/nested.S $(ARM)/registers.S))
 $(eval $(call fixture,no_stops-static,testdata/no_stops.c,-static -Wl$(COMMA)--no-warnings))
+$(eval $(call fixture,waits,testdata/guarded.c))
 $(eval $(call fixture,throws,testdata/no_stops.cc))
 $(eval $(call fixture,machine,tests/support/machine.c))
 $(eval $(call fixture,shapes,testdata/shapes.cc))
