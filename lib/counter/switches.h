@@ -21,6 +21,12 @@ struct raw_switch {
 	uint32_t cpu, reserved;
 };
 
+// A page fault, in a ring of the same kind.
+struct raw_fault {
+	struct perf_event_header header;
+	uint64_t address;
+};
+
 struct switch_ring;
 // NULL, with *errnum set, if descriptors or locked memory have run out.
 struct switch_ring *switch_ring_open(pid_t tid, int *errnum);

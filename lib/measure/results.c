@@ -104,15 +104,17 @@ static void mark_probe_cost(const struct measurer *measurer, struct findings fin
 				 "it waited while probes slowed other threads, so its time may be too long");
 }
 
-// One is common, as any site may happen to lie near the edge of a page, and most often was the program's own.
+// Any region may be the one that would have had the fault, also one that now has none.
 static void mark_doubtful_faults(const struct profile *profile, size_t doubtful, struct region_result *result)
 {
-	for (size_t i = 0; doubtful > 1 && i < arrlenu(result->figures); i++) {
-		if (!strstr(profile->events[i].canonical, "-faults") || !(result->figures[i].total > 0))
+	for (size_t i = 0; doubtful && i < arrlenu(result->figures); i++) {
+		if (!strstr(profile->events[i].canonical, "-faults") || !result->calls ||
+		    isnan(result->figures[i].total))
 			continue;
 		result->figures[i].marks |= MARK_APPROXIMATE;
-		strings_add_once(&result->notes,
-				 "stubs may have touched new pages of the stack; --engine=trap counts faults exactly");
+		strings_add_once(
+			&result->notes,
+			"a stub was the first to write to a page of the stack; --engine=trap counts faults exactly");
 	}
 }
 

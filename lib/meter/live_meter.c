@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 
-enum { FAULT_RECORD_SIZE = sizeof(struct perf_event_header) };
-
 struct switch_records {
 	const volatile struct raw_switch *records;
 	uint64_t count, capacity;
@@ -94,7 +92,7 @@ void live_meter_read(struct live_meter *meter, const struct live_settings *setti
 	add_to_set(meter, settings->switches, excess(switches, sample->stops->switches - meter->stop_switches));
 	for (size_t i = 0; i < settings->fault_count; i++)
 		meter->channels[settings->fault_channels[i]] +=
-			(sample->fault_heads[i] - meter->fault_heads[i]) / FAULT_RECORD_SIZE;
+			(sample->fault_heads[i] - meter->fault_heads[i]) / sizeof(struct raw_fault);
 	note_sample(meter, sample);
 }
 

@@ -103,7 +103,8 @@ static bool map_fault_rings(struct thread *thread, const struct patch_run *run)
 		struct perf_event_attr attr =
 			thread->space->tracee->options.plan->list->events[run->fault_events[i]].attr;
 		const struct perf_event_mmap_page *page = NULL;
-		attr.sample_period = 1; // With nothing to sample, each event adds a bare header to the ring.
+		attr.sample_period = 1; // Each event adds a struct raw_fault to the ring.
+		attr.sample_type = PERF_SAMPLE_ADDR;
 		if (!(state_of(thread)->fault_rings[i] = map_ring(thread, attr, &page)))
 			return false;
 		block->fault_pages[i] = page;

@@ -13,7 +13,7 @@ struct tracee;
 
 struct engine_summary {
 	const char *name;
-	size_t doubtful_faults; // Page faults that may have been stubs' first touches of the stack.
+	size_t doubtful_faults; // Page faults that were stubs' first touches of the stack.
 	double stop, stub;	// What was last subtracted for each, in nanoseconds; NaN if there was none.
 	bool code_changed;	// Under its translation.
 };

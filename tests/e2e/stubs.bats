@@ -129,3 +129,17 @@ load helpers
 	calls=$(measure -r read_flags "$(program saved_flags)")
 	counted read_flags "$calls"
 }
+
+@test "faults are marked if a stub has taken one from the program, and only then" {
+	need_x86 'the red zone'
+	need_stubs
+	compile page_edge page_edge.c
+	regions=(-r "edge=$(address_of page_edge edge_start)-$(address_of page_edge edge_end)" -r go_deeper)
+	ENGINE=trap measure "${regions[@]}" ./page_edge fresh
+	counted go_deeper 1 1
+	measure "${regions[@]}" ./page_edge fresh
+	holds 'faults("go_deeper").marks == ["approximate"]'
+	measure "${regions[@]}" ./page_edge touched
+	counted edge 1 2
+	holds 'faults("go_deeper", "edge").marks == []'
+}

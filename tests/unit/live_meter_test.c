@@ -59,7 +59,7 @@ static struct live_sample sample_of(const struct world *world)
 	return (struct live_sample){ world->now << FINE_BITS,
 				     &world->ring.page,
 				     world->ring.page.data_head,
-				     { world->faults * sizeof(struct perf_event_header) },
+				     { world->faults * sizeof(struct raw_fault) },
 				     &world->stops };
 }
 

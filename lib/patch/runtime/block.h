@@ -136,7 +136,7 @@ struct runtime_block {
 	bool is_exiting;
 	int8_t after[2]; // Of the latest site.
 	uint32_t seed;
-	uint64_t lowest_page, delay_shared, no_head;
+	uint64_t delay_shared, no_head;
 	struct core_reading core; // At the start of this crossing.
 	uint8_t *free;		  // The rest of the memory that it took last.
 	size_t free_size;

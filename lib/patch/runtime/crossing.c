@@ -14,7 +14,7 @@
 
 // Of the mean of a crossing's work: how slowly it follows.
 enum { WORK_INERTIA = 16 };
-enum { DELAY_TO_SHARE = 20 * 1000, SMALLEST_PAGE = 4096 };
+enum { DELAY_TO_SHARE = 20 * 1000, MOST_PARKED = 32 };
 
 HOT_PATH uint64_t read_clock(const struct runtime_block *block)
 {
@@ -100,15 +100,19 @@ HOT_PATH uint64_t return_address_at(const struct runtime_block *block, const str
 	return frame ? arch_code_address(*(const uint64_t *)(frame + (uint64_t)(int64_t)site->frame.return_offset)) : 0;
 }
 
-// A fault that comes with a stub's write to a page below any seen so far may be the stub's own.
-static void note_deep_write(struct runtime_block *block, const struct runtime_site *site,
-			    const struct live_sample *sample)
+// A fault where the stub has parked its registers is one that the program would have had later, or never.
+static void note_deep_write(struct runtime_block *block, const struct runtime_site *site)
 {
-	uint64_t sp = arch_frame_sp(&block->frame), page = (sp - site->spill) / SMALLEST_PAGE;
-	if (block->lowest_page && page >= block->lowest_page)
-		return;
-	block->lowest_page = page;
-	block->doubtful_faults += page != sp / SMALLEST_PAGE && sample->fault_heads[0] != block->meter.fault_heads[0];
+	uint64_t size = block->space->meter.page_size, parked = arch_frame_sp(&block->frame) - site->spill;
+	for (size_t i = 0; i < MAX_FAULT_RINGS; i++) {
+		uint64_t head =
+			block->fault_pages[i] ? *(const volatile uint64_t *)&block->fault_pages[i]->data_head : 0;
+		if (!head || head == block->meter.fault_heads[i])
+			continue;
+		uint64_t at = size + ((head - sizeof(struct raw_fault)) & (size - 1));
+		const volatile struct raw_fault *last = (const void *)((const char *)block->fault_pages[i] + at);
+		block->doubtful_faults += last->address - parked < site->spill && last->address - parked < MOST_PARKED;
+	}
 }
 
 // The return instruction is the last of the call, and of no range that ends at it. A landing pad that has just run
@@ -136,7 +140,6 @@ static void account_for(struct runtime_block *block, const struct runtime_site *
 {
 	struct live_sample sample;
 	take_sample(block, fine, &sample);
-	note_deep_write(block, site, &sample);
 	live_meter_read(&block->meter, &block->space->meter, &sample, block->account.time);
 	if (block->space->meter.core_count)
 		live_meter_read_core(&block->meter, &block->space->meter, &block->core, &block->stops,
@@ -175,6 +178,7 @@ static void account_for(struct runtime_block *block, const struct runtime_site *
 NOT_INLINED void cross_slowly(struct runtime_block *block, const struct runtime_site *site, uint64_t fine)
 {
 	arch_complete_frame(&block->frame, site->spill);
+	note_deep_write(block, site);
 	if (block->account.serial != block->serial && site->is_site) {
 		start_account(block);
 		fine = 0;
