@@ -1,5 +1,7 @@
 #include "measure/check.h"
 
+#include "counter/refusal.h"
+
 void checks_add(struct check **checks, struct check check)
 {
 	arrput(*checks,
@@ -42,13 +44,14 @@ void checks_add_between(struct check **checks, const char *subject, const char *
 	add_judged(checks, subject, name, text, measured, measured >= least && measured <= most);
 }
 
-// Events that are refused give no wrong number, but a run that goes wrong is a failure.
+// The checks ask only for events that the machine should have, so one that is refused or dead is a failure.
 bool checks_run_trial(struct check **checks, const char *subject, struct trial_request request, struct trial *out)
 {
 	SCOPED(error_free) struct error *err = trial_run(request, out);
 	if (err)
-		checks_add(checks, (struct check){ out->counting ? CHECK_FAILED : CHECK_SKIPPED, subject,
-						   .remark = err->message });
+		checks_add(checks, (struct check){ out->counting || !failed(refusal_of_everything()) ? CHECK_FAILED
+												     : CHECK_SKIPPED,
+						   subject, .remark = err->message });
 	return !err;
 }
 

@@ -114,11 +114,25 @@ static void check_permissions(struct finding **findings)
 			     "tracefs cannot be read");
 }
 
+// A hypervisor may name a CPU that has formulas, and not let their events count.
+static void check_topdown_events(struct finding **findings, const struct core_pmus *cores, bool may_count)
+{
+	const struct core_pmu *core;
+	const struct topdown_model *model = NULL;
+	SCOPED(counting_destroy) struct counting *counting = NULL;
+	struct error *err = counting_find_topdown(cores, NULL, &core, &model);
+	if (!err && may_count)
+		err = counting_create(&(struct counting_request){ .topdown_level = 1 }, &counting);
+	if (err)
+		findings_add_error(findings, "top-down", HEALTH_LACKING, err);
+	else
+		findings_add(findings, "top-down", HEALTH_GOOD, NULL, "to level %d, by the formulas of %s",
+			     topdown_depth(model), model->name);
+}
+
 static void check_hardware(struct finding **findings, bool may_count)
 {
 	struct core_pmus cores = core_pmus_find();
-	const struct core_pmu *core;
-	const struct topdown_model *model = NULL;
 	SCOPED(free) char *names = NULL;
 	for (size_t i = 0; i < cores.count; i++)
 		text_append(&names, "%s%s", i ? ", " : "", cores.each[i].name);
@@ -135,12 +149,10 @@ static void check_hardware(struct finding **findings, bool may_count)
 			     "on, and holds a counter");
 	else
 		findings_add(findings, "NMI watchdog", HEALTH_GOOD, NULL, "holds no counter");
-	if (!cores.count)
+	if (cores.count)
+		check_topdown_events(findings, &cores, may_count);
+	else
 		findings_add(findings, "top-down", HEALTH_LACKING, NULL, "needs a PMU");
-	else if (!findings_add_error(findings, "top-down", HEALTH_LACKING,
-				     counting_find_topdown(&cores, NULL, &core, &model)))
-		findings_add(findings, "top-down", HEALTH_GOOD, NULL, "to level %d, by the formulas of %s",
-			     topdown_depth(model), model->name);
 }
 
 struct finding *checkup_run(void)

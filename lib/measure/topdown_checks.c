@@ -70,30 +70,44 @@ void check_breakdown(struct check **checks, const char *subject, enum workload_k
 		   (struct check){ passed ? CHECK_PASSED : CHECK_FAILED, subject, name, expected, measured, rest });
 }
 
-// False if the other loops would fare no better.
-static bool check_loop(struct check **checks, const char *subject, struct trial_request request, size_t *groups)
+// With the counts, a wrong code can be told from a wrong formula by someone who does not have the machine.
+static void add_evidence(struct check *check, const struct trial *trial, const char *flaw)
 {
-	SCOPED(trial_release) struct trial trial = { 0 };
-	struct breakdown breakdown;
-	if (!checks_run_trial(checks, subject, request, &trial))
-		return false;
-	*groups = counter_plan_core_groups(trial.counting->plan);
-	if (!breakdown_of(trial.profile, trial.profile->regions, -1, &breakdown))
-		for (size_t node = 0; node < NODE_COUNT; node++)
-			breakdown.shares[node] = NAN;
-	check_breakdown(checks, subject, request.workload.kind, request.topdown_level, breakdown.shares);
-	return true;
+	char *text = text_format("%s; counts", flaw ? flaw : check->remark ? check->remark : "no breakdown");
+	const char *separator = ":";
+	for (size_t i = 0; i < arrlenu(trial->profile->events); i++) {
+		if (!trial->profile->events[i].hidden)
+			continue;
+		text_append(&text, "%s %s %.4g", separator, trial->profile->events[i].key,
+			    trial->profile->regions->figures[i].total);
+		separator = ",";
+	}
+	free((void *)check->remark);
+	check->remark = text;
 }
 
 static void check_level(struct check **checks, const char *subject, int level, const cpu_set_t *cpus)
 {
-	size_t groups = SIZE_MAX; // Known after the first run.
+	struct trial_request request = { .workload.milliseconds = TURNS_MILLISECONDS,
+					 .topdown_level = level,
+					 .cpus = cpus };
+	bool has_evidence = false; // That of one failure keeps the report short.
 	for (const struct loop *loop = loops; loop < loops + COUNT_OF(loops); loop++) {
-		struct workload workload = { .kind = loop->kind,
-					     .milliseconds = groups > 1 ? TURNS_MILLISECONDS : ONE_GROUP_MILLISECONDS };
-		if (!check_loop(checks, subject,
-				(struct trial_request){ workload, .topdown_level = level, .cpus = cpus }, &groups))
+		SCOPED(trial_release) struct trial trial = { 0 };
+		struct breakdown breakdown = { 0 };
+		request.workload.kind = loop->kind;
+		if (!checks_run_trial(checks, subject, request, &trial))
 			return;
+		if (counter_plan_core_groups(trial.counting->plan) == 1)
+			request.workload.milliseconds = ONE_GROUP_MILLISECONDS;
+		if (!breakdown_of(trial.profile, trial.profile->regions, -1, &breakdown))
+			for (size_t node = 0; node < NODE_COUNT; node++)
+				breakdown.shares[node] = NAN;
+		check_breakdown(checks, subject, loop->kind, level, breakdown.shares);
+		if (arrlast(*checks).verdict == CHECK_FAILED && !has_evidence) {
+			add_evidence(&arrlast(*checks), &trial, breakdown.flaw);
+			has_evidence = true;
+		}
 	}
 }
 

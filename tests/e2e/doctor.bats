@@ -36,6 +36,8 @@ read_path() {
 }
 
 @test "without ptrace, doctor has no path to tell, and the self-test fails" {
+	# LeakSanitizer, where perforate is built with it, needs ptrace too.
+	export ASAN_OPTIONS=detect_leaks=0
 	run -125 "$(program forbid)" ptrace "$PERFORATE" doctor
 	says 'BROKEN   ptrace'
 	omits 'default path'
@@ -89,8 +91,17 @@ read_path() {
 	need_counters
 	run -125 simulated 'neoverse' doctor --self-test=top-down
 	says 'level 1, by the formulas of neoverse-v2' 'FAIL cache misses: backend bound over 50% null' '0 passed, 5 failed'
+	says 'counts: ' 'OP_RETIRED 0'
 	run -0 simulated 'counters=8 amd family=0x17 model=0x31' doctor --self-test=top-down
 	says 'skip ' 'has no events for top-down' '0 passed, 0 failed, 1 skipped'
+}
+
+@test "events that a hypervisor filters are named, and fail the self-test" {
+	need_counters
+	run -125 simulated 'kvm filtered user_access=0' doctor
+	says 'lacking top-down: cannot count' 'unavailable: cache-references, cache-misses they open, but stay at 0'
+	run -125 simulated 'kvm filtered user_access=0' doctor --self-test=top-down
+	says 'FAIL cannot count' 'stay at 0' '0 passed, 2 failed'
 }
 
 @test "the self-test's functions have the counts that it expects" {
