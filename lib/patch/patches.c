@@ -84,6 +84,8 @@ uint64_t patches_moved(struct address_space *space, uint64_t address)
 static void sort_in(struct patch_entry *entries, size_t sorted)
 {
 	enum { MOST_TO_INSERT = 16 };
+	while (sorted < arrlenu(entries) && (!sorted || entries[sorted - 1].span.start <= entries[sorted].span.start))
+		sorted++;
 	if (arrlenu(entries) - sorted > MOST_TO_INSERT) {
 		SORT(entries, compare_leading_u64);
 		return;

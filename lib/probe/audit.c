@@ -19,8 +19,8 @@ static bool is_gone(struct thread *thread, const struct breakpoint *breakpoint)
 {
 	uint8_t bytes[INSN_MAX_SIZE];
 	const struct insn *insn = &breakpoint->insn;
-	return !ENGINE_ASK(thread->space->tracee, hides, thread->space, insn->address) &&
-	       task_read(thread->task, insn->address, bytes, insn->size) && !memcmp(bytes, insn->bytes, insn->size);
+	return task_read(thread->task, insn->address, bytes, insn->size) && !memcmp(bytes, insn->bytes, insn->size) &&
+	       !ENGINE_ASK(thread->space->tracee, hides, thread->space, insn->address);
 }
 
 void audit_probes(struct thread *thread)

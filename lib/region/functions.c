@@ -88,11 +88,22 @@ static void add_symbol(struct site_builder builder, struct symbol *symbol)
 	}
 }
 
+// Each process that loads the file chooses again.
+static bool was_chosen(struct site_plan *home, uint64_t body, uint32_t region)
+{
+	uint64_t address = site_address(home->binary, body);
+	const struct site *site = hmget(home->sites, GREATER(body, address));
+	for (size_t i = 0; site && site->chosen_by_ifunc && i < arrlenu(site->actions); i++)
+		if (site->actions[i].kind == ACTION_ENTER && site->actions[i].region == region)
+			return true;
+	return false;
+}
+
 void region_set_choose_body(struct region_set *set, const struct site_plan *plan, uint64_t resolver,
 			    struct site_plan *home, uint64_t body)
 {
 	FOR_EACH(ifunc, plan->ifuncs) {
-		if (ifunc->resolver != resolver)
+		if (ifunc->resolver != resolver || was_chosen(home, body, ifunc->region))
 			continue;
 		struct site_builder builder = { set, home, ifunc->region };
 		sites_for_function(builder, body, false)->chosen_by_ifunc = true;

@@ -135,7 +135,7 @@ load helpers
 	need_stubs
 	compile page_edge page_edge.c
 	regions=(-r "edge=$(address_of page_edge edge_start)-$(address_of page_edge edge_end)" -r go_deeper)
-	ENGINE=trap measure "${regions[@]}" ./page_edge fresh
+	ENGINE='trap' measure "${regions[@]}" ./page_edge fresh
 	counted go_deeper 1 1
 	measure "${regions[@]}" ./page_edge fresh
 	holds 'faults("go_deeper").marks == ["approximate"]'
