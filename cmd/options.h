@@ -35,7 +35,7 @@ struct options {
 	uint64_t repeat, warm_up, timeline_limit, measured_count;
 	unsigned self_test; // A bit for each part that is wanted.
 	bool tree;
-	bool each, passes, dry_run, reverse_sort, no_sort, quiet, verbose, help, full_help, version;
+	bool each, dry_run, reverse_sort, no_sort, quiet, verbose, help, full_help, version;
 };
 
 // argv[0] is skipped. Release `options` even after an error.

@@ -126,7 +126,11 @@ void print_counter_plan(const struct counting *counting, bool passes)
 	print_events("by translation", plan, translated);
 	print_events("from switch records", plan, switches);
 	print_events("unavailable", plan, unavailable);
-	if (groups > 1)
+	if (counter_plan_pinned(plan))
+		printf("  Hardware group 1 keeps its counters, and is exact. The other %zu take turns, and are "
+		       "scaled.\n",
+		       groups - 1);
+	else if (groups > 1)
 		printf(passes ? "  The program runs %zu times, once for each hardware group.\n"
 			      : "  The %zu hardware groups take turns, and are scaled.\n",
 		       groups);

@@ -16,8 +16,8 @@ enum { USUAL_TIMELINE_MEGABYTES = 256 };
 struct error *check_target(const struct options *options, const char *example)
 {
 	const struct measure_options *measure = &options->measure;
-	bool shapes_runs = options->repeat > 1 || options->warm_up || options->passes || options->prepare ||
-			   measure->input || options->counting.cpus || measure->fixed_addresses;
+	bool shapes_runs = options->repeat > 1 || options->warm_up || options->counting.has_passes ||
+			   options->prepare || measure->input || options->counting.cpus || measure->fixed_addresses;
 	if (measure->pid && options->operand_count)
 		return error_hint(error_new("both a process (-p) and a program (%s) were given", *options->operands),
 				  "give one of them");
@@ -60,7 +60,7 @@ static struct error *dry_run(struct series *series)
 		profile_destroy(measurement.profile);
 		print_sites(measurer_regions(series->sides->measurer), jumps);
 	}
-	print_counter_plan(series->counting, series->options->passes);
+	print_counter_plan(series->counting, series->options->counting.has_passes);
 	return NULL;
 }
 

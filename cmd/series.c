@@ -23,7 +23,9 @@
 
 static size_t pass_count(const struct series *series)
 {
-	return series->options->passes ? GREATER(counter_plan_core_groups(series->counting->plan), (size_t)1) : 1;
+	return series->options->counting.has_passes
+		       ? GREATER(counter_plan_core_groups(series->counting->plan), (size_t)1)
+		       : 1;
 }
 
 static void explain_plan(const struct series *series)
@@ -46,7 +48,8 @@ static void explain_plan(const struct series *series)
 		say_notice("on %s, --count uses the CPU's counter, and has no counts by function", arch.name);
 	FOR_EACH(note, plan->notes)
 		say_notice("%s", *note);
-	if (groups > 1 && !series->options->passes)
+	// With the default events, the table says which were scaled.
+	if (groups > 1 && !series->options->counting.has_passes && !counter_plan_pinned(plan))
 		say_notice("the events need %zu groups, which take turns and are scaled; --passes counts them exactly",
 			   groups);
 	if (plan->only_core && !series->options->counting.cpus)

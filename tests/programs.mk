@@ -12,7 +12,7 @@ $(BUILD)/perforate-simulated: $(CMD_OBJECTS) $(SIMULATED_OBJECTS) $(BUILD)/libpe
 -include $(wildcard $(SIMULATED_OBJECTS:.o=.d))
 
 $(BUILD)/perforate-stepped: $(CMD_OBJECTS) $(BUILD)/tests/support/stepped_pmu.o $(BUILD)/libperforate.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(patsubst %,-Wl$(COMMA)--wrap=%,task_resume task_syscall \
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(patsubst %,-Wl$(COMMA)--wrap=%,task_resume reads_are_costly \
 		arch_run_empty_calls arch_evict $(addprefix kernel_,open_event enable_group read_group setting folder))
 
 $(BUILD)/step_counter: $(BUILD)/tests/support/step_counter.o

@@ -95,6 +95,16 @@ void account_place_run_counts(struct account *account, void *memory)
 	account->settings.run = memory;
 }
 
+void account_read_on_demand(struct account *account)
+{
+	account->settings.reads_on_demand = true;
+}
+
+double account_delay(const struct account *account)
+{
+	return (double)account->settings.run->delay;
+}
+
 void account_add_delay(struct account *account, uint64_t time)
 {
 	__atomic_fetch_add(&account->settings.run->delay, time, __ATOMIC_RELAXED);
@@ -161,9 +171,12 @@ bool account_announce(struct account_thread *thread, const struct call_record *r
 				   .marks = marks_of(record->doubts, options->event_count == 1) };
 	for (size_t i = 0; i < options->event_count; i++) {
 		struct scaled_sum sum = sum_of(record->totals, options->events[i]);
-		bool is_lost = i && (record->has_migrated || thread->missing[options->events[i].count]);
+		bool is_on_demand = is_read_on_demand(&account->settings, i);
+		bool is_lost = i && (record->has_migrated || thread->missing[options->events[i].count] ||
+				     (is_on_demand && !record->is_read));
 		account->call_totals[i] = is_lost ? NAN : estimate(sum);
-		call.marks |= sum.running < sum.enabled ? MARK_SCALED : 0;
+		call.marks |=
+			!is_lost && (sum.running < sum.enabled || (is_on_demand && record->has_gaps)) ? MARK_SCALED : 0;
 	}
 	options->on_call(options->context, &call);
 	return true;
@@ -299,8 +312,11 @@ struct disturbance account_disturbance(const struct account *account, uint32_t r
 	const struct statistics *statistics = account->statistics;
 	if (region >= arrlenu(statistics->regions))
 		return (struct disturbance){ 0 };
-	return (struct disturbance){ (double)statistics->regions[region].crossings,
-				     (double)statistics->regions[region].delay };
+	const struct region_statistics *found = &statistics->regions[region];
+	struct disturbance disturbance = { (double)found->crossings, (double)found->delay, false };
+	for (size_t i = 0; found->events && i < account->settings.event_count; i++)
+		disturbance.has_gaps |= found->events[i].samples.gaps > 0;
+	return disturbance;
 }
 
 double account_longest(const struct account *account)
@@ -310,7 +326,8 @@ double account_longest(const struct account *account)
 
 bool account_tree(const struct account *account, const char *const *names, struct tree_node **tree)
 {
-	return nesting_result(account->statistics->nesting, names, tree);
+	return nesting_result(account->statistics->nesting, names,
+			      (struct apportioner){ statistics_apportion, account->statistics }, tree);
 }
 
 uint64_t account_calls(const struct account *account, uint32_t *busiest)

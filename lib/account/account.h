@@ -17,6 +17,9 @@ size_t account_run_counts_size(const struct account *account);
 // Before any thread begins: keeps them in this zeroed memory, which is borrowed.
 void account_place_run_counts(struct account *account, void *memory);
 // Time that some thread has lost to a stop.
+// Before the first thread begins. See account/sampled_calls.h.
+void account_read_on_demand(struct account *account);
+double account_delay(const struct account *account); // What all threads have lost to probes, in nanoseconds.
 void account_add_delay(struct account *account, uint64_t time);
 
 // `sibling` is a thread of the same address space, or NULL for the first.
@@ -51,6 +54,7 @@ void account_result(const struct account *account, uint32_t region, struct regio
 struct disturbance {
 	double crossings; // Inside them, or at their ends.
 	double delay;	  // For how long they may have waited for the probes of other threads.
+	bool has_gaps;	  // Counters that are read on demand were not at some of those crossings.
 };
 struct disturbance account_disturbance(const struct account *account, uint32_t region);
 // The total time of the region that has the most.

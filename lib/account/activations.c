@@ -2,8 +2,7 @@
 
 void activation_add_spare(struct account_thread *thread, struct activation *top)
 {
-	struct activation *spare =
-		host_allocate(thread, sizeof *top + thread->family->settings.channel_count * sizeof(uint64_t));
+	struct activation *spare = host_allocate(thread, activation_size(&thread->family->settings));
 	spare->below = top;
 	top->above = spare;
 }
@@ -53,6 +52,8 @@ void activation_rebind(struct account_thread *thread, struct activation *activat
 static void end_top(struct account_thread *thread, struct stack *stack, enum ending ending, unsigned doubts)
 {
 	stack->top->doubts |= (uint8_t)doubts;
+	if (thread->read_spacing && stack->time - stack->top->time > thread->read_spacing)
+		sums_read_next(thread, stack->top->sums);
 	if (ending == ENDING_RETURNED)
 		activation_return(thread, stack);
 	else

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "account/host.h"
+#include "account/sampled_calls.h"
 #include "account/sums.h"
 
 void activation_add_spare(struct account_thread *thread, struct activation *top);
@@ -77,14 +78,14 @@ HOT_PATH void activation_begin(struct account_thread *thread, struct stack *stac
 	bool continues = !is_plain && outer &&
 			 ((action->is_part && !outer->action.is_part) ||
 			  (outer->action.variant && outer->action.variant < action->variant));
-	bool is_skipped = false;
+	bool is_skipped = false, is_read = false;
 	if (UNLIKELY(outer)) {
 		activation->number = outer->number;
 		activation->depth = outer->depth + 1;
 		is_skipped = outer->flags & IS_SKIPPED;
 	} else {
 		if (UNLIKELY(++sums->number > sums->share_at)) {
-			sums_share_number(thread, sums);
+			is_read = sums_share_number(thread, sums);
 			is_skipped = sums->number <= thread->family->settings.skip;
 		}
 		activation->number = sums->number;
@@ -106,6 +107,8 @@ HOT_PATH void activation_begin(struct account_thread *thread, struct stack *stac
 	}
 	activation->doubts = (uint8_t)doubts;
 	activation->flags = (uint8_t)flags;
+	if (UNLIKELY(is_read))
+		sampled_calls_begin(thread, activation);
 	if (crossing->has_trapped && !outer && !is_skipped)
 		event_totals(sums_events(thread, sums))[CHANNEL_TRAPS]++;
 	stack->top = activation;
@@ -123,7 +126,7 @@ HOT_PATH void activation_unlist(struct activation **link, const struct activatio
 HOT_PATH void activation_return(struct account_thread *thread, struct stack *stack)
 {
 	struct activation *top = stack->top, **link = innermost_link(thread, stack, top->sums);
-	if (UNLIKELY(top->flags & (IS_EVENTFUL | IS_SKIPPED) || thread->announces || thread->is_never_quiet ||
+	if (UNLIKELY(top->flags & (IS_EVENTFUL | IS_SKIPPED | IS_READ) || thread->announces || thread->is_never_quiet ||
 		     *link != top)) {
 		activation_end(thread, stack, top, ENDING_RETURNED);
 		return;

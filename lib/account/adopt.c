@@ -42,12 +42,15 @@ static bool copy_activation(struct account_thread *thread, struct stack *stack, 
 	copy->frame = remote->frame;
 	copy->return_address = remote->return_address;
 	memcpy(&copy->number, &remote->number,
-	       sizeof *copy - offsetof(struct activation, number) +
-		       thread->family->settings.channel_count * sizeof(uint64_t));
+	       activation_size(&thread->family->settings) - offsetof(struct activation, number));
+	// Another thread's gaps are gone with it.
+	if (!thread->family->settings.reads_on_demand || stack->thread_serial != thread->serial)
+		copy->flags &= (uint8_t)~IS_READ;
+	uint8_t flags = copy->flags;
 	activation_rebind(thread, copy);
 	if (nodes && VIEW_GET(view, remote->node, &node) && node.index && node.index < arrlenu(nodes)) {
 		copy->node = nodes[node.index];
-		copy->flags = remote->flags;
+		copy->flags = flags;
 	}
 	if (nodes) {
 		copy->crossing = LESSER(remote->crossing, crossings);
@@ -63,7 +66,8 @@ static bool copy_stack(struct account_thread *thread, struct stack *stack, const
 {
 	size_t counts_size = thread->family->settings.channel_count * sizeof(uint64_t);
 	struct stack remote;
-	SCOPED(free) struct activation *each = allocate(1, sizeof *each + counts_size);
+	size_t size = activation_size(&thread->family->settings);
+	SCOPED(free) struct activation *each = allocate(1, size);
 	if (stack->top != stack->base || !VIEW_GET(view, address, &remote) || !VIEW_GET(view, remote.base, each) ||
 	    !view_copy(view, (uintptr_t)address + offsetof(struct stack, counts), stack->counts, 2 * counts_size))
 		return false;
@@ -76,7 +80,7 @@ static bool copy_stack(struct account_thread *thread, struct stack *stack, const
 	stack->thread_serial = remote.thread_serial == thread->serial ? thread->serial : UINT64_MAX;
 	for (const struct activation *at = remote.base; at != remote.top;) {
 		at = each->above;
-		if (!(*left)-- || !view_copy(view, (uintptr_t)at, each, sizeof *each + counts_size) ||
+		if (!(*left)-- || !view_copy(view, (uintptr_t)at, each, size) ||
 		    !copy_activation(thread, stack, view, each, nodes))
 			return false;
 	}
@@ -94,11 +98,11 @@ bool adopt_thread(struct account_thread *thread, const struct memory_view *view,
 {
 	struct account_thread remote;
 	struct stack running;
+	size_t counts_size = thread->family->settings.channel_count * sizeof(uint64_t);
 	size_t left = view->size / sizeof(struct activation);
 	if (!VIEW_GET(view, address, &remote) || !VIEW_GET(view, remote.current, &running) ||
-	    remote.time > remote.wall ||
-	    !view_copy(view, (uintptr_t)remote.counts, thread->counts,
-		       thread->family->settings.channel_count * sizeof(uint64_t)))
+	    remote.time > remote.wall || !view_copy(view, (uintptr_t)remote.counts, thread->counts, counts_size) ||
+	    !view_copy(view, (uintptr_t)remote.gap_counts, thread->gap_counts, counts_size))
 		return false;
 	thread->time = remote.time;
 	thread->wall = remote.wall;

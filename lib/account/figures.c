@@ -2,11 +2,50 @@
 
 #include "base/text.h"
 
-static void fill_figure(struct figure *figure, const struct event_statistics *event)
+static bool is_sampled(const struct event_statistics *event)
 {
-	if (event->counted) {
-		figure->total = estimate(event->total);
-		figure->self = estimate(event->self);
+	return event->samples.read < event->samples.calls || event->samples.gaps;
+}
+
+static double total_of(const struct event_statistics *event)
+{
+	if (!event->counted || (is_sampled(event) && !event->samples.covered))
+		return NAN;
+	return is_sampled(event)
+		       ? rint(estimate(event->total) * (double)event->samples.calls / (double)event->samples.covered)
+		       : estimate(event->total);
+}
+
+// Where calls inside it went unread, the event's self is in the proportion that the time's is.
+static double self_of(const struct event_statistics *event, const struct event_statistics *time)
+{
+	if (!is_sampled(event))
+		return event->counted ? estimate(event->self) : NAN;
+	uint64_t part = event->samples.gaps ? time->self.count : event->self.count,
+		 whole = event->samples.gaps ? time->total.count : event->samples.placed;
+	return part >= whole ? total_of(event) : rint(total_of(event) * (double)part / (double)whole);
+}
+
+void statistics_apportion(const void *statistics, uint32_t index, size_t event, uint64_t time, uint64_t calls,
+			  double *total)
+{
+	const struct region_statistics *regions = ((const struct statistics *)statistics)->regions;
+	const struct region_statistics *region = index < arrlenu(regions) ? &regions[index] : NULL;
+	if (!region || !region->events || !is_sampled(&region->events[event]))
+		return;
+	// A call may be too short for the clock.
+	double share = (double)(time + calls) / (double)(region->events->total.count + region->calls);
+	*total = rint(total_of(&region->events[event]) * fmin(share, 1));
+}
+
+static void fill_figure(struct figure *figure, const struct event_statistics *event,
+			const struct event_statistics *time)
+{
+	figure->total = total_of(event);
+	figure->self = self_of(event, time);
+	if (is_sampled(event)) {
+		figure->marks |= MARK_SCALED;
+		figure->sampled = (double)event->samples.read / (double)GREATER(event->samples.calls, UINT64_C(1));
 	}
 	if (event->total.running < event->total.enabled) {
 		figure->marks |= MARK_SCALED;
@@ -55,8 +94,8 @@ static void fill_threads(const struct statistics *statistics, const struct regio
 		thread->outermost = (double)row->outermost;
 		thread->name = text_copy(hmget(names, row->key));
 		for (size_t event = 0; event < statistics->settings->event_count; event++) {
-			thread->totals[event] = row->events[event].counted ? estimate(row->events[event].total) : NAN;
-			thread->selves[event] = row->events[event].counted ? estimate(row->events[event].self) : NAN;
+			thread->totals[event] = total_of(&row->events[event]);
+			thread->selves[event] = self_of(&row->events[event], row->events);
 		}
 	}
 	SORT(result->threads, compare_threads);
@@ -65,6 +104,7 @@ static void fill_threads(const struct statistics *statistics, const struct regio
 void statistics_result(const struct statistics *statistics, uint32_t index, struct region_result *result)
 {
 	static const struct region_statistics uncalled;
+	static const struct event_statistics nothing = { .counted = true };
 	const struct region_statistics *region =
 		index < arrlenu(statistics->regions) ? &statistics->regions[index] : &uncalled;
 	result->status = region->calls ? STATUS_MEASURED : STATUS_NEVER_CALLED;
@@ -82,8 +122,8 @@ void statistics_result(const struct statistics *statistics, uint32_t index, stru
 	}
 	for (size_t i = 0; i < statistics->settings->event_count; i++) {
 		result->figures[i].marks = marks_of(region->doubts, i == 0);
-		fill_figure(&result->figures[i],
-			    region->calls ? &region->events[i] : &(struct event_statistics){ .counted = true });
+		fill_figure(&result->figures[i], region->calls ? &region->events[i] : &nothing,
+			    region->calls ? region->events : &nothing);
 	}
 	fill_notes(region, result);
 	fill_threads(statistics, region, result);

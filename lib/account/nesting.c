@@ -80,7 +80,8 @@ void nesting_note_cut(struct nesting *nesting)
 	nesting->is_cut = true;
 }
 
-bool nesting_result(const struct nesting *nesting, const char *const *names, struct tree_node **tree)
+bool nesting_result(const struct nesting *nesting, const char *const *names, struct apportioner apportioner,
+		    struct tree_node **tree)
 {
 	for (const struct node *node = nesting->nodes + 1; node < nesting->nodes + arrlen(nesting->nodes); node++) {
 		struct tree_node result = { .region = text_copy(names[node->region]),
@@ -88,8 +89,10 @@ bool nesting_result(const struct nesting *nesting, const char *const *names, str
 					    .calls = (double)node->calls };
 		for (size_t i = 0; i < nesting->settings->event_count; i++) {
 			struct event_channels event = nesting->settings->events[i];
-			arrput(result.totals,
-			       node->lost && node->lost[event.count] ? NAN : estimate(sum_of(node->totals, event)));
+			double total = estimate(sum_of(node->totals, event));
+			apportioner.apportion(apportioner.context, node->region, i, node->totals[CHANNEL_TIME],
+					      node->calls, &total);
+			arrput(result.totals, node->lost && node->lost[event.count] ? NAN : total);
 		}
 		arrput(*tree, result);
 	}

@@ -25,8 +25,9 @@ enum doubt {
 
 // Shared by all the processes of a run.
 struct run_counts {
-	uint64_t delay; // What all threads have lost to probes.
-	uint64_t unused[7];
+	uint64_t delay;			// What all threads have lost to probes.
+	uint64_t read_time, read_calls; // What reading counters on demand has taken, and for how many calls.
+	uint64_t unused[5];
 	uint64_t begun[]; // By region: the outermost calls.
 };
 
@@ -36,7 +37,8 @@ struct account_settings {
 	const bool *is_clock;		     // By channel: it runs with the time while the thread is on a CPU.
 	const bool *is_uncounted;	     // By channel: no thread has it.
 	uint64_t skip;
-	bool announces; // Each call, as it ends.
+	bool announces;	      // Each call, as it ends.
+	bool reads_on_demand; // The CPU's counters are read only for the calls that account/sampled_calls.h chooses.
 	struct run_counts *run;
 	uint32_t numbered_regions; // Those that `run` has room for.
 };
@@ -51,6 +53,16 @@ struct event_spread {
 struct event_sums {
 	uint64_t outermost, unwound, unfinished, migrated, skipped;
 	uint64_t slowest_call;
+	uint64_t words[];
+};
+
+// Where counters are read on demand, this follows the spreads. By channel come the estimated totals of the calls that
+// are covered, and then the totals of the latest call that was read.
+struct call_samples {
+	uint64_t until_read, stride; // Outermost calls: to the next that is read, and the mean between two.
+	uint64_t wall;		     // When one was last due.
+	uint64_t read, covered;	     // The calls that were read, and all up to the latest of those.
+	uint64_t gaps;		     // Inside them.
 	uint64_t words[];
 };
 
@@ -83,6 +95,7 @@ enum activation_flag {
 	IS_REPEATING = 16,   // The next entry of its frame is no call.
 	IS_CLEANING_UP = 32, // An exception has landed in this inlined copy, and is yet to be caught.
 	BEGINS_NODE = 64,    // It is no recursive call within its node.
+	IS_READ = 128,	     // On demand. The thread's `gap_counts` at its start follow `starts`.
 };
 
 struct activation {
@@ -188,7 +201,13 @@ struct account_thread {
 	struct call_node **nodes;		   // Chains by parent and region.
 	uint32_t node_mask;
 	bool tree_is_cut;
-	void *host; // For the functions of account/host.h.
+	// A gap lies between two readings on demand, and has crossings that read nothing. What passes in it cannot be
+	// placed, and so is in no reading. This has it by channel, with the number of gaps in place of the time.
+	uint64_t *gap_counts;
+	uint64_t open_reads, read_spacing; // Activations; and the time that is wanted between a region's reads.
+	uint32_t seed;
+	bool has_begun_read; // Its user clears this.
+	void *host;	     // For the functions of account/host.h.
 };
 
 // A call that has ended, for the streams.
@@ -197,7 +216,8 @@ struct call_record {
 	uint32_t region, depth;
 	uint8_t ending, doubts;
 	bool has_migrated, may_overlap;
-	uint64_t totals[]; // By channel.
+	bool is_read, has_gaps; // Where counters are read on demand.
+	uint64_t totals[];	// By channel.
 };
 
 static inline uint64_t *event_totals(struct event_sums *sums)
@@ -215,10 +235,27 @@ static inline struct event_spread *event_spreads(struct event_sums *sums, const 
 	return (struct event_spread *)(sums->words + 2 * (size_t)settings->channel_count);
 }
 
+static inline struct call_samples *event_samples(struct event_sums *sums, const struct account_settings *settings)
+{
+	return (struct call_samples *)(event_spreads(sums, settings) + settings->event_count);
+}
+
+static inline bool is_read_on_demand(const struct account_settings *settings, size_t event)
+{
+	return settings->reads_on_demand && settings->events[event].running;
+}
+
 static inline size_t event_sums_size(const struct account_settings *settings)
 {
-	return sizeof(struct event_sums) + 2 * sizeof(uint64_t) * settings->channel_count +
-	       settings->event_count * sizeof(struct event_spread);
+	size_t two_vectors = 2 * sizeof(uint64_t) * settings->channel_count;
+	return sizeof(struct event_sums) + two_vectors + settings->event_count * sizeof(struct event_spread) +
+	       (settings->reads_on_demand ? sizeof(struct call_samples) + two_vectors : 0);
+}
+
+static inline size_t activation_size(const struct account_settings *settings)
+{
+	return sizeof(struct activation) +
+	       sizeof(uint64_t) * settings->channel_count * (settings->reads_on_demand ? 2 : 1);
 }
 
 static inline size_t call_record_size(const struct account_settings *settings)

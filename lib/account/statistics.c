@@ -60,6 +60,22 @@ static void add_spread(struct event_statistics *into, uint64_t values, uint64_t 
 	into->values += values;
 }
 
+static void add_samples(const struct account_settings *settings, struct event_statistics *into,
+			struct event_channels event, const struct region_sums *sums, struct event_sums *events)
+{
+	const struct call_samples *samples = event_samples(events, settings);
+	struct scaled_sum latest = sum_of(samples->words + settings->channel_count, event);
+	uint64_t calls = sums->quiet_calls + events->outermost, unread = excess(calls, samples->covered);
+	sum_add(&into->total, sum_of(samples->words, event), 0);
+	sum_add(&into->total,
+		(struct scaled_sum){ unread * latest.count, unread * latest.enabled, unread * latest.running }, 0);
+	into->samples.calls += calls;
+	into->samples.covered += samples->read ? calls : 0;
+	into->samples.read += LESSER(samples->read, calls);
+	into->samples.gaps += samples->gaps;
+	into->samples.placed += event_totals(events)[event.count];
+}
+
 static void add_events(const struct account_settings *settings, struct event_statistics *into,
 		       const struct region_sums *sums, struct event_sums *events, const bool *missing)
 {
@@ -72,9 +88,14 @@ static void add_events(const struct account_settings *settings, struct event_sta
 		if (is_missing)
 			continue;
 		into[i].counted |= *(const uint8_t *)&spread->is_counted || sums->quiet_calls;
-		sum_add(&into[i].total, sum_of(event_totals(events), event), rate * sums->quiet_time);
+
 		sum_add(&into[i].self, sum_of(event_selves(events, settings), event), rate * sums->self);
 		add_spread(&into[i], spread->values, spread->min, spread->max);
+		if (is_read_on_demand(settings, i)) {
+			add_samples(settings, &into[i], event, sums, events);
+			continue;
+		}
+		sum_add(&into[i].total, sum_of(event_totals(events), event), rate * sums->quiet_time);
 		add_spread(&into[i], sums->quiet_calls, rate * sums->quiet_min, rate * sums->quiet_max);
 	}
 }
@@ -139,7 +160,7 @@ void statistics_add_values(struct statistics *statistics, uint32_t region, unsig
 	const struct account_settings *settings = statistics->settings;
 	struct event_statistics *events = region_of(statistics, region)->events;
 	for (size_t i = 0; i < settings->event_count; i++)
-		if (i == event || event == QUIET_EVENT)
+		if (i == event || (event == QUIET_EVENT && !is_read_on_demand(settings, i)))
 			histogram_add(&events[i].histogram, i == event || follows_time(settings, i) ? value : 0, count);
 }
 

@@ -9,6 +9,11 @@ struct event_statistics {
 	uint64_t min, max, values;
 	struct histogram histogram;
 	bool counted, lost; // Whether any activation had it, and whether any lacked it.
+	// If it is read on demand, `total` is an estimate for the calls that are covered.
+	struct {
+		uint64_t calls, covered, read, gaps;
+		uint64_t placed; // What readings have shown to lie inside any of its calls, as `self` has it.
+	} samples;
 };
 
 struct thread_identity {

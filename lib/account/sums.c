@@ -1,6 +1,7 @@
 #include "account/sums.h"
 
 #include "account/host.h"
+#include "account/sampled_calls.h"
 
 // Calls are numbered over all threads. Asking the run for each number would make busy threads wait for each other, so
 // a thread asks for this share of the calls, and counts on alone in between.
@@ -35,17 +36,29 @@ struct event_sums *sums_events(struct account_thread *thread, struct region_sums
 	return sums->events;
 }
 
-void sums_share_number(struct account_thread *thread, struct region_sums *sums)
+bool sums_share_number(struct account_thread *thread, struct region_sums *sums)
 {
 	const struct account_settings *settings = &thread->family->settings;
+	uint64_t calls = sums->number - sums->shared_number, most_alone = MOST_UNSHARED_NUMBERS;
 	if (sums->region < settings->numbered_regions)
-		sums->number = __atomic_add_fetch(&settings->run->begun[sums->region],
-						  sums->number - sums->shared_number, __ATOMIC_RELAXED);
+		sums->number = __atomic_add_fetch(&settings->run->begun[sums->region], calls, __ATOMIC_RELAXED);
 	uint64_t alone =
 		settings->announces || sums->number <= settings->skip ? 0 : sums->number / CALLS_PER_UNSHARED_NUMBER;
+	alone = alone < MOST_UNSHARED_NUMBERS ? alone : MOST_UNSHARED_NUMBERS;
+	bool is_read =
+		settings->reads_on_demand && sums->number > settings->skip &&
+		sampled_calls_choose(thread, event_samples(sums_events(thread, sums), settings), calls, &most_alone);
 	sums->shared_number = sums->number;
-	sums->share_at = sums->number + (alone < MOST_UNSHARED_NUMBERS ? alone : MOST_UNSHARED_NUMBERS);
+	sums->share_at = sums->number + (alone < most_alone ? alone : most_alone);
 	thread->has_worked = true;
+	return is_read;
+}
+
+void sums_read_next(struct account_thread *thread, struct region_sums *sums)
+{
+	struct call_samples *samples = event_samples(sums_events(thread, sums), &thread->family->settings);
+	samples->until_read = samples->stride = 1;
+	sums->share_at = 0;
 }
 
 static struct call_node **node_chain(const struct account_thread *thread, uint32_t parent, uint32_t region)
@@ -182,7 +195,8 @@ static void add_spreads(struct account_thread *thread, const struct activation *
 		uint64_t value;
 		spread->is_counted |= !lacks;
 		spread->is_lost |= lacks || (event.unscaled && totals[event.running] < totals[event.enabled]);
-		if (lacks || activation->depth || !estimate_count(totals, event, &value))
+		if (lacks || activation->depth || (is_read_on_demand(settings, i) && !(activation->flags & IS_READ)) ||
+		    !estimate_count(totals, event, &value))
 			continue;
 		value = value < INT64_MAX ? value : INT64_MAX;
 		if (!i && (!spread->values || value > spread->max))
@@ -206,7 +220,7 @@ static void add_to_node(struct account_thread *thread, const struct activation *
 }
 
 static void announce(struct account_thread *thread, const struct stack *stack, const struct activation *activation,
-		     enum ending ending, const uint64_t *totals)
+		     enum ending ending, const uint64_t *totals, bool has_gaps)
 {
 	struct call_record *record = host_begin_record(thread);
 	record->number = activation->number;
@@ -216,6 +230,8 @@ static void announce(struct account_thread *thread, const struct stack *stack, c
 	record->ending = (uint8_t)ending;
 	record->doubts = activation->doubts;
 	record->has_migrated = activation->flags & HAS_MIGRATED;
+	record->is_read = activation->flags & IS_READ;
+	record->has_gaps = has_gaps;
 	record->may_overlap = activation != stack->top || activation->action.thread_bound;
 	for (size_t i = 0; i < thread->family->settings.channel_count; i++)
 		record->totals[i] = totals[i];
@@ -236,7 +252,7 @@ void sums_add_eventful(struct account_thread *thread, const struct stack *stack,
 		       enum ending ending)
 {
 	const struct account_settings *settings = &thread->family->settings;
-	bool is_quiet = !(activation->flags & IS_EVENTFUL) && !thread->is_never_quiet;
+	bool is_quiet = !(activation->flags & (IS_EVENTFUL | IS_READ)) && !thread->is_never_quiet;
 	struct event_sums *sums = is_quiet && ending == ENDING_RETURNED && !(activation->flags & IS_SKIPPED)
 					  ? NULL
 					  : sums_events(thread, activation->sums);
@@ -247,8 +263,12 @@ void sums_add_eventful(struct account_thread *thread, const struct stack *stack,
 		return;
 	}
 	find_totals(settings, stack, activation, totals);
+	for (size_t i = 0; !is_quiet && sums && !activation->depth && i < settings->channel_count; i++)
+		event_totals(sums)[i] += is_lost(thread, activation, i) ? 0 : totals[i];
+	bool is_read = sums && activation->flags & IS_READ && !(activation->flags & HAS_MIGRATED);
+	uint64_t gaps = is_read ? sampled_calls_end(thread, activation, totals) : 0;
 	if (thread->announces && activation->calls)
-		announce(thread, stack, activation, ending, totals);
+		announce(thread, stack, activation, ending, totals, gaps);
 	if (sums) {
 		sums->unwound += ending == ENDING_UNWOUND ? activation->calls : 0;
 		sums->unfinished += ending == ENDING_UNFINISHED ? activation->calls : 0;
@@ -260,8 +280,11 @@ void sums_add_eventful(struct account_thread *thread, const struct stack *stack,
 	}
 	sums_add_call(thread, stack, activation);
 	sums->outermost += !activation->depth;
-	for (size_t i = 0; !activation->depth && i < settings->channel_count; i++)
-		event_totals(sums)[i] += is_lost(thread, activation, i) ? 0 : totals[i];
+	if (is_read) {
+		event_samples(sums, settings)->gaps += gaps;
+		sampled_calls_add(settings, event_samples(sums, settings), totals,
+				  sums->outermost + activation->sums->quiet_calls);
+	}
 	add_spreads(thread, activation, totals);
 	if (activation->flags & BEGINS_NODE)
 		add_to_node(thread, activation, totals);

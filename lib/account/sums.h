@@ -5,7 +5,10 @@
 
 struct region_sums *sums_create(struct account_thread *thread, uint32_t region);
 struct event_sums *sums_events(struct account_thread *thread, struct region_sums *sums);
-void sums_share_number(struct account_thread *thread, struct region_sums *sums);
+// Returns whether the call that has just been numbered is to be read on demand.
+bool sums_share_number(struct account_thread *thread, struct region_sums *sums);
+// After a call that was long enough to have been worth reading, so that the next is.
+void sums_read_next(struct account_thread *thread, struct region_sums *sums);
 void sums_find_node(struct account_thread *thread, struct region_sums *sums, struct call_node *parent);
 void sums_cache_bucket(struct account_thread *thread, uint64_t key);
 // For an activation that is not quiet, or is skipped or announced, or did not return.

@@ -58,8 +58,9 @@ void account_thread_init(struct account_thread *thread, struct account_family *f
 		thread->family = family;
 		thread->cached_buckets = host_allocate(thread, FIRST_CACHED_BUCKETS * sizeof(uint64_t));
 		thread->bucket_mask = FIRST_CACHED_BUCKETS - 1;
-		thread->counts = host_allocate(thread, 2 * channels * sizeof(uint64_t));
+		thread->counts = host_allocate(thread, 3 * channels * sizeof(uint64_t));
 		thread->scratch = thread->counts + channels;
+		thread->gap_counts = thread->scratch + channels;
 		thread->missing = host_allocate(thread, channels);
 		thread->root.region = UINT32_MAX;
 		thread->last_node = &thread->root;
@@ -71,7 +72,9 @@ void account_thread_init(struct account_thread *thread, struct account_family *f
 	thread->epoch = serial << EPOCH_BITS;
 	thread->time = thread->wall = thread->suspended_count = 0;
 	thread->announces = family->settings.announces;
-	thread->is_never_quiet = false;
+	thread->is_never_quiet = thread->has_begun_read = false;
+	thread->open_reads = 0;
+	thread->seed = (uint32_t)spread_key(serial);
 	thread->current = thread->own = renew_stack(thread, thread->own);
 	thread->frameless = renew_stack(thread, thread->frameless);
 	thread->nowhere = renew_stack(thread, thread->nowhere);

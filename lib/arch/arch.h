@@ -25,7 +25,7 @@ struct arch_facts {
 	bool forgets_syscall;	       // The kernel does by a signal's stop, so arch_complete_regs has to infer it.
 	bool has_block_register;       // Programs leave a register alone, which can lead a stub to its thread's block.
 	uint16_t instructions_event;   // The raw code for instructions retired.
-	const char *user_read_setting; // What lets programs read the counters.
+	const char *user_read_setting; // The command that lets programs read the counters.
 	const char *clock_source;      // The kernel's name for what arch_ticks reads.
 };
 extern const struct arch_facts arch;

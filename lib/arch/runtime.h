@@ -11,7 +11,7 @@ struct runtime_frame {
 };
 
 // The ways in, each of which saves the registers and calls the C function of its name with the frame and the site.
-enum runtime_entry { ENTRY_ENTER, ENTRY_RETURN, ENTRY_OTHER, ENTRY_COUNTING, RUNTIME_ENTRIES };
+enum runtime_entry { ENTRY_ENTER, ENTRY_RETURN, ENTRY_OTHER, ENTRY_COUNTING, ENTRY_ON_DEMAND, RUNTIME_ENTRIES };
 
 // At the entry point of the runtime's file. These are distances from it.
 struct runtime_table {
@@ -32,7 +32,7 @@ static inline uint64_t arch_frame_goroutine(const struct runtime_frame *frame);
 static inline uint64_t arch_frame_return_address(const struct runtime_frame *frame); // At a function's entry.
 // `spill` is that of the stub's layout.
 static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spill);
-// The counter that a perf_event_mmap_page names by `index`, which is not 0. It retires the same whichever that is.
+// The counter that a perf_event_mmap_page names by `index`, and 0 if that is 0. It retires the same in any case.
 static inline uint64_t arch_read_counter(uint32_t index, uint16_t width);
 // Whether arch_goroutine may read through the thread pointer.
 static inline bool arch_has_thread_pointer(const struct regs *regs);

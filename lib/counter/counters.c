@@ -1,5 +1,8 @@
 #include "counter/counters.h"
 
+#include "arch/stub.h"
+
+#include <errno.h>
 #include <string.h>
 
 enum { ENABLED_WORD = 1, RUNNING_WORD, FIRST_VALUE_WORD, MAX_GROUP_WORDS = 256 };
@@ -9,7 +12,8 @@ struct open_group {
 	const struct counter_group *group;
 	int *fds;	// array; the leader's comes first
 	size_t *events; // array: those that opened
-	bool adds;	// To the one before it.
+	size_t kind;
+	bool adds; // To the one before it.
 };
 
 struct counters {
@@ -30,6 +34,7 @@ struct opening {
 	struct watch_locator locator;
 	bool *missing;
 	int *errnum;
+	bool is_for_user_reads, is_pinned;
 };
 
 // Members that join a running leader stay at 0 until the next context switch, so the leader is enabled last.
@@ -39,6 +44,9 @@ static void open_group(const struct opening *opening, struct open_group *open, c
 		const struct event *event = &opening->list->events[*index];
 		struct perf_event_attr attr = event_attr_on(opening->list, event, core);
 		attr.disabled = !open->fds;
+		attr.pinned = !open->fds && (opening->is_pinned || open->group->is_pinned);
+		if (opening->is_for_user_reads)
+			arch_ask_to_read(&attr);
 		if (attr.type == PERF_TYPE_BREAKPOINT &&
 		    !opening->locator.locate(opening->locator.context, event, &attr)) {
 			opening->missing[*index] = true;
@@ -58,12 +66,22 @@ static void open_group(const struct opening *opening, struct open_group *open, c
 			opening->missing[*index] = true;
 }
 
+static void add_group(struct counters *counters, const struct opening *opening, const struct counter_group *group,
+		      size_t kind)
+{
+	struct open_group open = { .group = group,
+				   .kind = kind,
+				   .adds = counters->groups && arrlast(counters->groups).group == group };
+	open_group(opening, &open, group->on_core ? &opening->list->cores.each[kind] : NULL);
+	arrput(counters->groups, open);
+}
+
 struct counters *counters_open(const struct counter_plan *plan, size_t pass, pid_t tid, struct watch_locator locator,
 			       bool *missing, int *errnum)
 {
 	struct counters *counters = NEW(struct counters);
 	const struct event_list *list = plan->list;
-	struct opening opening = { list, tid, locator, missing, errnum };
+	struct opening opening = { list, tid, locator, missing, errnum, false, false };
 	size_t core_groups = 0;
 	for (size_t i = 0; i < arrlenu(list->events); i++)
 		missing[i] = !plan->countable[i];
@@ -73,18 +91,17 @@ struct counters *counters_open(const struct counter_plan *plan, size_t pass, pid
 				missing[*index] = true;
 			continue;
 		}
-		bool on_every_core = group->on_core && !event_only_core(list, &list->events[*group->members]);
-		for (size_t i = 0; i == 0 || (on_every_core && i < list->cores.count); i++) {
-			struct open_group open = { .group = group, .adds = i > 0 };
-			open_group(&opening, &open, on_every_core ? &list->cores.each[i] : NULL);
-			arrput(counters->groups, open);
-		}
+		for (size_t kind = 0; kind < (group->on_core ? list->cores.count : 1); kind++)
+			if (counter_group_runs_on(plan, group, kind))
+				add_group(counters, &opening, group, kind);
 	}
 	return counters;
 }
 
 void counters_close(struct counters *counters)
 {
+	if (!counters)
+		return;
 	FOR_EACH(open, counters->groups)
 		close_group(open);
 	arrfree(counters->groups);
@@ -96,8 +113,14 @@ void counters_read(const struct counters *counters, uint64_t *values)
 	uint64_t words[MAX_GROUP_WORDS];
 	FOR_EACH(open, counters->groups) {
 		size_t count = arrlenu(open->events);
-		if (!count || kernel_read_group(open->fds[0], words, COUNT_OF(words)) != FIRST_VALUE_WORD + count)
+		if (!count)
 			continue;
+		if (kernel_read_group(open->fds[0], words, COUNT_OF(words)) != FIRST_VALUE_WORD + count) {
+			// A pinned group that has once found no room stays off. Its times must show that.
+			if (open->group->is_pinned && !open->adds)
+				values[open->group->times]++;
+			continue;
+		}
 		for (size_t i = 0; i < count; i++)
 			values[open->events[i]] =
 				(open->adds ? values[open->events[i]] : 0) + words[FIRST_VALUE_WORD + i];
@@ -110,11 +133,29 @@ void counters_read(const struct counters *counters, uint64_t *values)
 	}
 }
 
-struct counters *counters_from(const struct counter_group *group, int *fds)
+struct counters *counters_none(void)
 {
-	struct counters *counters = NEW(struct counters);
-	if (group)
-		arrput(counters->groups,
-		       ((struct open_group){ .group = group, .fds = fds, .events = COPY_OF(group->members) }));
-	return counters;
+	return NEW(struct counters);
+}
+
+int counters_add_core(struct counters *counters, const struct counter_plan *plan, struct core_opening core)
+{
+	SCOPED(free) bool *missing = allocate(arrlenu(plan->list->events), sizeof(bool));
+	int errnum = 0;
+	struct opening opening = {
+		plan->list, core.tid, { 0 }, missing, &errnum, core.is_for_user_reads, core.is_pinned
+	};
+	if (!counter_group_runs_on(plan, core.group, core.kind))
+		return 0;
+	add_group(counters, &opening, core.group, core.kind);
+	return errnum ? errnum : missing[*core.group->members] ? EIO : 0;
+}
+
+struct open_counter *counters_list(const struct counters *counters)
+{
+	struct open_counter *list = NULL;
+	FOR_EACH(open, counters->groups)
+		for (size_t i = 0; i < arrlenu(open->fds); i++)
+			arrput(list, ((struct open_counter){ open->events[i], open->kind, open->fds[i] }));
+	return list;
 }

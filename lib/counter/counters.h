@@ -14,8 +14,23 @@ struct counters;
 // on this thread, and *errnum to the reason if one failed to open.
 struct counters *counters_open(const struct counter_plan *plan, size_t pass, pid_t tid, struct watch_locator locator,
 			       bool *missing, int *errnum);
-void counters_close(struct counters *counters);
+void counters_close(struct counters *counters); // Accepts NULL.
+DEFINE_SCOPED(counters_close, struct counters *)
 // Overwrites those of the plan's values that it has.
 void counters_read(const struct counters *counters, uint64_t *values);
-// One group that is open already, or none for NULL. Takes over the array, which has a descriptor for each member.
-struct counters *counters_from(const struct counter_group *group, int *fds);
+
+// For threads that read counters themselves.
+struct counters *counters_none(void);
+struct core_opening {
+	const struct counter_group *group;
+	size_t kind; // Of core. Nothing is opened if the group does not run there.
+	pid_t tid;
+	bool is_for_user_reads, is_pinned;
+};
+// Returns 0, or the errno for which the group is not whole.
+int counters_add_core(struct counters *counters, const struct counter_plan *plan, struct core_opening core);
+struct open_counter {
+	size_t event, kind;
+	int fd; // Borrowed.
+};
+struct open_counter *counters_list(const struct counters *counters); // An array.

@@ -24,6 +24,7 @@ struct event {
 	unsigned bundle; // Not 0: it is wanted in one group with the others of this number, if they fit.
 	bool required;	 // Named by the user, so that it is an error if it cannot be counted.
 	bool hidden;
+	bool is_default;
 };
 
 // Where events count unless a modifier says otherwise.
@@ -38,6 +39,7 @@ struct event_list {
 	unsigned last_group;
 	bool translates;       // TRANSLATED_EVENTS are counted so.
 	bool replaces_default; // Some -e or -g did not start with +.
+	bool has_passes;       // Groups that do not fit together get a run each.
 };
 
 void event_list_init(struct event_list *list, struct privilege privilege);
@@ -56,6 +58,11 @@ void event_list_finish(struct event_list *list);
 MUST_CHECK struct error *event_parse(const struct event_list *list, const char *text, struct event *out);
 void event_release(struct event *event);
 
+// Where reading it is costly, it is still read for every call.
+static inline bool event_is_named(const struct event *event)
+{
+	return event->required || !event->is_default;
+}
 bool event_is_clock(const struct event *event);
 bool event_is_generic(const struct event *event, uint32_t type, uint64_t config);
 // On a hybrid CPU, the one kind of core that has this event. NULL if all have.

@@ -200,6 +200,8 @@ void event_list_finish(struct event_list *list)
 		event_release(&list->events[0]);
 		arrdel(list->events, 0);
 	}
+	FOR_EACH(event, list->events)
+		event->is_default = true;
 	FOR_EACH(event, added)
 		merge(list, *event);
 }

@@ -1,14 +1,13 @@
 #include "counter/plan.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "counter/liveness.h"
 #include "counter/refusal.h"
 
 #include <errno.h>
+#include <time.h>
 
-enum { GROUP_HEADER_WORDS = 3, RUNNING_WORD = 2, MAX_GROUP_WORDS = 256 };
-enum { TRIAL_NANOSECONDS = 20 * 1000 * 1000 }; // Several turns of the kernel's rotation.
+enum { ENABLED_WORD = 1, RUNNING_WORD, GROUP_HEADER_WORDS, MAX_GROUP_WORDS = 256 };
 
 struct perf_event_attr switch_records_attr(void)
 {
@@ -23,17 +22,13 @@ struct perf_event_attr switch_records_attr(void)
 					 .clockid = CLOCK_MONOTONIC };
 }
 
-// The check at open assumes that all counters are free, so a group can open and never run.
+// The check at open assumes that all counters are free, so a group can open and never run. A pinned one waits for no
+// turn: it runs at once, or else cannot be read.
 static bool ever_runs(int leader)
 {
-	uint64_t words[MAX_GROUP_WORDS], deadline = clock_now() + TRIAL_NANOSECONDS;
-	if (!kernel_enable_group(leader))
-		return false;
-	do {
-		if (kernel_read_group(leader, words, COUNT_OF(words)) > GROUP_HEADER_WORDS && words[RUNNING_WORD])
-			return true;
-	} while (clock_now() < deadline);
-	return false;
+	uint64_t words[MAX_GROUP_WORDS];
+	return kernel_enable_group(leader) && kernel_read_group(leader, words, COUNT_OF(words)) > GROUP_HEADER_WORDS &&
+	       (words[RUNNING_WORD] || !words[ENABLED_WORD]);
 }
 
 static bool runs_on(int leader, const struct event_list *list, const struct core_pmu *core)
@@ -58,6 +53,7 @@ static int try_group_on(const struct event_list *list, const struct event *const
 	for (size_t i = 0; i < count && !errnum; i++) {
 		struct perf_event_attr attr = event_attr_on(list, members[i], core);
 		attr.disabled = i == 0;
+		attr.pinned = i == 0 && core;
 		int fd = kernel_open_event(&attr, 0, fds ? fds[0] : -1);
 		if (fd < 0)
 			errnum = -fd;
@@ -75,12 +71,10 @@ static int try_group_on(const struct event_list *list, const struct event *const
 	return errnum;
 }
 
-static int try_group(const struct event_list *list, const struct event *const *members, size_t count, int **held)
+// Those of the first member.
+static int try_on_its_cores(const struct event_list *list, const struct event *const *members, size_t count, int **held)
 {
 	const struct core_pmu *only = event_only_core(list, members[0]);
-	for (size_t i = 1; i < count; i++)
-		if (event_only_core(list, members[i]) != only)
-			return EINVAL;
 	if (only || members[0]->source != SOURCE_CORE || !list->cores.count)
 		return try_group_on(list, members, count, only, held);
 	int errnum = 0;
@@ -89,14 +83,26 @@ static int try_group(const struct event_list *list, const struct event *const *m
 	return errnum;
 }
 
+static int try_group(const struct event_list *list, const struct event *const *members, size_t count, int **held)
+{
+	for (size_t i = 1; i < count; i++)
+		if (event_only_core(list, members[i]) != event_only_core(list, members[0]))
+			return EINVAL;
+	return try_on_its_cores(list, members, count, held);
+}
+
+static void append_events(const struct event ***members, const struct event_list *list, const size_t *indices)
+{
+	FOR_EACH(index, indices)
+		arrput(*members, &list->events[*index]);
+}
+
 // Whether `group` still runs with `more` added. Both are arrays of indices.
 static int try_together(const struct event_list *list, const size_t *group, const size_t *more, int **held)
 {
 	SCOPED(array_free) const struct event **members = NULL;
-	FOR_EACH(index, group)
-		arrput(members, &list->events[*index]);
-	FOR_EACH(index, more)
-		arrput(members, &list->events[*index]);
+	append_events(&members, list, group);
+	append_events(&members, list, more);
 	return members ? try_group(list, members, arrlenu(members), held) : EINVAL;
 }
 
@@ -201,17 +207,31 @@ static bool belong_together(const struct event *a, const struct event *b)
 	return a->bundle || b->bundle ? a->bundle == b->bundle : make_a_ratio(a, b);
 }
 
+// Whether they run together, and beside the pinned group if there is one.
+static int try_in_plan(const struct counter_plan *plan, const size_t *group, const size_t *more)
+{
+	const struct counter_group *pinned = counter_plan_pinned(plan);
+	int errnum = try_together(plan->list, group, more, NULL);
+	if (errnum || !pinned)
+		return errnum;
+	SCOPED(array_free) const struct event **members = NULL;
+	append_events(&members, plan->list, group);
+	append_events(&members, plan->list, more);
+	append_events(&members, plan->list, pinned->members);
+	return try_on_its_cores(plan->list, members, arrlenu(members), NULL);
+}
+
 // Into the first group that has room, or else a new one. Returns the errno if they do not even run alone.
 static int place(struct counter_plan *plan, const size_t *bundle)
 {
 	FOR_EACH(group, plan->groups) {
-		if (group->on_core && !try_together(plan->list, group->members, bundle, NULL)) {
+		if (group->on_core && !group->is_pinned && !try_in_plan(plan, group->members, bundle)) {
 			FOR_EACH(member, bundle)
 				arrput(group->members, *member);
 			return 0;
 		}
 	}
-	int errnum = try_together(plan->list, bundle, NULL, NULL);
+	int errnum = try_in_plan(plan, bundle, NULL);
 	if (!errnum)
 		add_group(plan, bundle);
 	return errnum;
@@ -246,24 +266,61 @@ static struct error *place_bundle(struct counter_plan *plan, const size_t *bundl
 	return NULL;
 }
 
+// Takes the first of the array *waiting out of it, with all that belong together with that.
+static size_t *take_bundle(const struct event_list *list, size_t **waiting)
+{
+	const struct event *first = &list->events[**waiting];
+	size_t *bundle = NULL;
+	for (size_t i = 0; i < arrlenu(*waiting);) {
+		if (&list->events[(*waiting)[i]] == first || belong_together(first, &list->events[(*waiting)[i]])) {
+			arrput(bundle, (*waiting)[i]);
+			arrdel(*waiting, i);
+		} else {
+			i++;
+		}
+	}
+	return bundle;
+}
+
+// The default cycles and instructions keep their counters, if all the rest can take turns on the others.
+static bool plan_around_pinned(struct counter_plan *plan, const size_t *members)
+{
+	SCOPED(array_free) size_t *pinned = NULL;
+	SCOPED(array_free) size_t *waiting = NULL;
+	size_t first_group = arrlenu(plan->groups);
+	FOR_EACH(member, members) {
+		const struct event *event = &plan->list->events[*member];
+		bool is_basic = event_is_generic(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) ||
+				event_is_generic(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS);
+		arrput(*(is_basic && event->is_default && !event->group ? &pinned : &waiting), *member);
+	}
+	if (!pinned || !waiting || plan->list->has_passes || place(plan, pinned))
+		return false;
+	plan->groups[first_group].is_pinned = true;
+	bool fits = true;
+	while (fits && arrlen(waiting)) {
+		SCOPED(array_free) size_t *bundle = take_bundle(plan->list, &waiting);
+		fits = !place(plan, bundle);
+	}
+	while (!fits && arrlenu(plan->groups) > first_group) {
+		arrfree(arrlast(plan->groups).members);
+		(void)arrpop(plan->groups);
+	}
+	return fits;
+}
+
 static struct error *plan_core(struct counter_plan *plan)
 {
-	const struct event *events = plan->list->events;
 	SCOPED(array_free) size_t *waiting = events_from(plan->list, SOURCE_CORE);
+	size_t asked = arrlenu(waiting);
 	if (!waiting || !place(plan, waiting))
 		return NULL;
 	TRY(sift(plan, &waiting));
+	if (!arrlen(waiting) || (arrlenu(waiting) < asked && !place(plan, waiting)) ||
+	    plan_around_pinned(plan, waiting))
+		return NULL;
 	while (arrlen(waiting)) {
-		SCOPED(array_free) size_t *bundle = NULL;
-		const struct event *first = &events[*waiting];
-		for (size_t i = 0; i < arrlenu(waiting);) {
-			if (&events[waiting[i]] == first || belong_together(first, &events[waiting[i]])) {
-				arrput(bundle, waiting[i]);
-				arrdel(waiting, i);
-			} else {
-				i++;
-			}
-		}
+		SCOPED(array_free) size_t *bundle = take_bundle(plan->list, &waiting);
 		TRY(place_bundle(plan, bundle));
 	}
 	return NULL;
@@ -338,6 +395,30 @@ void counter_plan_destroy(struct counter_plan *plan)
 	error_free(plan->refusal);
 	free(plan->countable);
 	free(plan);
+}
+
+const struct counter_group *counter_plan_pinned(const struct counter_plan *plan)
+{
+	FOR_EACH(group, plan->groups)
+		if (group->is_pinned)
+			return group;
+	return NULL;
+}
+
+const struct counter_group **counter_plan_pass(const struct counter_plan *plan, size_t pass)
+{
+	const struct counter_group **groups = NULL;
+	size_t number = 0;
+	FOR_EACH(group, plan->groups)
+		if (group->on_core && (!pass || ++number == pass))
+			arrput(groups, group);
+	return groups;
+}
+
+bool counter_group_runs_on(const struct counter_plan *plan, const struct counter_group *group, size_t kind)
+{
+	const struct core_pmu *only = event_only_core(plan->list, &plan->list->events[*group->members]);
+	return !only || only == &plan->list->cores.each[kind];
 }
 
 size_t counter_plan_core_groups(const struct counter_plan *plan)

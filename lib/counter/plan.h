@@ -6,7 +6,8 @@
 struct counter_group {
 	size_t *members; // array of indices of events
 	bool on_core;	 // So it may have to take turns with others.
-	size_t times;	 // If so, where its enabled time is among the values; its running time follows.
+	bool is_pinned;	 // It keeps its counters while the others take turns.
+	size_t times;	 // On the core, where its enabled time is among the values; its running time follows.
 };
 
 struct counter_plan {
@@ -26,6 +27,11 @@ MUST_CHECK struct error *counter_plan_create(const struct event_list *list, stru
 void counter_plan_destroy(struct counter_plan *plan); // Accepts NULL.
 DEFINE_SCOPED(counter_plan_destroy, struct counter_plan *)
 size_t counter_plan_core_groups(const struct counter_plan *plan);
+const struct counter_group *counter_plan_pinned(const struct counter_plan *plan); // Or NULL.
+// An array of the core groups that a run opens: all, or with `pass` above 0 only that one.
+const struct counter_group **counter_plan_pass(const struct counter_plan *plan, size_t pass);
+// `kind` is an index into the list's cores.
+bool counter_group_runs_on(const struct counter_plan *plan, const struct counter_group *group, size_t kind);
 
 // Whether this event alone can be counted; if not, why.
 MUST_CHECK struct error *event_try(const struct event_list *list, const struct event *event);

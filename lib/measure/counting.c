@@ -156,6 +156,7 @@ struct error *counting_create(const struct counting_request *request, struct cou
 {
 	SCOPED(counting_destroy) struct counting *counting = NEW(struct counting);
 	event_list_init(&counting->list, request->privilege);
+	counting->list.has_passes = request->has_passes;
 	if (request->in_software)
 		TRY(add_translated(counting, request));
 	FOR_EACH(argument, request->events)

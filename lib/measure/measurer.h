@@ -7,7 +7,7 @@
 struct measurer {
 	struct measure_options options;
 	char *path; // Of the program; NULL for an attach.
-	bool is_script, names_checked;
+	bool is_script, names_checked, has_told_read_cost;
 	struct region_set *regions;
 	struct module_cache *modules;
 	struct event_channels *channels; // array, by event of the profile

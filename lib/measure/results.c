@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "measure/blank_profile.h"
+#include "measure/counter_reads.h"
 
 #include <fcntl.h>
 #include <sys/utsname.h>
@@ -63,13 +64,14 @@ static void mark_all(struct region_result *result, unsigned marks, const char *n
 	strings_add_once(&result->notes, note);
 }
 
-// Counts of work are the same with probes as without. Time, cycles and misses are not.
-static void mark_timing(const struct measurer *measurer, struct region_result *result)
+// Counts of work are the same with probes as without, unless some probes inside did not read them. Time, cycles and
+// misses are not.
+static void mark_timing(const struct measurer *measurer, bool has_gaps, struct region_result *result)
 {
 	for (size_t i = 0; i < arrlenu(result->figures); i++) {
 		const struct event *event = i ? &measurer->options.plan->list->events[i - 1] : NULL;
 		bool disturbed = !event || event_is_clock(event) ||
-				 (event->source >= SOURCE_CORE && !event_name_is_work(event->canonical));
+				 (event->source >= SOURCE_CORE && (!event_name_is_work(event->canonical) || has_gaps));
 		result->figures[i].marks |= disturbed && !isnan(result->figures[i].total) ? MARK_APPROXIMATE : 0;
 	}
 }
@@ -93,7 +95,7 @@ static void mark_probe_cost(const struct measurer *measurer, struct findings fin
 	if (measurer->options.plan->list->translates)
 		return;
 	if (error > time / 10)
-		mark_timing(measurer, result);
+		mark_timing(measurer, disturbance.has_gaps, result);
 	if (error > time / 10 && error > longest / 100)
 		strings_add_once(&result->notes, PROBE_COST_NOTE);
 	if (!(disturbance.delay > time / 10))
@@ -252,4 +254,10 @@ void results_collect(struct measurer *measurer, struct findings findings, struct
 			profile_add_region(profile, spec->name)->status =
 				never_loaded ? STATUS_NEVER_LOADED : STATUS_NOT_FOUND;
 	}
+	SCOPED(free) char *notice = counter_reads_describe(measurer, findings, profile);
+	if (!notice || measurer->has_told_read_cost) // Its figure differs from run to run.
+		return;
+	measurer->has_told_read_cost = true;
+	measurer_problem(measurer, notice);
+	strings_add_once(&profile->notes, notice);
 }

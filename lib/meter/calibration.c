@@ -35,7 +35,12 @@ struct calibration *calibration_create(const struct counter_plan *plan)
 	*calibration = (struct calibration){ .plan = plan,
 					     .channel_count = count,
 					     .natures = allocate(count, sizeof(enum nature)),
+					     .times = allocate(count, sizeof(size_t)),
 					     .deltas = allocate(count, sizeof(uint64_t)) };
+	FOR_EACH(group, plan->groups)
+		FOR_EACH(member, group->members)
+			calibration->times[FIRST_EVENT_CHANNEL + *member] =
+				group->on_core ? FIRST_EVENT_CHANNEL + group->times : 0;
 	for (size_t i = 0; i < arrlenu(plan->list->events); i++)
 		calibration->natures[FIRST_EVENT_CHANNEL + i] = nature_of(&plan->list->events[i]);
 	for (size_t i = FIRST_EVENT_CHANNEL; i < FIRST_EVENT_CHANNEL + arrlenu(plan->list->events); i++) {
@@ -51,6 +56,7 @@ struct calibration *calibration_create(const struct counter_plan *plan)
 	for (size_t i = 0; i < COUNT_OF(calibration->costs); i++) {
 		calibration->costs[i].samples = allocate(count * SAMPLES, sizeof(uint64_t));
 		calibration->costs[i].medians = allocate(count, sizeof(uint64_t));
+		calibration->costs[i].counts = allocate(count, sizeof(uint64_t));
 	}
 	return calibration;
 }
@@ -60,8 +66,10 @@ void calibration_destroy(struct calibration *calibration)
 	for (size_t i = 0; i < COUNT_OF(calibration->costs); i++) {
 		free(calibration->costs[i].samples);
 		free(calibration->costs[i].medians);
+		free(calibration->costs[i].counts);
 	}
 	free(calibration->natures);
+	free(calibration->times);
 	free(calibration->deltas);
 	free(calibration);
 }
@@ -70,10 +78,12 @@ void calibration_destroy(struct calibration *calibration)
 void calibration_add_sample(const struct calibration *calibration, struct empty_cost *cost, uint64_t duration,
 			    const uint64_t *deltas)
 {
-	size_t count = LESSER(cost->taken + 1, (uint64_t)SAMPLES);
 	for (size_t i = 0; i < calibration->channel_count; i++) {
+		size_t times = calibration->times[i], count = LESSER(cost->counts[i] + 1, (uint64_t)SAMPLES);
+		if (times && deltas[times + 1] < deltas[times]) // Its group was off the counters.
+			continue;
 		uint64_t *samples = cost->samples + i * SAMPLES, sorted[SAMPLES];
-		samples[cost->taken % SAMPLES] = i == CHANNEL_TIME ? duration : deltas[i];
+		samples[cost->counts[i]++ % SAMPLES] = i == CHANNEL_TIME ? duration : deltas[i];
 		memcpy(sorted, samples, sizeof sorted);
 		qsort(sorted, count, sizeof *sorted, compare_leading_u64);
 		cost->medians[i] = sorted[count / 2];

@@ -20,6 +20,7 @@ enum nature {
 struct empty_cost {
 	uint64_t *samples; // SAMPLES for each channel
 	uint64_t *medians; // By channel.
+	uint64_t *counts;  // By channel: the samples that were taken while it was counting.
 	uint64_t taken, intervals_since;
 };
 
@@ -27,7 +28,8 @@ struct calibration {
 	const struct counter_plan *plan;
 	size_t channel_count;
 	enum nature *natures;
-	size_t work[WORK_COUNT];    // Channels, with translation.
+	size_t *times;		 // By channel: that of its group's enabled time, which the running time follows; or 0.
+	size_t work[WORK_COUNT]; // Channels, with translation.
 	struct empty_cost costs[2]; // By whether intervals are timed by the switch ring.
 	uint64_t *deltas;	    // Scratch.
 	bool reads_switches;	    // Some event is taken from the ring.

@@ -57,10 +57,10 @@ static uint64_t take_stop_time(struct live_meter *meter, const struct live_setti
 	return taken;
 }
 
-static void add_to_set(struct live_meter *meter, uint32_t set, uint64_t amount)
+static void add_to_set(struct live_meter *meter, uint64_t set, uint64_t amount)
 {
 	for (; set; set &= set - 1)
-		meter->channels[__builtin_ctz(set)] += amount;
+		meter->channels[__builtin_ctzll(set)] += amount;
 }
 
 static void note_sample(struct live_meter *meter, const struct live_sample *sample)
@@ -87,8 +87,8 @@ void live_meter_read(struct live_meter *meter, const struct live_settings *setti
 	meter->channels[CHANNEL_PROBE_TIME] = excess(live_wall_time(&settings->clock, sample->fine), time);
 	meter->channels[CHANNEL_TRAPS] += traps;
 	meter->stop_traps += traps;
-	for (uint32_t set = settings->clocks; set; set &= set - 1)
-		meter->channels[__builtin_ctz(set)] = time - meter->off_cpu;
+	for (uint64_t set = settings->clocks; set; set &= set - 1)
+		meter->channels[__builtin_ctzll(set)] = time - meter->off_cpu;
 	add_to_set(meter, settings->switches, excess(switches, sample->stops->switches - meter->stop_switches));
 	for (size_t i = 0; i < settings->fault_count; i++)
 		meter->channels[settings->fault_channels[i]] +=
@@ -104,47 +104,5 @@ void live_meter_skip(struct live_meter *meter, const struct live_settings *setti
 	note_sample(meter, sample);
 	meter->fine = sample->fine;
 	meter->cost = settings->cost_after_skipping;
-}
-
-// The page tells of time off the counters only once the group is back on them. Until then, all of it counts as such.
-static void read_core_times(struct live_meter *meter, const struct live_settings *settings,
-			    const struct core_reading *core)
-{
-	uint64_t idle = core->is_idle ? meter->on_cpu_lately : excess(core->idle_time, meter->idle_taken);
-	meter->idle_taken += idle;
-	meter->channels[settings->core_times] += meter->on_cpu_lately;
-	meter->channels[settings->core_times + 1] += excess(meter->on_cpu_lately, idle);
-}
-
-void live_meter_read_core(struct live_meter *meter, const struct live_settings *settings,
-			  const struct core_reading *core, const struct stop_totals *stops, int instructions,
-			  int branches)
-{
-	for (size_t i = 0; i < settings->core_count; i++) {
-		unsigned channel = settings->core_channels[i];
-		int extra = settings->instructions >> channel & 1 ? instructions
-			    : settings->branches >> channel & 1	  ? branches
-								  : 0;
-		int64_t count = (int64_t)((core->counts[i] - meter->core.counts[i]) & settings->core_mask);
-		int64_t owed = meter->core_owed[i] + settings->core_costs[i] +
-			       (core->attempts - 1) * settings->retry_costs[i] +
-			       (extra + (int64_t)(stops->core[i] - meter->stop_core[i])) * (1 << FINE_BITS);
-		meter->core_owed[i] = owed & ((1 << FINE_BITS) - 1);
-		if (count > owed >> FINE_BITS)
-			meter->channels[channel] += (uint64_t)(count - (owed >> FINE_BITS));
-	}
-	read_core_times(meter, settings, core);
-}
-
-void live_meter_skip_core(struct live_meter *meter, const struct live_settings *settings,
-			  const struct stop_totals *stops)
-{
-	for (size_t i = 0; i < settings->core_count; i++)
-		meter->stop_core[i] = stops->core[i];
-}
-
-void live_meter_add_work(struct live_meter *meter, const struct live_settings *settings, int instructions, int branches)
-{
-	add_to_set(meter, settings->instructions, (uint64_t)instructions);
-	add_to_set(meter, settings->branches, (uint64_t)branches);
+	meter->least_carry = live_least_carry(&settings->clock);
 }

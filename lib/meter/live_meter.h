@@ -5,7 +5,7 @@
 #include "account/crossing.h"
 #include "counter/switches.h"
 
-enum { MAX_FAULT_RINGS = 3, MAX_CORE_COUNTERS = 8, MAX_LIVE_CHANNELS = 32 };
+enum { MAX_FAULT_RINGS = 3, MAX_LIVE_CHANNELS = 64 };
 // A probe costs a fraction of a nanosecond more or less, so fine times and costs have these bits of fraction.
 enum { FINE_BITS = 8 };
 
@@ -23,13 +23,8 @@ struct live_settings {
 	int32_t usual_cost, cost_after_rereading, cost_after_skipping;
 	int32_t usual_work; // From the first reading to the second.
 	uint32_t channel_count, page_size;
-	uint32_t clocks, switches, instructions, branches;
+	uint64_t clocks, switches;
 	uint8_t fault_count, fault_channels[MAX_FAULT_RINGS];
-	uint8_t core_count, core_channels[MAX_CORE_COUNTERS], core_times;
-	uint64_t core_mask; // Of the bits of a count that are right.
-	// Fine counts from the end of one crossing to the start of the next, and of each attempt to read after the
-	// first.
-	int64_t core_costs[MAX_CORE_COUNTERS], retry_costs[MAX_CORE_COUNTERS];
 	bool keeps_stops; // Those that no probe of the thread's caused are left in its time.
 };
 
@@ -38,14 +33,6 @@ struct stop_totals {
 	uint64_t time, switches, traps;
 	// The thread then waits for a CPU, until the switch record with this index.
 	uint64_t resumed_at, resume_record;
-	uint64_t core[MAX_CORE_COUNTERS];
-};
-
-struct core_reading {
-	uint64_t counts[MAX_CORE_COUNTERS];
-	uint64_t idle_time; // For how long the group had been off its counters when it last got them.
-	uint32_t attempts;
-	bool is_idle;
 };
 
 // All that is read at one moment.
@@ -60,19 +47,24 @@ struct live_meter {
 	uint64_t fine; // Of the latest reading.
 	int64_t carry; // What has yet to be added to the time, or taken from it.
 	int64_t cost;  // Of the latest crossing.
+	int64_t least_carry;
 	uint64_t switch_head, fault_heads[MAX_FAULT_RINGS];
-	uint64_t stop_time, stop_switches, stop_traps, stop_core[MAX_CORE_COUNTERS]; // As far as they have been taken.
+	uint64_t stop_time, stop_switches, stop_traps; // As far as they have been taken.
 	uint64_t off_cpu_mark; // The time of its latest switch to a CPU, less its time on CPUs until then.
 	uint64_t off_cpu;
 	uint64_t on_cpu_lately; // In the latest interval.
-	struct core_reading core;
-	uint64_t idle_taken;
-	int64_t core_owed[MAX_CORE_COUNTERS];
+
 	uint64_t channels[MAX_LIVE_CHANNELS];
 };
 
-// A coarse clock makes some intervals shorter than the cost of their probes. So much of that is taken from the next.
-enum { MOST_CARRIED = 24 << FINE_BITS };
+// A coarse clock makes some intervals shorter than the cost of their probes. Up to a tick of that is taken from the
+// next.
+static inline int64_t live_least_carry(const struct live_clock *clock)
+{
+	enum { FINEST_TICK = 24 << FINE_BITS }; // Some clocks count finely, but move in larger steps.
+	int64_t tick = (int64_t)(clock->tick_scale >> (32 - FINE_BITS));
+	return tick > FINEST_TICK ? -tick : -FINEST_TICK;
+}
 
 static inline uint64_t live_fine_time(const struct live_clock *clock, uint64_t ticks)
 {
@@ -90,7 +82,7 @@ static inline __attribute__((always_inline)) uint64_t live_meter_pass(struct liv
 {
 	int64_t passed = (int64_t)(fine - meter->fine) - meter->cost + meter->carry - lost;
 	int64_t whole = (passed & ~(passed >> 63)) >> FINE_BITS, rest = passed - (whole << FINE_BITS);
-	meter->carry = rest > -MOST_CARRIED ? rest : -MOST_CARRIED;
+	meter->carry = rest > meter->least_carry ? rest : meter->least_carry;
 	meter->fine = fine;
 	return (uint64_t)whole;
 }
@@ -98,14 +90,5 @@ static inline __attribute__((always_inline)) uint64_t live_meter_pass(struct liv
 // Brings the channels up to the sample, from a thread's time as of its latest reading.
 void live_meter_read(struct live_meter *meter, const struct live_settings *settings, const struct live_sample *sample,
 		     uint64_t time);
-// The same for the CPU's counters, afterwards. `extra` is what the patch has retired beyond the usual.
-void live_meter_read_core(struct live_meter *meter, const struct live_settings *settings,
-			  const struct core_reading *core, const struct stop_totals *stops, int instructions,
-			  int branches);
-// These go on from the sample as if nothing had happened since the latest reading, as it was the probe's doing.
+// Goes on from the sample as if nothing had happened since the latest reading, as it was the probe's doing.
 void live_meter_skip(struct live_meter *meter, const struct live_settings *settings, const struct live_sample *sample);
-void live_meter_skip_core(struct live_meter *meter, const struct live_settings *settings,
-			  const struct stop_totals *stops);
-// Adds to the channels of instructions and of branches.
-void live_meter_add_work(struct live_meter *meter, const struct live_settings *settings, int instructions,
-			 int branches);

@@ -16,6 +16,7 @@ struct meter {
 	double *owed;	  // By channel: what probes have added since the latest stop, as far as is known.
 	uint64_t *channels, *raw;
 	bool *missing;
+	bool *is_idle; // By channel: its group was off the counters throughout the latest interval.
 };
 
 static struct empty_cost *cost_for(const struct meter *meter)
@@ -30,15 +31,15 @@ struct meter *meter_create(struct calibration *calibration)
 				 .channels = allocate(calibration->channel_count, sizeof(uint64_t)),
 				 .raw = allocate(calibration->channel_count, sizeof(uint64_t)),
 				 .owed = allocate(calibration->channel_count, sizeof(double)),
-				 .missing = allocate(calibration->channel_count, sizeof(bool)) };
+				 .missing = allocate(calibration->channel_count, sizeof(bool)),
+				 .is_idle = allocate(calibration->channel_count, sizeof(bool)) };
 	meter->channels[CHANNEL_TIME] = clock_now();
 	return meter;
 }
 
 static void close_counters(struct meter *meter)
 {
-	if (meter->counters)
-		counters_close(meter->counters);
+	counters_close(meter->counters);
 	switch_ring_close(meter->ring);
 }
 
@@ -49,6 +50,7 @@ void meter_destroy(struct meter *meter)
 	free(meter->raw);
 	free(meter->owed);
 	free(meter->missing);
+	free(meter->is_idle);
 	free(meter);
 }
 
@@ -112,15 +114,17 @@ void meter_count_return(struct meter *meter)
 {
 	for (size_t i = 0; i < meter->calibration->channel_count; i++) {
 		enum nature nature = meter->calibration->natures[i];
-		meter->channels[i] += nature == NATURE_INSTRUCTIONS || nature == NATURE_BRANCHES;
+		meter->channels[i] +=
+			(nature == NATURE_INSTRUCTIONS || nature == NATURE_BRANCHES) && !meter->is_idle[i];
 	}
 }
 
 static void add_instructions(struct meter *meter, int count)
 {
 	for (size_t i = 0; i < meter->calibration->channel_count; i++)
-		meter->channels[i] +=
-			meter->calibration->natures[i] == NATURE_INSTRUCTIONS ? (uint64_t)(int64_t)count : 0;
+		meter->channels[i] += meter->calibration->natures[i] == NATURE_INSTRUCTIONS && !meter->is_idle[i]
+					      ? (uint64_t)(int64_t)count
+					      : 0;
 }
 
 // Counts may not go backwards, as they would if the counter had missed the pad.
@@ -226,7 +230,9 @@ static void add_interval(struct meter *meter, struct interval interval, const ui
 	meter->switches += interval.switches;
 	for (size_t i = FIRST_EVENT_CHANNEL; i < meter->calibration->channel_count; i++) {
 		enum nature nature = meter->calibration->natures[i];
+		size_t times = meter->calibration->times[i];
 		uint64_t net = excess(deltas[i], overhead_of(meter, i, trapped));
+		meter->is_idle[i] = times && deltas[times] && !deltas[times + 1];
 		if (nature == NATURE_INSTRUCTIONS || nature == NATURE_BRANCHES)
 			net = take_work(meter, i, deltas[i], trapped);
 		else if (nature == NATURE_CLOCK)
@@ -309,27 +315,26 @@ void meter_start_for_stops(struct meter *meter, struct switch_ring *ring, struct
 	meter_discard(meter);
 }
 
-struct stop_totals meter_stop_totals(const struct meter *meter, const struct live_settings *settings)
+struct stop_totals meter_stop_totals(const struct meter *meter)
 {
 	uint64_t now = clock_now();
 	// Half of what an empty interval takes is the way out of a stop. The rest is subtracted at the next.
-	struct stop_totals totals = { .time = excess(now, meter->channels[CHANNEL_TIME]) +
-					      cost_for(meter)->medians[CHANNEL_TIME] / 2,
-				      .switches = (meter->ring_seen + 1) / 2 - meter->switches,
-				      .traps = meter->channels[CHANNEL_TRAPS],
-				      .resumed_at = now,
-				      .resume_record = meter->ring_seen };
-	for (size_t i = 0; i < settings->core_count; i++) {
-		size_t channel = settings->core_channels[i];
-		totals.core[i] =
-			meter->raw[channel] - meter->channels[channel] + (uint64_t)(int64_t)meter->owed[channel];
-	}
-	return totals;
+	return (struct stop_totals){ .time = excess(now, meter->channels[CHANNEL_TIME]) +
+					     cost_for(meter)->medians[CHANNEL_TIME] / 2,
+				     .switches = (meter->ring_seen + 1) / 2 - meter->switches,
+				     .traps = meter->channels[CHANNEL_TRAPS],
+				     .resumed_at = now,
+				     .resume_record = meter->ring_seen };
 }
 
 uint64_t meter_raw_count(const struct meter *meter, size_t channel)
 {
 	return meter->raw[channel];
+}
+
+uint64_t meter_stop_count(const struct meter *meter, size_t channel)
+{
+	return meter->raw[channel] - meter->channels[channel] + (uint64_t)(int64_t)meter->owed[channel];
 }
 
 void meter_continue(struct meter *meter, const uint64_t *channels)

@@ -55,7 +55,9 @@ void meter_add_events(struct meter *meter, uint64_t *channels, bool *missing);
 struct switch_ring;
 void meter_start_for_stops(struct meter *meter, struct switch_ring *ring, struct counters *counters);
 // For a resume that is about to happen.
-struct stop_totals meter_stop_totals(const struct meter *meter, const struct live_settings *settings);
+struct stop_totals meter_stop_totals(const struct meter *meter);
 uint64_t meter_raw_count(const struct meter *meter, size_t channel);
+// How much of that the stops have added.
+uint64_t meter_stop_count(const struct meter *meter, size_t channel);
 // Goes on from the last reading of a live meter.
 void meter_continue(struct meter *meter, const uint64_t *channels);

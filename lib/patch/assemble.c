@@ -55,11 +55,10 @@ static size_t site_size(const struct breakpoint *breakpoint)
 	return size + (has_action(breakpoint->site, ACTION_REPEAT) ? sizeof(struct insn) : 0);
 }
 
-static enum runtime_entry entry_for(const struct patch_run *run, const struct runtime_site *site)
+static enum runtime_entry plain_entry_for(const struct runtime_site *site)
 {
 	const struct action *action = site->actions;
-	if (run->core)
-		return ENTRY_COUNTING;
+
 	if (site->is_slow || site->action_count != 1 || !site->frame.known || site->uses_fp)
 		return ENTRY_OTHER;
 	if (action->kind == ACTION_ENTER && !action->is_part && !action->variant && !action->approximate &&
@@ -95,8 +94,9 @@ static void describe_site(const struct address_space *space, const struct breakp
 			(out->frame.indirect || (!out->uses_fp && out->frame.reg != arch.dwarf_sp)));
 	if (out->is_repeat)
 		memcpy((char *)out + site_insn_offset(out->action_count), &breakpoint->insn, sizeof breakpoint->insn);
-	out->entry =
-		patches_of(space)->runtime + (uint64_t)runtime_offsets().entries[entry_for(run_of(space->tracee), out)];
+	out->plain_entry = (uint8_t)plain_entry_for(out);
+	out->entry = patches_of(space)->runtime +
+		     (uint64_t)runtime_offsets().entries[entry_for(run_of(space->tracee), out->plain_entry)];
 }
 
 // The jumps into a window belong to its first stub, and the way out to its last. This is right for groups of one window
@@ -131,7 +131,7 @@ static bool move(const struct patch_run *run, const struct window_insn *from, ui
 	insn.target += insn.target ? bias : 0;
 	if (base && from->target_index != TARGET_IS_ORIGINAL)
 		insn.target = base + patch->steps[from->target_index].offset;
-	if (failed((run->core ? arch_relocate_evenly : arch_relocate)(
+	if (failed((run->groups ? arch_relocate_evenly : arch_relocate)(
 		    &insn, base ? base + step->offset + step->stub.size : insn.address, &step->moved)))
 		return false;
 	// A thread that is about to jump to a copy stands for one at its original.

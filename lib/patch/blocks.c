@@ -12,8 +12,6 @@
 
 #include <unistd.h>
 
-enum { PAGES_PER_THREAD = 2 * (1 + MAX_FAULT_RINGS) + MAX_CORE_COUNTERS };
-
 static bool make_place(struct thread *thread, struct block_place *out)
 {
 	struct patch_space *own = patches_of(thread->space);
@@ -22,7 +20,9 @@ static bool make_place(struct thread *thread, struct block_place *out)
 	if (!memory || (arch.has_block_register && address / ZONE_SIZE != own->blocks / ZONE_SIZE))
 		return false;
 	// The pages of counters go where they displace none of the program's mappings, if that is free.
-	uint64_t size = PAGES_PER_THREAD * (uint64_t)getpagesize();
+	const struct core_settings *core = &run_of(thread->space->tracee)->core;
+	uint64_t size =
+		(uint64_t)(2 * (1 + MAX_FAULT_RINGS) + core->count * core->kind_count) * (uint64_t)getpagesize();
 	*out = (struct block_place){ .block = (struct runtime_block *)(memory + RUNTIME_STACK_SIZE),
 				     .address = address + RUNTIME_STACK_SIZE,
 				     .pages = arch.has_block_register
@@ -98,8 +98,10 @@ void block_publish(struct thread *thread)
 	struct runtime_block *block = block_of(thread);
 	if (!block)
 		return;
-	if (state_of(thread)->has_counters)
-		block->stops = meter_stop_totals(thread->meter, &run_of(thread->space->tracee)->meter);
+	if (state_of(thread)->has_counters) {
+		block->stops = meter_stop_totals(thread->meter);
+		counters_tell_stops(thread, block->counters.stop_counts);
+	}
 	block->signal_mask = thread->signal_mask;
 	block->own_stack.span = thread->own_stack;
 	tables_tell(thread);
@@ -117,32 +119,52 @@ void block_note_handler(struct thread *thread)
 						position.is_goroutine };
 }
 
+static void take_last_counts(struct thread *thread, struct live_meter *meter, struct core_interval gap)
+{
+	const struct runtime_block *block = block_of(thread);
+	struct core_settings settings = run_of(thread->space->tracee)->core;
+	struct core_meter core = block->counters.meter;
+	struct core_reading reading;
+	struct core_times times = core.times;
+	uint64_t stop_counts[MAX_CORE_COUNTERS], *gap_counts = thread->account->gap_counts;
+	bool has_gap = settings.access != ACCESS_DIRECT && !*(const uint8_t *)&block->is_between_readings;
+	struct core_interval interval = has_gap ? gap : (struct core_interval){ 0 };
+	interval.duration += meter->on_cpu_lately;
+	interval.reading = &reading;
+	interval.times = &times;
+	interval.stop_counts = stop_counts;
+	counters_as_of_stop(thread, &reading, &times);
+	counters_tell_stops(thread, stop_counts);
+	// Only the second half of a crossing lies in this interval.
+	for (size_t i = 0; i < settings.count; i++) {
+		settings.costs[times.kind % MAX_CORE_KINDS].between[i] /= 2;
+		core.stop_costs[i] /= 2;
+		core.owed[i] = 0;
+	}
+	core_meter_read(&core, &settings, &interval, has_gap ? gap_counts : meter->channels);
+	gap_counts[CHANNEL_TIME] += has_gap;
+}
+
 // As the thread would take it, if it made a crossing now.
 static void take_last_reading(struct thread *thread, uint64_t time, struct live_meter *meter)
 {
 	const struct patch_thread *state = state_of(thread);
 	struct live_settings settings = run_of(thread->space->tracee)->meter;
-	struct stop_totals stops = meter_stop_totals(thread->meter, &settings);
+	struct stop_totals stops = meter_stop_totals(thread->meter);
 	struct live_sample sample = { .fine = live_fine_time(&settings.clock, arch_ticks()),
 				      .switch_page = state->switch_page,
 				      .stops = &stops };
-	struct core_reading core = { .attempts = 1 };
+	struct core_interval gap = block_gap(&block_of(thread)->counters, thread->account, meter->off_cpu);
 	if (state->switch_page)
 		sample.switch_head = READ_ONCE(state->switch_page->data_head);
 	for (size_t i = 0; i < settings.fault_count; i++)
 		sample.fault_heads[i] = READ_ONCE(switch_ring_page(state->fault_rings[i])->data_head);
 	meter->fine = LESSER(meter->fine, sample.fine);
 	meter->switch_head = LESSER(meter->switch_head, sample.switch_head);
-	meter->cost = meter->carry = 0;
+	meter->cost = meter->carry = meter->least_carry = 0;
 	live_meter_read(meter, &settings, &sample, time);
-	// Only the second half of a crossing lies in this interval.
-	for (size_t i = 0; i < settings.core_count; i++) {
-		core.counts[i] = meter_raw_count(thread->meter, settings.core_channels[i]);
-		settings.core_costs[i] /= 2;
-		meter->core_owed[i] = 0;
-	}
-	if (settings.core_count)
-		live_meter_read_core(meter, &settings, &core, &stops, 0, 0);
+	if (run_of(thread->space->tracee)->groups)
+		take_last_counts(thread, meter, gap);
 }
 
 void block_recall(struct thread *thread)

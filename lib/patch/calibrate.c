@@ -1,236 +1,216 @@
 #include "patch/calibrate.h"
 
-#include "counter/kernel.h"
-#include "patch/image.h"
+#include "base/text.h"
+#include "meter/read_cost.h"
 #include "patch/settings.h"
+#include "patch/trial.h"
 
-#include <signal.h>
-#include <sys/mman.h>
-#include <ucontext.h>
+#include <errno.h>
 
-enum { CALLS = 48, BATCHES = 7, COUNTED_CALLS = 16, WARM_UP_CALLS = 8 };
-// perforate's own signal handlers may run on the runtime's stack.
-enum { CODE_SIZE = 128 << 10, STACK_SIZE = 128 << 10, HEAP_SIZE = 512 << 10 };
+enum { CALLS = 48, COUNTED_CALLS = 16, WARM_UP_CALLS = 8 };
 
-// What the program would have. It lies within one zone.
-struct trial_memory {
-	uint8_t code[CODE_SIZE];
-	uint8_t core_pages[MAX_CORE_COUNTERS][LARGEST_PAGE];
-	uint8_t directory[DIRECTORY_SIZE];
-	uint8_t stack[STACK_SIZE];
-	struct runtime_block block;
-	struct runtime_space space;
-	uint64_t run_counts[sizeof(struct run_counts) / sizeof(uint64_t) + 1];
-	_Alignas(BLOCK_ALIGNMENT) uint8_t heap[HEAP_SIZE];
-};
-
-struct trial {
-	struct trial_memory *memory;
-	uint64_t blocks;
-	const uint8_t *quiet, *slow; // Functions with a stub at each end.
-	int *fds;		     // array: the CPU's counters
-};
-
-static const uint8_t *write_function(const struct trial *trial, uint8_t *code, enum runtime_entry first,
-				     enum runtime_entry second)
-{
-	enum { SITES_AT = 4 * STUB_MAX_SIZE, SITE_SIZE = 128 };
-	size_t size = 0;
-	for (size_t i = 0; i < 2; i++) {
-		struct runtime_site *site = (struct runtime_site *)(code + SITES_AT + i * SITE_SIZE);
-		uint64_t entry =
-			(uintptr_t)trial->memory->code + (uint64_t)runtime_offsets().entries[i ? second : first];
-		struct stub_layout layout = arch_write_stub(
-			(struct stub_request){ (uintptr_t)code + size, (uintptr_t)site, trial->blocks, true, entry },
-			code + size);
-		*site = (struct runtime_site){ .entry = entry,
-					       .address = (uintptr_t)code + size,
-					       .frame = frame_rule_at_entry(),
-					       .action_count = 1,
-					       .work_slot = (uint16_t)i,
-					       .spill = layout.spill,
-					       .is_site = true,
-					       .is_slow = first != ENTRY_ENTER };
-		site->actions[0].kind = i ? ACTION_RETURN : ACTION_ENTER;
-		size += layout.size;
-	}
-	arch_write_return(code + size);
-	return code;
-}
-
-static void set_up_data(const struct patch_run *run, const struct tracee *tracee, struct trial_memory *memory)
-{
-	struct runtime_block *block = &memory->block;
-	struct runtime_space *space = &memory->space;
-	settings_describe(run, account_settings(tracee->options.account), space, (uintptr_t)space);
-	space->family.settings.skip = space->family.settings.announces = false;
-	space->family.settings.run = (struct run_counts *)memory->run_counts;
-	space->family.settings.run->begun[0] = UINT32_MAX; // A thread seldom shares its numbers once they are large.
-	space->family.settings.numbered_regions = 1;
-	space->segment = (struct segment_header *)memory->heap;
-	*space->segment = (struct segment_header){ BLOCK_ALIGNMENT, HEAP_SIZE };
-	block->frame.self = (uintptr_t)block;
-	block->switch_head = block->fault_head = &block->no_head;
-	block->clock = run->meter.clock;
-	block->space = space;
-	block->serial = block->has_counters = true;
-	block->own_stack.span = (struct span){ 1, INT64_MAX };
-}
-
-static bool set_up(struct trial *trial, const struct patch_run *run, const struct tracee *tracee)
-{
-	enum { FUNCTION_SIZE = 1024 };
-	struct trial_memory *memory =
-		mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (memory == MAP_FAILED)
-		return false;
-	enum runtime_entry slow = run->core ? ENTRY_COUNTING : ENTRY_OTHER;
-	uint8_t *functions = memory->code + (runtime_size() / FUNCTION_SIZE + 1) * FUNCTION_SIZE;
-	trial->memory = memory;
-	trial->blocks = arch.has_block_register ? (uintptr_t)&memory->block : (uintptr_t)memory->directory;
-	memcpy(memory->code, runtime_image, runtime_size());
-	trial->quiet = write_function(trial, functions, ENTRY_ENTER, ENTRY_RETURN);
-	trial->slow = write_function(trial, functions + FUNCTION_SIZE, slow, slow);
-	__builtin___clear_cache((char *)memory->code, (char *)functions + 2 * FUNCTION_SIZE);
-	set_up_data(run, tracee, memory);
-	return mprotect(memory->code, CODE_SIZE, PROT_READ | PROT_EXEC) == 0;
-}
-
-static void call(const struct trial *trial, const uint8_t *function, size_t count)
-{
-	arch_run_empty_calls(function, trial->blocks, &trial->memory->block.frame, count);
-}
-
-// Of one crossing, in fine time.
-struct crossing_times {
-	uint64_t whole, unsubtracted;
-};
-
-// The median batch. The clock may be coarser than a crossing is, so a batch gives its mean.
-static struct crossing_times time_crossings(const struct trial *trial, const uint8_t *function,
-					    uint32_t until_work_is_timed, size_t calls)
-{
-	struct runtime_block *block = &trial->memory->block;
-	struct crossing_times batches[BATCHES];
-	for (size_t i = 0; i < BATCHES; i++) {
-		block->until_work_is_timed = until_work_is_timed;
-		call(trial, function, 1);
-		uint64_t fine = block->meter.fine, time = block->account.time;
-		call(trial, function, calls);
-		batches[i] = (struct crossing_times){ (block->meter.fine - fine) / (2 * calls),
-						      ((block->account.time - time) << FINE_BITS) / (2 * calls) };
-	}
-	qsort(batches, BATCHES, sizeof *batches, compare_leading_u64);
-	return batches[BATCHES / 2];
-}
-
-static void time_quiet_crossings(const struct trial *trial, struct patch_run *run)
+static void time_crossings(const struct trial *trial, struct patch_run *run)
 {
 	struct live_settings *meter = &run->meter;
-	trial->memory->space.work_period = 0;
-	struct crossing_times usual = time_crossings(trial, trial->quiet, UINT32_MAX, CALLS),
-			      timed = time_crossings(trial, trial->quiet, 1, CALLS);
+	bool always_reads = run->groups && run->core.access == ACCESS_DIRECT;
+	trial_call(trial, trial->slow, WARM_UP_CALLS);
+	meter->cost_after_skipping =
+		(int32_t)trial_time(trial, trial->slow, UINT32_MAX, always_reads ? 4 : CALLS).unsubtracted;
+	run->crossing_cost = (double)meter->cost_after_skipping / (1 << FINE_BITS);
+	if (always_reads)
+		return;
+	trial->space->work_period = 0;
+	struct crossing_times usual = trial_time(trial, trial->quiet, UINT32_MAX, CALLS),
+			      timed = trial_time(trial, trial->quiet, 1, CALLS);
 	meter->cost_after_rereading = (int32_t)timed.unsubtracted;
 	meter->usual_cost = (int32_t)usual.whole;
 	meter->usual_work = (int32_t)(timed.whole - timed.unsubtracted);
 	run->crossing_cost = (double)usual.whole / (1 << FINE_BITS);
 }
 
-static bool open_core(struct trial *trial, struct patch_run *run, const struct event_list *list)
-{
-	FOR_EACH(member, run->core->members) {
-		struct perf_event_attr attr = event_attr_on(list, &list->events[*member], list->cores.each);
-		void *page = trial->memory->core_pages[arrlen(trial->fds)];
-		attr.disabled = !trial->fds;
-		arch_ask_to_read(&attr);
-		int fd = kernel_open_event(&attr, 0, trial->fds ? trial->fds[0] : -1);
-		if (fd < 0)
-			return false;
-		trial->memory->block.core_pages[arrlen(trial->fds)] = page;
-		arrput(trial->fds, fd);
-		if (!kernel_map_event(fd, page))
-			return false;
-	}
-	bool readable = trial->fds && kernel_enable_group(trial->fds[0]);
-	for (size_t i = 0; readable && i < run->meter.core_count; i++)
-		readable = (run->meter.core_mask = arch_readable_bits(trial->memory->block.core_pages[i])) != 0;
-	trial->memory->space.meter.core_mask = run->meter.core_mask;
-	return readable;
-}
-
-// What lies between the two stubs of a call, in fine counts. Instructions and branches must be the same nearly always.
-static bool count_crossings(const struct trial *trial, const struct live_settings *meter, uint32_t attempts,
-			    int64_t *costs)
-{
-	uint64_t counts[MAX_CORE_COUNTERS][COUNTED_CALLS];
-	trial->memory->space.least_attempts = attempts;
-	call(trial, trial->slow, 2);
-	struct event_sums *sums = trial->memory->block.account.sums[0]->events;
-	for (size_t i = 0; sums && i < COUNTED_CALLS; i++) {
-		memset(event_totals(sums), 0, meter->channel_count * sizeof(uint64_t));
-		call(trial, trial->slow, 1);
-		for (size_t member = 0; member < meter->core_count; member++)
-			counts[member][i] = event_totals(sums)[meter->core_channels[member]];
-	}
-	for (size_t member = 0; sums && member < meter->core_count; member++) {
-		uint64_t *sorted = counts[member], sum = 0;
-		qsort(sorted, COUNTED_CALLS, sizeof *sorted, compare_leading_u64);
-		bool is_work = (meter->instructions | meter->branches) >> meter->core_channels[member] & 1;
-		if (is_work && (!sorted[0] || sorted[0] != sorted[COUNTED_CALLS / 2]))
-			return false;
-		size_t kept = is_work ? 1 : COUNTED_CALLS * 3 / 4;
-		for (size_t i = 0; i < kept; i++)
-			sum += sorted[i];
-		costs[member] = (int64_t)((sum << FINE_BITS) / kept);
-	}
-	return sums;
-}
-
-static bool calibrate_core(struct trial *trial, struct patch_run *run, const struct event_list *list)
-{
-	struct live_settings *meter = &run->meter;
-	if (!open_core(trial, run, list) || !count_crossings(trial, meter, 2, meter->retry_costs) ||
-	    !count_crossings(trial, meter, 1, meter->core_costs))
-		return false;
-	for (size_t i = 0; i < meter->core_count; i++)
-		meter->retry_costs[i] -= meter->core_costs[i];
-	return true;
-}
-
-static void skip_faulting_read(int number, siginfo_t *info, void *context)
-{
-	uint64_t *pc = (uint64_t *)((char *)context + CONTEXT_PC_OFFSET);
-	struct insn insn;
-	if (info->si_code > 0 && arch_decode((const uint8_t *)*pc, INSN_MAX_SIZE, *pc, &insn) &&
-	    arch_may_skip_read(&insn)) {
-		*pc += insn.size;
-		return;
-	}
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
 bool calibrate_runtime(struct patch_run *run, const struct tracee *tracee)
 {
-	struct trial trial = { 0 };
-	struct sigaction usual;
-	sigaction(SIGILL, &(struct sigaction){ .sa_sigaction = skip_faulting_read, .sa_flags = SA_SIGINFO }, &usual);
 	run->meter.clock.tick_scale = settings_tick_scale(run);
-	bool works =
-		set_up(&trial, run, tracee) && (!run->core || calibrate_core(&trial, run, tracee->options.plan->list));
-	if (works) {
-		call(&trial, trial.slow, WARM_UP_CALLS);
-		run->meter.cost_after_skipping =
-			(int32_t)time_crossings(&trial, trial.slow, UINT32_MAX, run->core ? 4 : CALLS).unsubtracted;
-		run->crossing_cost = (double)run->meter.cost_after_skipping / (1 << FINE_BITS);
+	SCOPED(trial_destroy) struct trial *trial = trial_create(run, tracee);
+	if (trial)
+		time_crossings(trial, run);
+	return trial;
+}
+
+// One group on one kind of core, with the pinned group beside it as in the program.
+struct counting_trial {
+	struct patch_run *run;
+	const struct tracee *tracee;
+	size_t group, kind;
+	struct trial *trial;
+	struct core_costs costs;
+};
+
+static int open_trial(struct counting_trial *on)
+{
+	const struct counter_plan *plan = on->tracee->options.plan;
+	const struct counter_group *pinned = counter_plan_pinned(plan), *group = on->run->groups[on->group];
+	if (!(on->trial = trial_create(on->run, on->tracee)))
+		return errno;
+	memset(on->trial->space->core.costs, 0, sizeof on->trial->space->core.costs);
+	struct live_settings *meter = &on->trial->space->meter;
+	meter->usual_work = meter->cost_after_rereading = meter->cost_after_skipping =
+		on->trial->space->cost_after_reading = 0;
+	int errnum = pinned && pinned != group ? trial_add_group(on->trial, on->run, plan, pinned, on->kind) : 0;
+	return errnum ? errnum : trial_add_group(on->trial, on->run, plan, group, on->kind);
+}
+
+// Where a hypervisor intercepts the instruction, a crossing takes much longer with the pages than without.
+static enum core_access choose_access(const struct counting_trial *on)
+{
+	struct runtime_counters *counters = &on->trial->block->counters;
+	struct core_settings *core = &on->run->core;
+	size_t mapped = 0;
+	for (size_t i = 0; i < core->count; i++) {
+		const struct perf_event_mmap_page *page = counters->pages[i][on->kind];
+		if (page == (const void *)counters->blank_page)
+			continue;
+		if (!arch_readable_bits(page))
+			return ACCESS_STOP;
+		on->trial->space->core.mask = core->mask &= arch_readable_bits(page);
+		mapped++;
 	}
-	if (works && !run->core)
-		time_quiet_crossings(&trial, run);
-	sigaction(SIGILL, &usual, NULL);
-	if (trial.memory)
-		munmap(trial.memory, sizeof *trial.memory);
-	FOR_EACH(fd, trial.fds)
-		kernel_close_event(*fd);
-	arrfree(trial.fds);
-	return works;
+	if (on->run->read_cost > 0) // An earlier trial has told.
+		return ACCESS_DIRECT;
+	double with = (double)trial_time(on->trial, on->trial->slow, UINT32_MAX, 1).whole;
+	settings_clear_pages(counters, (uintptr_t)counters);
+	double without = (double)trial_time(on->trial, on->trial->slow, UINT32_MAX, 1).whole;
+	double crossing = fmax(with - without, 1) / (1 << FINE_BITS);
+	on->run->read_cost = 2 * crossing;
+	return reads_are_costly(crossing / (double)(2 * mapped)) ? ACCESS_SLOW : ACCESS_DIRECT;
+}
+
+// In fine units. Interrupts add to a few of the samples.
+static int64_t typical(uint64_t samples[COUNTED_CALLS], bool is_exact)
+{
+	enum { KEPT = COUNTED_CALLS * 3 / 4 };
+	uint64_t sum = 0;
+	qsort(samples, COUNTED_CALLS, sizeof *samples, compare_leading_u64);
+	for (size_t i = 0; i < KEPT; i++)
+		sum += is_exact ? samples[COUNTED_CALLS / 4] : samples[i];
+	return (int64_t)((sum << FINE_BITS) / KEPT);
+}
+
+// What lies between the two stubs of a call, by counter. Returns its time.
+static int64_t count_between(const struct counting_trial *on, uint32_t attempts, int64_t *costs)
+{
+	const struct trial *trial = on->trial;
+	const struct core_settings *core = &on->run->core;
+	uint64_t counts[MAX_CORE_COUNTERS][COUNTED_CALLS], times[COUNTED_CALLS];
+	trial->space->least_attempts = attempts;
+	trial_call(trial, trial->slow, 2);
+	uint64_t *totals = event_totals(trial->block->account.sums[0]->events);
+	for (size_t call = 0; call < COUNTED_CALLS; call++) {
+		memset(totals, 0, on->run->meter.channel_count * sizeof *totals);
+		trial_call(trial, trial->slow, 1);
+		times[call] = totals[CHANNEL_TIME];
+		for (size_t i = 0; i < core->count; i++)
+			counts[i][call] = totals[core->channels[i]];
+	}
+	for (size_t i = 0; i < core->count; i++) {
+		bool is_work = (core->instructions | core->branches) >> i & 1;
+		costs[i] = typical(counts[i], is_work);
+		on->run->has_uneven_work |= is_work && counts[i][COUNTED_CALLS / 4] != counts[i][COUNTED_CALLS / 2];
+	}
+	return typical(times, false);
+}
+
+// What a crossing that reads nothing adds. Reading from here adds the same to few calls as to many.
+static void count_unread(const struct counting_trial *on, const uint8_t *function, size_t calls, int64_t *costs)
+{
+	const struct trial *trial = on->trial;
+	const struct core_settings *core = &on->run->core;
+	int64_t counts[3][MAX_CORE_COUNTERS];
+	for (size_t round = 0; round < COUNT_OF(counts); round++) {
+		trial_call(trial, function, round == 2 ? WARM_UP_CALLS + calls : WARM_UP_CALLS);
+		counters_read(trial->counters, trial->values);
+		for (size_t i = 0; i < core->count; i++)
+			counts[round][i] = (int64_t)trial->values[core->channels[i] - FIRST_EVENT_CHANNEL];
+	}
+	for (size_t i = 0; i < core->count; i++) {
+		int64_t more = counts[2][i] - 2 * counts[1][i] + counts[0][i];
+		costs[i] = GREATER(more, INT64_C(0)) * (1 << FINE_BITS) / (int64_t)(2 * calls);
+	}
+}
+
+static void count_costs(struct counting_trial *on)
+{
+	struct patch_run *run = on->run;
+	struct core_costs *costs = &on->costs;
+	if (run->core.access != ACCESS_STOP)
+		count_between(on, 2, costs->retry);
+	run->cost_after_reading = (int32_t)count_between(on, 1, costs->between);
+	if (run->core.access != ACCESS_DIRECT) {
+		on->trial->space->family.settings.reads_on_demand = false;
+		count_unread(on, on->trial->quiet, (size_t)4 * CALLS, costs->quiet);
+		count_unread(on, on->trial->slow, COUNTED_CALLS, costs->slow);
+	}
+	time_crossings(on->trial, run);
+	// The pinned group's are taken from beside another. Until a kind of core has been tried, it has the costs of
+	// the last.
+	for (size_t i = 0; i < run->core.count; i++) {
+		if (run->core.groups[i] != on->group && !run->groups[run->core.groups[i]]->is_pinned)
+			continue;
+		for (size_t kind = 0; kind < run->core.kind_count; kind++) {
+			struct core_costs *kept = &run->core.costs[kind];
+			if (kind != on->kind && kept->between[i])
+				continue;
+			kept->between[i] = costs->between[i];
+			kept->retry[i] = run->core.access == ACCESS_STOP ? 0 : costs->retry[i] - costs->between[i];
+			kept->quiet[i] = costs->quiet[i];
+			kept->slow[i] = costs->slow[i];
+		}
+	}
+}
+
+// Each group is tried on each kind of core where perforate may run. Returns 0 or an errno.
+static int try_each(struct patch_run *run, const struct tracee *tracee, bool is_choosing, enum core_access *access)
+{
+	const struct counter_plan *plan = tracee->options.plan;
+	cpu_set_t usual;
+	bool moves = run->core.kind_count > 1 && sched_getaffinity(0, sizeof usual, &usual) == 0;
+	int errnum = 0;
+	// The fastest kind comes last, and gives the times.
+	for (size_t kind = run->core.kind_count; !errnum && kind--;) {
+		if (moves && sched_setaffinity(0, sizeof usual, &plan->list->cores.each[kind].cpus) != 0)
+			continue;
+		for (size_t group = 0; !errnum && group < arrlenu(run->groups); group++) {
+			struct counting_trial on = { .run = run, .tracee = tracee, .group = group, .kind = kind };
+			if (!counter_group_runs_on(plan, run->groups[group], kind))
+				continue;
+			errnum = open_trial(&on);
+			enum core_access found = !errnum && is_choosing ? choose_access(&on) : ACCESS_DIRECT;
+			*access = GREATER(*access, found);
+			if (!errnum && !is_choosing)
+				count_costs(&on);
+			trial_destroy(on.trial);
+		}
+	}
+	if (moves)
+		sched_setaffinity(0, sizeof usual, &usual);
+	return errnum;
+}
+
+char *calibrate_with_counters(struct patch_run *run, const struct tracee *tracee)
+{
+	enum core_access access = ACCESS_DIRECT;
+	run->meter.clock.tick_scale = settings_tick_scale(run);
+	// Some events cannot even be opened for reading in user mode.
+	run->core.access = try_each(run, tracee, true, &access) ? ACCESS_STOP : access;
+	if (run->core.access == ACCESS_STOP)
+		run->core.mask = UINT64_MAX;
+	// A trap reads them with one stop, and the runtime would take two.
+	if (run->core.access == ACCESS_STOP && run->reads_every_call)
+		return text_format("programs may not read the hardware counters here; to allow it: %s",
+				   arch.user_read_setting);
+	int errnum = try_each(run, tracee, false, &access);
+	if (errnum || isnan(run->crossing_cost))
+		return text_format("perforate could not try the hardware counters on its own thread (%s)",
+				   strerror(errnum ? errnum : EINVAL));
+	return NULL;
 }

@@ -1,8 +1,11 @@
-// Runs the runtime inside perforate, around an empty function, to learn what a crossing costs.
+// Learns what a crossing costs, by trials of the runtime inside perforate.
 #pragma once
 
 #include "patch/state.h"
 
-// Fills in the rate of the clock and the costs of the run's meter. False if the CPU's counters cannot be read here, or
-// do not count the same code the same every time.
+// For a run with none of the CPU's counters. Fills in the rate of the clock and the costs of the run's meter. False if
+// perforate may not run the code that it writes.
 bool calibrate_runtime(struct patch_run *run, const struct tracee *tracee);
+// The same for a run with some. It also chooses how they are read, and finds what a crossing adds to each. Returns
+// NULL, or why threads must trap instead, which the caller frees.
+char *calibrate_with_counters(struct patch_run *run, const struct tracee *tracee);

@@ -1,10 +1,12 @@
 #include "patch/counters.h"
 
-#include "base/descriptor.h"
-#include "base/file.h"
+#include "base/text.h"
 #include "counter/kernel.h"
+#include "patch/settings.h"
+#include "tracee/descriptors.h"
 #include "tracee/inject.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,83 +14,102 @@
 // Halting the others takes a look at each. A program with more cannot rely on which descriptors are free anyway.
 enum { MOST_THREADS_TO_HALT = 64 };
 
-static int copy_descriptor(pid_t pid, int64_t fd)
+// perforate opens a thread's events, as the program may lack the privilege. The program must still map them: only then
+// may it read the CPU's counters.
+struct opened {
+	struct switch_ring *switches;
+	struct counters *core;
+	int *fds;				    // array: those that the program is to map, the rings first
+	const struct perf_event_mmap_page ***pages; // array: where the block has each
+	size_t ring_count;
+};
+
+static int open_ring(const struct thread *thread, struct opened *opened, struct perf_event_attr attr,
+		     const struct perf_event_mmap_page **page, struct switch_ring **ours)
 {
-	SCOPED(descriptor_close) int process = (int)syscall(SYS_pidfd_open, pid, 0);
-	return process < 0 ? -1 : descriptor_keep((int)syscall(SYS_pidfd_getfd, process, (int)fd, 0));
+	int errnum = 0, fd = kernel_open_event(&attr, thread->task->tid, -1);
+	if (fd < 0)
+		return -fd;
+	arrput(opened->fds, fd);
+	arrput(opened->pages, page);
+	opened->ring_count++;
+	*ours = switch_ring_map(fd, &errnum);
+	return errnum;
 }
 
-// The program's descriptor, or a negated errno.
-static int64_t open_in_program(struct thread *thread, struct perf_event_attr attr, int64_t leader)
+static int open_rings(struct thread *thread, const struct patch_run *run, struct opened *opened)
 {
-	const struct block_place *place = &state_of(thread)->place;
-	attr.size = sizeof attr;
-	memcpy((char *)place->block - RUNTIME_STACK_SIZE, &attr, sizeof attr); // The runtime never goes so deep.
-	return thread_syscall(thread, SYS_perf_event_open,
-			      (uint64_t[6]){ place->address - RUNTIME_STACK_SIZE, 0, UINT64_MAX, (uint64_t)leader,
-					     PERF_FLAG_FD_CLOEXEC });
+	const struct counter_plan *plan = thread->space->tracee->options.plan;
+	struct runtime_block *block = block_of(thread);
+	// Groups that take turns are scaled by the time on a CPU.
+	bool needs_switches =
+		run->meter.clocks || run->meter.switches || (arrlen(run->groups) > 1 && plan->can_see_switches);
+	int errnum = needs_switches
+			     ? open_ring(thread, opened, switch_records_attr(), &block->switch_page, &opened->switches)
+			     : 0;
+	for (size_t i = 0; !errnum && i < run->meter.fault_count; i++) {
+		struct perf_event_attr attr = plan->list->events[run->fault_events[i]].attr;
+		attr.sample_period = 1; // Each event adds a struct raw_fault to the ring.
+		attr.sample_type = PERF_SAMPLE_ADDR;
+		errnum = open_ring(thread, opened, attr, &block->fault_pages[i], &state_of(thread)->fault_rings[i]);
+	}
+	return errnum;
 }
 
-// The kernel takes the address as a hint. NULL on failure.
-static const struct perf_event_mmap_page *map_in_program(struct thread *thread, int64_t fd, size_t pages)
+static int open_core(struct thread *thread, const struct patch_run *run, struct opened *opened)
+{
+	struct runtime_counters *counters = &block_of(thread)->counters;
+	bool is_mapped = run->core.access != ACCESS_STOP;
+	int errnum = 0;
+	FOR_EACH(group, run->groups)
+		for (size_t kind = 0; !errnum && kind < run->core.kind_count; kind++)
+			errnum = counters_add_core(
+				opened->core, thread->space->tracee->options.plan,
+				(struct core_opening){ *group, kind, thread->task->tid, is_mapped, false });
+	SCOPED(array_free) struct open_counter *list = is_mapped ? counters_list(opened->core) : NULL;
+	settings_clear_pages(counters, state_of(thread)->place.address + offsetof(struct runtime_block, counters));
+	FOR_EACH(counter, list) {
+		arrput(opened->fds, counter->fd);
+		arrput(opened->pages, &counters->pages[settings_counter_of(run, counter->event)][counter->kind]);
+	}
+	return errnum;
+}
+
+// The kernel takes the address as a hint.
+static int map_in_program(struct thread *thread, int fd, size_t pages, const struct perf_event_mmap_page **out)
 {
 	struct block_place *place = &state_of(thread)->place;
 	uint64_t size = pages * (size_t)getpagesize(), hint = place->mapped ? arrlast(place->mapped).end : place->pages;
 	int64_t address = thread_syscall(
 		thread, SYS_mmap, (uint64_t[6]){ hint, size, PROT_READ, MAP_SHARED | MAP_POPULATE, (uint64_t)fd });
 	if (address < 0)
-		return NULL;
+		return (int)-address;
 	if (place->mapped && arrlast(place->mapped).end == (uint64_t)address)
 		arrlast(place->mapped).end += size;
 	else
 		arrput(place->mapped, ((struct span){ (uint64_t)address, (uint64_t)address + size }));
-	return (const struct perf_event_mmap_page *)address;
+	*out = (const struct perf_event_mmap_page *)address;
+	return 0;
 }
 
-// The mappings keep the event alive, so the program has the descriptor only for a moment. Returns perforate's own.
-static struct switch_ring *map_ring(struct thread *thread, struct perf_event_attr attr,
-				    const struct perf_event_mmap_page **theirs)
+// The mappings keep the events alive, so the program has the descriptors only for a moment.
+static int map_all(struct thread *thread, const struct opened *opened)
 {
-	int errnum;
-	int64_t fd = open_in_program(thread, attr, -1);
-	if (fd < 0)
-		return NULL;
-	*theirs = map_in_program(thread, fd, 2);
-	SCOPED(descriptor_close) int copy = *theirs ? copy_descriptor(thread->task->pid, fd) : -1;
-	thread_syscall(thread, SYS_close, (uint64_t[6]){ (uint64_t)fd });
-	return copy < 0 ? NULL : switch_ring_map(copy, &errnum);
-}
-
-// Only a process that has mapped a counter itself may read it. Returns an array of perforate's descriptors for the same
-// group, so that the thread and its stops see the same counts; or NULL.
-static int *map_core_counters(struct thread *thread, const struct counter_group *group)
-{
-	const struct event_list *list = thread->space->tracee->options.plan->list;
-	int64_t theirs[MAX_CORE_COUNTERS];
-	SCOPED(array_free) int *copies = NULL;
-	size_t opened = 0;
-	for (bool whole = true; whole && opened < arrlenu(group->members); opened++) {
-		struct perf_event_attr attr =
-			event_attr_on(list, &list->events[group->members[opened]], list->cores.each);
-		attr.disabled = !opened;
-		arch_ask_to_read(&attr);
-		theirs[opened] = open_in_program(thread, attr, opened ? theirs[0] : -1);
-		if (theirs[opened] < 0)
-			break;
-		const struct perf_event_mmap_page *page = block_of(thread)->core_pages[opened] =
-			map_in_program(thread, theirs[opened], 1);
-		int copy = page ? copy_descriptor(thread->task->pid, theirs[opened]) : -1;
-		whole = copy >= 0;
-		if (whole)
-			arrput(copies, copy);
+	const struct block_place *place = &state_of(thread)->place;
+	// The runtime is never so deep in its stack when it asks for this.
+	struct scratch scratch = { (char *)place->block - RUNTIME_STACK_SIZE, place->address - RUNTIME_STACK_SIZE };
+	SCOPED(array_free) int *theirs = NULL;
+	if (arrlen(thread->space->threads) <= MOST_THREADS_TO_HALT)
+		FOR_EACH(other, thread->space->threads) // So that none sees the descriptors.
+			if (*other != thread)
+				task_halt_if_running((*other)->task, NULL);
+	int errnum = thread_give_descriptors(thread, opened->fds, scratch, &theirs);
+	for (size_t i = 0; i < arrlenu(theirs); i++) {
+		if (!errnum)
+			errnum = map_in_program(thread, theirs[i], i < opened->ring_count ? 2 : 1, opened->pages[i]);
+		thread_syscall(thread, SYS_close, (uint64_t[6]){ (uint64_t)theirs[i] });
 	}
-	while (opened--)
-		thread_syscall(thread, SYS_close, (uint64_t[6]){ (uint64_t)theirs[opened] });
-	if (copies && arrlen(copies) == arrlen(group->members) && kernel_enable_group(copies[0]))
-		return TAKE(copies);
-	FOR_EACH(copy, copies)
-		kernel_close_event(*copy);
-	return NULL;
+	return errnum;
 }
 
 static const volatile uint64_t *head_of(const struct perf_event_mmap_page *page)
@@ -96,50 +117,86 @@ static const volatile uint64_t *head_of(const struct perf_event_mmap_page *page)
 	return (const volatile uint64_t *)((uintptr_t)page + offsetof(struct perf_event_mmap_page, data_head));
 }
 
-static bool map_fault_rings(struct thread *thread, const struct patch_run *run)
+static const char *refusal(struct thread *thread, const char *failure, int errnum)
 {
-	struct runtime_block *block = block_of(thread);
-	for (size_t i = 0; i < run->meter.fault_count; i++) {
-		struct perf_event_attr attr =
-			thread->space->tracee->options.plan->list->events[run->fault_events[i]].attr;
-		const struct perf_event_mmap_page *page = NULL;
-		attr.sample_period = 1; // Each event adds a struct raw_fault to the ring.
-		attr.sample_type = PERF_SAMPLE_ADDR;
-		if (!(state_of(thread)->fault_rings[i] = map_ring(thread, attr, &page)))
-			return false;
-		block->fault_pages[i] = page;
-		block->fault_head = i ? block->fault_head : head_of(page);
-	}
-	return true;
+	struct patch_run *run = run_of(thread->space->tracee);
+	if (!thread_may_inject(thread))
+		return "the program has a seccomp filter";
+	SCOPED(free)
+	char *text = text_format("%s (%s)%s", failure, strerror(errnum),
+				 errnum == EMFILE		       ? "; see ulimit -n"
+				 : errnum == EPERM || errnum == ENOMEM ? "; see ulimit -l"
+								       : "");
+	strings_add_once(&run->refusals, text);
+	char **known = run->refusals;
+	while (!text_equal(*known, text))
+		known++;
+	return *known;
 }
 
-bool counters_map(struct thread *thread)
+const char *counters_map(struct thread *thread)
 {
 	const struct patch_run *run = run_of(thread->space->tracee);
 	struct patch_thread *state = state_of(thread);
 	struct runtime_block *block = block_of(thread);
-	bool needs_switches = run->meter.clocks || run->meter.switches;
-	if (arrlen(thread->space->threads) <= MOST_THREADS_TO_HALT &&
-	    (needs_switches || run->meter.fault_count || run->core))
-		FOR_EACH(other, thread->space->threads) // So that none sees the descriptors.
-			if (*other != thread)
-				task_halt_if_running((*other)->task, NULL);
+	struct opened opened = { .core = counters_none() };
 	counters_unmap(thread, &state->place);
-	const struct perf_event_mmap_page *page = NULL;
-	struct switch_ring *switches = needs_switches ? map_ring(thread, switch_records_attr(), &page) : NULL;
-	int *fds = NULL;
-	if ((needs_switches && !switches) || !map_fault_rings(thread, run) ||
-	    (run->core && !(fds = map_core_counters(thread, run->core)))) {
-		switch_ring_close(switches);
-		return false;
+	int errnum = open_rings(thread, run, &opened);
+	if (!errnum && run->groups)
+		errnum = open_core(thread, run, &opened);
+	const char *reason = errnum ? refusal(thread, "its counters could not be opened", errnum) : NULL;
+	if (!errnum && opened.fds && (errnum = map_all(thread, &opened)))
+		reason = refusal(thread, "the program could not map its counters", errnum);
+	for (size_t i = 0; i < opened.ring_count; i++)
+		kernel_close_event(opened.fds[i]);
+	arrfree(opened.fds);
+	arrfree(opened.pages);
+	if (reason) {
+		switch_ring_close(opened.switches);
+		counters_close(opened.core);
+		return reason;
 	}
-	if (switches) {
-		block->switch_page = page;
-		block->switch_head = head_of(page);
-		state->switch_page = switch_ring_page(switches);
+	if (opened.switches) {
+		block->switch_head = head_of(block->switch_page);
+		state->switch_page = switch_ring_page(opened.switches);
 	}
-	meter_start_for_stops(thread->meter, switches, counters_from(run->core, fds));
-	return block->has_counters = state->has_counters = true;
+	if (run->meter.fault_count)
+		block->fault_head = head_of(block->fault_pages[0]);
+	meter_start_for_stops(thread->meter, opened.switches, opened.core);
+	block->has_counters = state->has_counters = true;
+	return NULL;
+}
+
+void counters_as_of_stop(const struct thread *thread, struct core_reading *reading, struct core_times *times)
+{
+	const struct core_settings *core = &run_of(thread->space->tracee)->core;
+	const uint64_t *net = meter_reading(thread->meter).channels;
+	for (size_t i = 0; i < core->count; i++)
+		reading->counts[i] = core->access == ACCESS_STOP ? net[core->channels[i]]
+								 : meter_raw_count(thread->meter, core->channels[i]);
+	reading->attempts = 1;
+	times->active = 0;
+	for (size_t i = 0; i < core->group_count; i++) {
+		uint64_t running = meter_raw_count(thread->meter, core->times[i] + 1U);
+		times->active |= (uint32_t)(running != times->running[i]) << i;
+		times->enabled[i] = meter_raw_count(thread->meter, core->times[i]);
+		times->running[i] = running;
+	}
+}
+
+void counters_serve_reading(struct thread *thread, bool is_last)
+{
+	struct runtime_counters *counters = &block_of(thread)->counters;
+	counters_as_of_stop(thread, is_last ? &counters->meter.reading : &counters->first, &counters->times);
+	if (is_last)
+		counters->meter.times = counters->times;
+}
+
+void counters_tell_stops(const struct thread *thread, uint64_t *counts)
+{
+	const struct core_settings *core = &run_of(thread->space->tracee)->core;
+	for (size_t i = 0; i < core->count; i++)
+		counts[i] = core->access == ACCESS_STOP ? 0 : meter_stop_count(thread->meter, core->channels[i]);
 }
 
 void counters_release(struct patch_thread *state)
@@ -167,7 +224,7 @@ void counters_close_unused(struct thread *thread)
 	block->switch_page = NULL;
 	memset(block->fault_pages, 0, sizeof block->fault_pages);
 	block->switch_head = block->fault_head = &((struct runtime_block *)state->place.address)->no_head;
-	meter_start_for_stops(thread->meter, NULL, counters_from(NULL, NULL));
+	meter_start_for_stops(thread->meter, NULL, counters_none());
 	counters_release(state);
 	counters_unmap(thread, &state->place);
 }

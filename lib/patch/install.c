@@ -61,8 +61,8 @@ static const struct window_plan *plan_batch(struct batch *batch)
 {
 	struct window_request request = { .sites = batch->sites,
 					  .site_count = arrlenu(batch->sites),
-					  .shapes = run_of(batch->thread->space->tracee)->core ? WINDOWS_ONE_EXIT
-											       : WINDOWS_ANY,
+					  .shapes = run_of(batch->thread->space->tracee)->groups ? WINDOWS_ONE_EXIT
+												 : WINDOWS_ANY,
 					  .moves_syscalls = true,
 					  .is_taken = is_taken,
 					  .context = batch };

@@ -51,8 +51,9 @@ static bool serve(struct thread *thread, uint64_t request, uint64_t first, uint6
 {
 	struct trap_action action;
 	switch (request) {
-	case REQUEST_COUNTERS:
-		return !state_of(thread)->has_counters && counters_map(thread);
+	case REQUEST_READ:
+		counters_serve_reading(thread, first);
+		return true;
 	case REQUEST_MEMORY:
 		return segments_grow(thread, first);
 	case REQUEST_WATCH:
@@ -93,15 +94,15 @@ void request_serve(struct thread *thread)
 	arch_set_pc(task_change_regs(thread->task),
 		    patches_of(thread->space)->runtime + (uint64_t)runtime_offsets().request_trap + arch.trap_size);
 	uint64_t request = block ? READ_ONCE(block->request) : 0;
+	if (request == REQUEST_COUNTERS && !state_of(thread)->has_counters) {
+		const char *refusal = counters_map(thread);
+		if (refusal)
+			give_up(thread, refusal);
+		return;
+	}
 	if (!block ||
 	    (serve(thread, request, block->arguments[0], block->arguments[1]) && tables_publish_stacks(thread)))
 		return;
-	if (request == REQUEST_COUNTERS) {
-		give_up(thread, thread_may_inject(thread)
-					? "the program could not map its counters; see ulimit -l and -n"
-					: "the program has a seccomp filter");
-		return;
-	}
 	// It was in the middle of a crossing.
 	if (task_is_stopped(thread->task) && give_up(thread, "no more memory could be shared with the program") &&
 	    !tracee->lost_records) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 enum { WORK_PERIOD = 96 };
+_Static_assert((int)MAX_CORE_PMUS <= (int)MAX_CORE_KINDS, "a thread has a page for each kind of core");
 
 struct clock_pair {
 	uint64_t ticks, time;
@@ -51,28 +52,28 @@ static bool is_fault_count(const struct event *event)
 	       event_is_generic(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-// NULL where groups take turns, or differ from core to core.
-static const struct counter_group *only_core_group(const struct counter_plan *plan, size_t pass)
+static bool add_core(struct patch_run *run, const struct counter_plan *plan, const enum nature *natures)
 {
-	size_t seen = 0;
-	if (plan->list->cores.count != 1 || (!pass && counter_plan_core_groups(plan) != 1))
-		return NULL;
-	FOR_EACH(group, plan->groups)
-		if (group->on_core && ++seen >= pass)
-			return arrlen(group->members) <= MAX_CORE_COUNTERS ? group : NULL;
-	return NULL;
-}
-
-static void add_core(struct patch_run *run, const enum nature *natures)
-{
-	struct live_settings *meter = &run->meter;
-	meter->core_times = (uint8_t)(FIRST_EVENT_CHANNEL + run->core->times);
-	FOR_EACH(member, run->core->members) {
-		size_t channel = FIRST_EVENT_CHANNEL + *member;
-		meter->core_channels[meter->core_count++] = (uint8_t)channel;
-		meter->instructions |= (uint32_t)(natures[channel] == NATURE_INSTRUCTIONS) << channel;
-		meter->branches |= (uint32_t)(natures[channel] == NATURE_BRANCHES) << channel;
+	struct core_settings *core = &run->core;
+	core->kind_count = (uint8_t)plan->list->cores.count;
+	core->mask = UINT64_MAX;
+	FOR_EACH(each, run->groups) {
+		const struct counter_group *group = *each;
+		if (core->group_count == MAX_CORE_GROUPS || core->count + arrlen(group->members) > MAX_CORE_COUNTERS)
+			return false;
+		core->leaders[core->group_count] = core->count;
+		core->times[core->group_count] = (uint8_t)(FIRST_EVENT_CHANNEL + group->times);
+		FOR_EACH(member, group->members) {
+			size_t channel = FIRST_EVENT_CHANNEL + *member;
+			core->instructions |= (uint32_t)(natures[channel] == NATURE_INSTRUCTIONS) << core->count;
+			core->branches |= (uint32_t)(natures[channel] == NATURE_BRANCHES) << core->count;
+			core->groups[core->count] = core->group_count;
+			core->channels[core->count++] = (uint8_t)channel;
+			run->reads_every_call |= event_is_named(&plan->list->events[*member]);
+		}
+		core->group_count++;
 	}
+	return true;
 }
 
 static bool add_software(struct patch_run *run, const struct counter_plan *plan, size_t index)
@@ -81,9 +82,9 @@ static bool add_software(struct patch_run *run, const struct counter_plan *plan,
 	const struct event *event = &plan->list->events[index];
 	size_t channel = FIRST_EVENT_CHANNEL + index;
 	if (event_is_clock(event) && plan->can_see_switches) {
-		meter->clocks |= UINT32_C(1) << channel;
+		meter->clocks |= UINT64_C(1) << channel;
 	} else if (event->source == SOURCE_SWITCHES) {
-		meter->switches |= UINT32_C(1) << channel;
+		meter->switches |= UINT64_C(1) << channel;
 	} else if (is_fault_count(event) && meter->fault_count < MAX_FAULT_RINGS) {
 		run->fault_events[meter->fault_count] = index;
 		meter->fault_channels[meter->fault_count++] = (uint8_t)channel;
@@ -110,11 +111,10 @@ char *settings_choose(struct patch_run *run, const struct tracee *tracee)
 			return text_format("%s can be read only at a stop", plan->list->events[i].key);
 	if (tracee->options.process_scope)
 		return text_copy("other threads' counters can be read only at a stop");
-	if (counter_plan_core_groups(plan) && !(run->core = only_core_group(plan, tracee->options.pass)))
-		return text_copy(
-			"hardware events that take turns, or are on several kinds of core, can be read only at a stop");
-	if (run->core)
-		add_core(run, tracee->calibration->natures);
+	run->groups = counter_plan_pass(plan, tracee->options.pass);
+	if (!add_core(run, plan, tracee->calibration->natures))
+		return text_format("over %d hardware events, or %d groups, can be read only at a stop",
+				   MAX_CORE_COUNTERS, MAX_CORE_GROUPS);
 	return NULL;
 }
 
@@ -123,6 +123,9 @@ void settings_describe(const struct patch_run *run, const struct account_setting
 {
 	struct runtime_space *theirs = (struct runtime_space *)address;
 	space->meter = run->meter;
+	space->core = run->core;
+	space->cost_after_reading = run->cost_after_reading;
+	space->reads_every_call = run->reads_every_call;
 	space->work_period = WORK_PERIOD;
 	space->least_attempts = 1;
 	space->family.settings = *account;
@@ -132,4 +135,22 @@ void settings_describe(const struct patch_run *run, const struct account_setting
 	memcpy(space->events, account->events, account->event_count * sizeof *space->events);
 	memcpy(space->is_clock, account->is_clock, account->channel_count);
 	memcpy(space->is_uncounted, account->is_uncounted, account->channel_count);
+}
+
+size_t settings_counter_of(const struct patch_run *run, size_t event)
+{
+	size_t counter = 0;
+	while (run->core.channels[counter] != FIRST_EVENT_CHANNEL + event)
+		counter++;
+	return counter;
+}
+
+void settings_clear_pages(struct runtime_counters *counters, uint64_t address)
+{
+	_Static_assert(sizeof counters->blank_page >= offsetof(struct perf_event_mmap_page, __reserved),
+		       "it has every field");
+	for (size_t i = 0; i < MAX_CORE_COUNTERS; i++)
+		for (size_t kind = 0; kind < MAX_CORE_KINDS; kind++)
+			counters->pages[i][kind] =
+				(const void *)(address + offsetof(struct runtime_counters, blank_page));
 }

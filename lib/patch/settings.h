@@ -12,3 +12,7 @@ int64_t settings_clock_error(const struct patch_run *run);
 // Fills in a space that is at `address` for the runtime.
 void settings_describe(const struct patch_run *run, const struct account_settings *account, struct runtime_space *space,
 		       uint64_t address);
+// For one of the plan's events that threads read from the CPU.
+size_t settings_counter_of(const struct patch_run *run, size_t event);
+// Makes every page the blank one. `address` is where the thread has `counters`.
+void settings_clear_pages(struct runtime_counters *counters, uint64_t address);

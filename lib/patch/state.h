@@ -8,8 +8,14 @@
 struct patch_run {
 	struct live_settings meter;
 	size_t fault_events[MAX_FAULT_RINGS];
-	const struct counter_group *core; // The CPU's counters that threads read, or NULL.
-	double crossing_cost;		  // In nanoseconds. NaN until the runtime has been calibrated.
+	struct core_settings core;
+	const struct counter_group **groups; // array: the CPU's counters that threads read, or NULL
+	int32_t cost_after_reading;
+	bool reads_every_call; // Some were asked for by name.
+	bool has_uneven_work;  // Calibration saw the same code retire different counts.
+	double read_cost;      // What reading them directly adds to a call, in nanoseconds.
+	char **refusals;       // array: the reasons that threads were given
+	double crossing_cost;  // In nanoseconds. NaN until the runtime has been calibrated.
 	struct shared run_counts;
 	size_t region_count, doubtful_faults;
 	bool has_first_thread; // The one that gets its block before it needs it.
@@ -108,6 +114,11 @@ struct patch_thread {
 static inline struct patch_run *run_of(const struct tracee *tracee)
 {
 	return tracee->engine_state;
+}
+
+static inline enum runtime_entry entry_for(const struct patch_run *run, enum runtime_entry plain)
+{
+	return !run->groups ? plain : run->core.access == ACCESS_DIRECT ? ENTRY_COUNTING : ENTRY_ON_DEMAND;
 }
 
 static inline struct patch_space *patches_of(const struct address_space *space)

@@ -72,7 +72,7 @@ void stub_leave(struct thread *thread, struct stub_place *place)
 	size_t end = place->offset >= stub->returned ? stub->size : 0;
 	arch_leave_stub(stub, place->offset, block_of(thread) ? &block_of(thread)->frame : NULL,
 			task_memory(thread->task), regs);
-	if (run_of(thread->space->tracee)->core)
+	if (run_of(thread->space->tracee)->groups)
 		meter_expect_extra_work(thread->meter, extra_work_plus(arch_stub_work(stub, place->offset), -1,
 								       arch_stub_work(stub, end)));
 	place->offset = end;

@@ -47,7 +47,10 @@ struct engine_summary prober_summary(const struct prober *prober)
 	const struct tracee *tracee = &prober->tracee;
 	struct engine_summary summary = { .name = tracee->engine->name,
 					  .stop = calibration_stop_cost(tracee->calibration),
-					  .stub = NAN };
+					  .stub = NAN,
+					  .access = ACCESS_STOP,
+					  .read = NAN,
+					  .lacks_user_reads = tracee->lacks_user_reads };
 	ENGINE_TELL(tracee, summarize, tracee, &summary);
 	return summary;
 }

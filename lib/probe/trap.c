@@ -153,7 +153,7 @@ bool trap_handle(struct thread *thread, uint64_t time)
 	enum trap_owner owner = ENGINE_ASK(thread->space->tracee, claim_trap, thread, &trap);
 	if (owner == OWNER_PROGRAM || (owner == OWNER_UNKNOWN && !claim_trap(thread, &trap, &was_empty)))
 		return false;
-	meter_stop(thread->meter, was_empty ? END_OF_EMPTY : END_AT_TRAP, time);
+	meter_stop(thread->meter, was_empty ? END_OF_EMPTY : trap.is_reading ? END_AT_OTHER_STOP : END_AT_TRAP, time);
 	signals_repair(thread);
 	if (trap.has_merged)
 		syscall(SYS_tgkill, task->pid, task->tid, SIGTRAP);

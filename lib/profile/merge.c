@@ -32,6 +32,7 @@ static void merge_figure(struct figure *into, bool into_ran, const struct figure
 	into->min = fmin(into->min, from->min);
 	into->max = fmax(into->max, from->max);
 	into->counted = fmin(into->counted, from->counted);
+	into->sampled = fmin(into->sampled, from->sampled);
 	into->marks |= from->marks;
 	if (!isnan(into->total))
 		into->marks &= ~(unsigned)MARK_UNAVAILABLE;

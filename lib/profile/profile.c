@@ -12,6 +12,7 @@ static const struct figure unmeasured = { .total = NAN,
 					  .p99 = NAN,
 					  .max = NAN,
 					  .counted = NAN,
+					  .sampled = NAN,
 					  .rank_min = NAN,
 					  .rank_max = NAN };
 
@@ -19,7 +20,7 @@ struct profile *profile_create(void)
 {
 	struct profile *profile = NEW(struct profile);
 	profile->cpus = profile->exit_status = profile->elapsed = profile->topdown_level = NAN;
-	profile->stop_cost = profile->stub_cost = NAN;
+	profile->stop_cost = profile->stub_cost = profile->read_cost = NAN;
 	profile->run_count = profile->ranks = 1;
 	return profile;
 }
@@ -74,6 +75,7 @@ void profile_destroy(struct profile *profile)
 		free(texts[i]);
 	strings_free(profile->command);
 	strings_free(profile->notes);
+	free(profile->counter_reads);
 	strings_free(profile->trapping_sites);
 	arrfree(profile->regions);
 	samples_destroy(profile->samples);

@@ -39,6 +39,7 @@ struct profile_event {
 struct figure {
 	double total, self, min, p50, p99, max;
 	double counted;		   // The share of the time for which a scaled event was on a counter.
+	double sampled;		   // The share of the calls for which a scaled event was read.
 	double rank_min, rank_max; // After a merge: the least and the greatest total of one profile.
 	unsigned marks;
 	struct histogram histogram;
@@ -89,6 +90,8 @@ struct profile {
 	double topdown_level;
 	double cpus, exit_status, elapsed, run_count;
 	double stop_cost, stub_cost;	// Nanoseconds that were subtracted for each.
+	char *counter_reads;		// How the CPU's counters were read, or NULL.
+	double read_cost;		// Nanoseconds that it adds to a call.
 	char **trapping_sites;		// array of "ADDRESS@FILE: why"
 	char **command;			// array
 	char **notes;			// array

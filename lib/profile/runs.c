@@ -23,10 +23,10 @@ static void take_medians(void *into, const void *const *records, const size_t *o
 
 static void combine_figure(struct figure *into, const void *const *figures)
 {
-	static const size_t offsets[] = { offsetof(struct figure, total),  offsetof(struct figure, self),
-					  offsetof(struct figure, min),	   offsetof(struct figure, p50),
-					  offsetof(struct figure, p99),	   offsetof(struct figure, max),
-					  offsetof(struct figure, counted) };
+	static const size_t offsets[] = { offsetof(struct figure, total),   offsetof(struct figure, self),
+					  offsetof(struct figure, min),	    offsetof(struct figure, p50),
+					  offsetof(struct figure, p99),	    offsetof(struct figure, max),
+					  offsetof(struct figure, counted), offsetof(struct figure, sampled) };
 	into->runs = gather(figures, offsetof(struct figure, total), 0);
 	take_medians(into, figures, offsets, COUNT_OF(offsets));
 	FOR_EACH(each, figures) {

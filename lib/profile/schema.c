@@ -23,6 +23,8 @@ const struct field run_fields[] = {
 	ALWAYS(profile, "engine", engine, TEXT),
 	ALWAYS(profile, "stop_cost", stop_cost, NUMBER),
 	ALWAYS(profile, "stub_cost", stub_cost, NUMBER),
+	IF_SET(profile, "counter_reads", counter_reads, TEXT),
+	IF_SET(profile, "read_cost", read_cost, NUMBER),
 	ALWAYS(profile, "trapping_sites", trapping_sites, TEXTS),
 	ALWAYS(profile, "scope", scope, TEXT),
 	IF_SET(profile, "topdown_model", topdown, TEXT),
@@ -80,17 +82,12 @@ const struct field region_fields[] = {
 };
 
 const struct field figure_fields[] = {
-	ALWAYS(figure, "total", total, NUMBER),
-	ALWAYS(figure, "self", self, NUMBER),
-	ALWAYS(figure, "min", min, NUMBER),
-	ALWAYS(figure, "p50", p50, NUMBER),
-	ALWAYS(figure, "p99", p99, NUMBER),
-	ALWAYS(figure, "max", max, NUMBER),
-	IF_SET(figure, "counted", counted, NUMBER),
-	IF_SET(figure, "rank_min", rank_min, NUMBER),
-	IF_SET(figure, "rank_max", rank_max, NUMBER),
-	IF_SET(figure, "runs", runs, NUMBERS),
-	{ 0 },
+	ALWAYS(figure, "total", total, NUMBER),	      ALWAYS(figure, "self", self, NUMBER),
+	ALWAYS(figure, "min", min, NUMBER),	      ALWAYS(figure, "p50", p50, NUMBER),
+	ALWAYS(figure, "p99", p99, NUMBER),	      ALWAYS(figure, "max", max, NUMBER),
+	IF_SET(figure, "counted", counted, NUMBER),   IF_SET(figure, "sampled", sampled, NUMBER),
+	IF_SET(figure, "rank_min", rank_min, NUMBER), IF_SET(figure, "rank_max", rank_max, NUMBER),
+	IF_SET(figure, "runs", runs, NUMBERS),	      { 0 },
 };
 
 const struct field thread_fields[] = {

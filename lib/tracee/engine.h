@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/sample.h"
+#include "meter/core_meter.h"
 #include "trace/tracer.h"
 
 struct address_space;
@@ -13,9 +14,13 @@ struct tracee;
 
 struct engine_summary {
 	const char *name;
-	size_t doubtful_faults; // Page faults that were stubs' first touches of the stack.
-	double stop, stub;	// What was last subtracted for each, in nanoseconds; NaN if there was none.
-	bool code_changed;	// Under its translation.
+	size_t doubtful_faults;	 // Page faults that were stubs' first touches of the stack.
+	double stop, stub;	 // What was last subtracted for each, in nanoseconds; NaN if there was none.
+	enum core_access access; // To the CPU's counters.
+	double read;		 // What reading them adds to a call, in nanoseconds; or NaN.
+	bool lacks_user_reads;	 // That is why all threads trap.
+	bool has_uneven_work;	 // The counters give the same code different counts of instructions or branches.
+	bool code_changed;	 // Under its translation.
 };
 
 // Whose a SIGTRAP is.
@@ -26,6 +31,7 @@ struct engine_trap {
 	struct breakpoint *breakpoint; // The one that it stands for, or NULL.
 	bool has_merged;	       // With a SIGTRAP of the program's, which must be sent again.
 	bool is_at_syscall;
+	bool is_reading; // The thread wants its counts, and knows what this stop adds to them.
 };
 
 // Where a probe is, and where the program may have copied it to.

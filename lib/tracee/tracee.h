@@ -42,6 +42,7 @@ struct thread;
 struct tracee {
 	struct tracee_options options;
 	const struct engine_ops *engine; // Never NULL.
+	bool lacks_user_reads;		 // The engine could not work for that reason.
 	void *engine_state;
 	struct calibration *calibration;
 	size_t channel_count;

@@ -37,3 +37,17 @@ count_nested() {
 	STEPPED_SWITCHES=7 count_nested --engine=patch
 	used_engine patch
 }
+
+@test "a thread that moves between two kinds of core, also while it reads, is counted exactly with no stop" {
+	need_stubs
+	STEPPED_MOVES=1009 count_nested --engine=patch
+	holds '.engine == "patch" and .trapping_sites == [] and .counter_reads == "direct"'
+	holds '[.regions[].events.instructions.marks[]] == []'
+}
+
+@test "where reading is costly, named events are still exact, and a line says what they cost" {
+	need_stubs
+	STEPPED_SLOW=1 count_nested --engine=patch
+	holds '.engine == "patch" and .counter_reads == "slow" and .read_cost > 0'
+	holds '[.regions[].events.instructions.marks[]] == [] and any(.notes[]; test("us a call here, as a hypervisor"))'
+}

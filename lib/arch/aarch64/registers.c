@@ -25,7 +25,7 @@ const struct arch_facts arch = {
 	.syscall = { 0x01, 0x00, 0x00, 0xd4 },
 	.syscall_size = WORD,
 	.instructions_event = 0x08,
-	.user_read_setting = "sysctl kernel.perf_user_access=1",
+	.user_read_setting = "sudo sysctl kernel.perf_user_access=1",
 	.clock_source = "arch_sys_counter",
 };
 

@@ -47,6 +47,7 @@ way_to_\function:
 runtime_table:
 	.long way_to_runtime_enter - runtime_table, way_to_runtime_return - runtime_table
 	.long way_to_runtime_other - runtime_table, way_to_runtime_counting - runtime_table
+	.long way_to_runtime_on_demand - runtime_table
 	.long finish_trap - runtime_table, arch_request - runtime_table
 
 finish_trap:
@@ -62,11 +63,15 @@ arch_request:
 	.globl read_pmu_counter
 	.hidden read_pmu_counter
 read_pmu_counter:
+	cmp x0, #32
+	csel x0, x0, xzr, ls
 	adr x1, 1f
 	add x1, x1, x0, lsl #3
 	isb
 	br x1
 1:
+	mov x0, #0
+	ret
 	.irp number, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30
 	mrs x0, pmevcntr\number\()_el0
 	ret
@@ -78,5 +83,6 @@ read_pmu_counter:
 	way_in runtime_return
 	way_in runtime_other
 	way_in runtime_counting
+	way_in runtime_on_demand
 
 	.section .note.GNU-stack, "", %progbits

@@ -49,14 +49,14 @@ static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spi
 	words[REG_SYSCALL_NUMBER] = UINT64_MAX;
 }
 
-// In runtime.S. Number 31 is the cycle counter.
-uint64_t read_pmu_counter(uint64_t number) __attribute__((visibility("hidden")));
+// In runtime.S. Index 32 is the cycle counter.
+uint64_t read_pmu_counter(uint64_t index) __attribute__((visibility("hidden")));
 
 // Most counters have 32 bits. With the sign extended, the page's offset makes up a count that never wraps.
 static inline uint64_t arch_read_counter(uint32_t index, uint16_t width)
 {
 	unsigned unused = (64U - width) % 64;
-	return (uint64_t)((int64_t)(read_pmu_counter((index - 1) % 32) << unused) >> unused);
+	return (uint64_t)((int64_t)(read_pmu_counter(index) << unused) >> unused);
 }
 
 // Go has the goroutine in a register, so nothing is read through it.

@@ -27,7 +27,7 @@ const struct arch_facts arch = {
 	.syscall_size = 2,
 	.has_block_register = true,
 	.instructions_event = 0xc0,
-	.user_read_setting = "1 in /sys/devices/cpu/rdpmc",
+	.user_read_setting = "echo 1 | sudo tee /sys/devices/cpu*/rdpmc",
 	.clock_source = "tsc",
 };
 

@@ -49,6 +49,7 @@ way_to_\function:
 runtime_table:
 	.long way_to_runtime_enter - runtime_table, way_to_runtime_return - runtime_table
 	.long way_to_runtime_other - runtime_table, way_to_runtime_counting - runtime_table
+	.long way_to_runtime_on_demand - runtime_table
 	.long finish_trap - runtime_table, arch_request - runtime_table
 
 finish_trap:
@@ -64,5 +65,6 @@ arch_request:
 	way_in runtime_return
 	way_in runtime_other
 	way_in runtime_counting
+	way_in runtime_on_demand
 
 	.section .note.GNU-stack, "", @progbits

@@ -45,7 +45,18 @@ static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spi
 static inline uint64_t arch_read_counter(uint32_t index, uint16_t width __attribute__((unused)))
 {
 	uint64_t low, high;
-	__asm__ volatile("lfence\n\trdpmc" : "=a"(low), "=d"(high) : "c"(index - 1) : "memory");
+	__asm__ volatile("sub $1, %%ecx\n\t"
+			 "jb 1f\n\t"
+			 "lfence\n\t"
+			 "rdpmc\n\t"
+			 "jmp 2f\n"
+			 "1:\txor %%eax, %%eax\n\t"
+			 "xor %%edx, %%edx\n\t"
+			 "jmp 2f\n"
+			 "2:"
+			 : "=a"(low), "=d"(high), "+c"(index)
+			 :
+			 : "memory", "cc");
 	return high << 32 | low;
 }
 

@@ -3,9 +3,10 @@
 
 #include "account/state.h"
 #include "arch/runtime.h"
+#include "base/clock.h"
 #include "binary/frame_rule.h"
 #include "binary/span.h"
-#include "meter/live_meter.h"
+#include "meter/core_meter.h"
 #include "tracee/pointer_guard.h"
 
 // What a stub tells the runtime. It lies after the code of its patch.
@@ -16,8 +17,9 @@ struct runtime_site {
 	uint16_t hooks, action_count;
 	uint16_t work_slot; // In its thread's `extra_time`.
 	uint8_t spill;
-	bool is_site; // Otherwise it is a hook, a landing or a return address.
-	bool is_slow; // It needs more of the registers than sp and fp.
+	uint8_t plain_entry; // What it would be with no counters to read.
+	bool is_site;	     // Otherwise it is a hook, a landing or a return address.
+	bool is_slow;	     // It needs more of the registers than sp and fp.
 	bool uses_fp, awaits_return, is_entry, is_repeat;
 	bool ends_frame, follows_pad;
 	// What its patch retires on the way to the stub, and on from it: instructions, and branches.
@@ -68,13 +70,16 @@ enum { GO_HEAPS = 16 };
 struct runtime_space {
 	struct account_family family;
 	struct live_settings meter;
+	struct core_settings core;
 	struct segment_header *segment;
 	struct watch_table *watches;
 	struct stack_table *stacks;
 	uint64_t stacks_version; // Odd while they change.
 	struct pointer_guard pointer_guard;
-	uint32_t work_period;	 // The mean number of crossings from one whose work is timed to the next.
-	uint32_t least_attempts; // To read the CPU's counters. Calibration changes these two.
+	uint32_t work_period;	    // The mean number of crossings from one whose work is timed to the next.
+	uint32_t least_attempts;    // To read the CPU's counters. Calibration changes these two.
+	int32_t cost_after_reading; // On demand. It is like cost_after_skipping.
+	bool reads_every_call;	    // However much that costs.
 	bool is_go, has_c_library;
 	struct span go_heaps[GO_HEAPS]; // Memory that has goroutines' records, and stays readable.
 	struct event_channels events[MAX_LIVE_CHANNELS];
@@ -92,10 +97,34 @@ enum runtime_request {
 	REQUEST_TRAP_ACTION, // (address) of the one that SIGTRAP is about to get.
 	REQUEST_MMAP,	     // (return address, size) of an mmap of code from a file.
 	REQUEST_DRAIN,	     // The ring of calls is full.
+	REQUEST_READ,	     // (whether it is the crossing's last reading) of the CPU's counters, with their times.
 };
 
 // The runtime makes no call that could recurse, and no signal handler runs on its stack.
 enum { RUNTIME_STACK_SIZE = 2048, BLOCK_ALIGNMENT = 64, WORK_SLOTS = 8192 };
+
+// A sample that is taken with the same instructions every time, and used later.
+struct kept_sample {
+	uint64_t fine, switch_head, news;
+	struct stop_totals stops;
+};
+
+// What a thread has for reading the CPU's counters.
+struct runtime_counters {
+	// By counter and kind of core. Where there is no such event, it is the blank page.
+	const struct perf_event_mmap_page *pages[MAX_CORE_COUNTERS][MAX_CORE_KINDS];
+	uint64_t blank_page[16];
+	uint64_t stop_counts[MAX_CORE_COUNTERS]; // From perforate.
+	struct core_reading first;		 // Of this crossing. Its last goes straight to the meter.
+	struct core_times times;
+	struct core_meter meter;
+	int8_t after[2]; // Of the latest site.
+	// On demand, the clock is read before the first reading and after the last, which leaves both out.
+	struct kept_sample arrived, resumed;
+	uint64_t last_began;				    // When the last reading did.
+	uint64_t read_crossings, read_time, slow_crossings; // The account's at the latest reading, and those since.
+	bool has_read;					    // In this crossing.
+};
 
 // Of a thread. When it has ended, another may have its block.
 struct runtime_block {
@@ -108,7 +137,8 @@ struct runtime_block {
 	uint64_t stack_start, stack_size, stack_offset;
 	uint64_t goroutine; // Not 0: its record has the stack's bounds.
 	bool shared_thread;
-	bool was_quiet; // The crossing whose work is being timed.
+	bool is_between_readings; // On demand: the latest crossing ended with a reading.
+	bool was_quiet;		  // The crossing whose work is being timed.
 	uint32_t until_work_is_timed;
 	int32_t usual_cost; // These two are the space's, nearer at hand.
 	struct live_clock clock;
@@ -120,7 +150,7 @@ struct runtime_block {
 	uint64_t serial;
 	bool has_counters, has_trapped;
 	struct stop_totals stops;
-	const struct perf_event_mmap_page *switch_page, *fault_pages[MAX_FAULT_RINGS], *core_pages[MAX_CORE_COUNTERS];
+	const struct perf_event_mmap_page *switch_page, *fault_pages[MAX_FAULT_RINGS];
 	struct runtime_stack own_stack, alternate_stack, asked_stack;
 	uint8_t *calls; // A ring of call_records.
 	uint64_t call_room, calls_taken;
@@ -134,13 +164,22 @@ struct runtime_block {
 	uint64_t landing, cleanup; // As in struct thread.
 	enum arrival arrival;
 	bool is_exiting;
-	int8_t after[2]; // Of the latest site.
 	uint32_t seed;
 	uint64_t delay_shared, no_head;
-	struct core_reading core; // At the start of this crossing.
-	uint8_t *free;		  // The rest of the memory that it took last.
+	struct runtime_counters counters;
+	uint8_t *free; // The rest of the memory that it took last.
 	size_t free_size;
 	// By how much the crossings of a site take longer than usual, in fine time. What they do differs, and so does
 	// how well the caches and the branch predictor serve them.
 	int16_t extra_time[WORK_SLOTS];
 };
+
+// What a thread has run since its latest reading on demand, but for the counts.
+static inline struct core_interval block_gap(const struct runtime_counters *counters,
+					     const struct account_thread *account, uint64_t off_cpu)
+{
+	return (struct core_interval){ .duration = excess(account->time - off_cpu, counters->read_time),
+				       .quiet_crossings = excess(account->crossings - counters->read_crossings,
+								 counters->slow_crossings),
+				       .slow_crossings = counters->slow_crossings };
+}

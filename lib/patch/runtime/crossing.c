@@ -5,6 +5,7 @@
 
 #include "account/threads.h"
 #include "base/clock.h"
+#include "patch/runtime/core.h"
 #include "patch/runtime/hooks.h"
 #include "patch/runtime/memory.h"
 #include "patch/runtime/position.h"
@@ -28,6 +29,31 @@ HOT_PATH uint64_t changes(const struct runtime_block *block)
 	       (block->news ^ block->news_seen);
 }
 
+HOT_PATH void keep_sample(const struct runtime_block *block, struct kept_sample *kept)
+{
+	kept->fine = read_clock(block);
+	kept->switch_head = *block->switch_head;
+	kept->news = block->news;
+	kept->stops = block->stops;
+}
+
+static void read_fault_heads(const struct runtime_block *block, struct live_sample *sample)
+{
+	for (size_t i = 0; i < MAX_FAULT_RINGS; i++)
+		sample->fault_heads[i] =
+			block->fault_pages[i] ? *(const volatile uint64_t *)&block->fault_pages[i]->data_head : 0;
+}
+
+// Reading the counters makes no page fault.
+static void use_sample(struct runtime_block *block, const struct kept_sample *kept, struct live_sample *sample)
+{
+	*sample = (struct live_sample){ .fine = kept->fine,
+					.switch_page = block->switch_page,
+					.switch_head = kept->switch_head,
+					.stops = &kept->stops };
+	block->news_seen = kept->news;
+}
+
 // `fine` is a reading of the clock that is used if nothing has happened since the latest sample, or 0.
 static void take_sample(struct runtime_block *block, uint64_t fine, struct live_sample *sample)
 {
@@ -43,9 +69,7 @@ static void take_sample(struct runtime_block *block, uint64_t fine, struct live_
 	}
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	sample->fine = fine;
-	for (size_t i = 0; i < MAX_FAULT_RINGS; i++)
-		sample->fault_heads[i] =
-			block->fault_pages[i] ? *(const volatile uint64_t *)&block->fault_pages[i]->data_head : 0;
+	read_fault_heads(block, sample);
 }
 
 static void share_delay(struct runtime_block *block)
@@ -56,6 +80,14 @@ static void share_delay(struct runtime_block *block)
 		return;
 	account_share_delay(account, lost - block->delay_shared);
 	block->delay_shared = lost;
+}
+
+static void skip_to(struct runtime_block *block, const struct live_sample *sample)
+{
+	struct account_thread *account = &block->account;
+	live_meter_skip(&block->meter, &block->space->meter, sample);
+	account->wall = account->current->wall =
+		GREATER(live_wall_time(&block->clock, sample->fine), account->current->wall);
 }
 
 // Leaves out all that has happened since the clock was read.
@@ -69,9 +101,7 @@ NOT_INLINED void skip_own_work(struct runtime_block *block)
 	take_sample(block, read_clock(block), &sample);
 	if (block->news_seen != news) // The stacks may have changed.
 		block->stack_size = block->goroutine = 0;
-	live_meter_skip(&block->meter, &block->space->meter, &sample);
-	account->wall = account->current->wall =
-		GREATER(live_wall_time(&block->clock, sample.fine), account->current->wall);
+	skip_to(block, &sample);
 }
 
 static void start_account(struct runtime_block *block)
@@ -79,6 +109,7 @@ static void start_account(struct runtime_block *block)
 	struct live_sample sample;
 	if (!block->has_counters)
 		ask_perforate(block, REQUEST_COUNTERS, 0, 0);
+	core_start(block);
 	block->account.host = block;
 	account_thread_init(&block->account, &block->space->family, block->serial);
 	take_sample(block, 0, &sample);
@@ -119,8 +150,6 @@ static void note_deep_write(struct runtime_block *block, const struct runtime_si
 // belongs after the crossing.
 static void cross_with_counts(struct runtime_block *block, const struct runtime_site *site, struct crossing *crossing)
 {
-	struct live_meter *meter = &block->meter;
-	const struct live_settings *settings = &block->space->meter;
 	if (site->ends_frame && (crossing->action_count > 1 || block->account.current->top->return_address)) {
 		crossing->action_count--;
 		account_cross(&block->account, crossing);
@@ -129,22 +158,24 @@ static void cross_with_counts(struct runtime_block *block, const struct runtime_
 		crossing->arrival = ARRIVAL_PLAIN;
 	}
 	if (site->ends_frame)
-		live_meter_add_work(meter, settings, 1 + site->follows_pad, 1);
+		core_add_work(block, 1 + site->follows_pad, 1);
 	account_cross(&block->account, crossing);
-	live_meter_add_work(meter, settings, site->follows_pad && !site->ends_frame, 0);
-	block->after[0] = site->after[0];
-	block->after[1] = site->after[1];
 }
 
 static void account_for(struct runtime_block *block, const struct runtime_site *site, uint64_t fine)
 {
 	struct live_sample sample;
-	take_sample(block, fine, &sample);
+	bool has_counts =
+		block->is_between_readings || (block->space->core.count && block->space->core.access == ACCESS_DIRECT);
+	if (block->is_between_readings) {
+		use_sample(block, &block->counters.arrived, &sample);
+		read_fault_heads(block, &sample);
+	} else {
+		take_sample(block, fine, &sample);
+	}
 	live_meter_read(&block->meter, &block->space->meter, &sample, block->account.time);
-	if (block->space->meter.core_count)
-		live_meter_read_core(&block->meter, &block->space->meter, &block->core, &block->stops,
-				     site->before[0] + block->after[0] + site->follows_pad,
-				     site->before[1] + block->after[1]);
+	if (has_counts)
+		core_take_interval(block, site);
 	struct runtime_stack stack = position_find(block);
 	uint64_t sp = arch_frame_sp(&block->frame);
 	struct crossing crossing = { .stack = stack.id,
@@ -167,7 +198,7 @@ static void account_for(struct runtime_block *block, const struct runtime_site *
 		crossing.jump_taken = arch_branch_taken(
 			(const struct insn *)((const char *)site + site_insn_offset(site->action_count)),
 			&block->frame.regs);
-	if (block->space->meter.core_count)
+	if (has_counts)
 		cross_with_counts(block, site, &crossing);
 	else
 		account_cross(&block->account, &crossing);
@@ -179,6 +210,7 @@ NOT_INLINED void cross_slowly(struct runtime_block *block, const struct runtime_
 {
 	arch_complete_frame(&block->frame, site->spill);
 	note_deep_write(block, site);
+	block->counters.slow_crossings++;
 	if (block->account.serial != block->serial && site->is_site) {
 		start_account(block);
 		fine = 0;
@@ -327,51 +359,93 @@ void runtime_other(struct runtime_block *block, const struct runtime_site *site)
 	finish(block);
 }
 
-// By the protocol of perf_event_mmap_page. It retires the same every time, unless the group is off its counters.
-NOT_INLINED bool try_to_read(const struct runtime_block *block, struct core_reading *out)
+// A landing pad that has just run belongs after the crossing.
+static void prepare_last_reading(struct runtime_block *block, const struct runtime_site *site)
 {
-	const volatile struct perf_event_mmap_page *const *pages =
-		(const volatile struct perf_event_mmap_page *const *)block->core_pages;
-	size_t count = block->has_counters ? block->space->meter.core_count : 0;
-	uint32_t locks = 0;
-	if (!count)
-		return true;
-	for (size_t i = 0; i < count; i++)
-		locks += pages[i]->lock;
-	for (size_t i = 0; i < count; i++) {
-		uint32_t index = pages[i]->index;
-		out->counts[i] =
-			(index ? arch_read_counter(index, pages[i]->pmc_width) : 0) + (uint64_t)pages[i]->offset;
-	}
-	out->is_idle = !pages[0]->index;
-	out->idle_time = pages[0]->time_enabled - pages[0]->time_running;
-	for (size_t i = 0; i < count; i++)
-		locks -= pages[i]->lock;
-	return !locks;
-}
-
-// Each attempt retires the same too, which calibration measures by demanding more than one.
-NOT_INLINED void read_counters(const struct runtime_block *block, struct core_reading *out)
-{
-	volatile uint32_t attempts = 0, is_done = false;
-	while (!is_done) {
-		attempts = attempts + 1;
-		uint32_t is_whole = try_to_read(block, out);
-		is_done = is_whole & (attempts >= block->space->least_attempts);
-	}
-	out->attempts = attempts;
+	core_skip(block);
+	if (site->follows_pad && !site->ends_frame)
+		core_add_work(block, 1, 0);
+	block->counters.after[0] = site->after[0];
+	block->counters.after[1] = site->after[1];
 }
 
 NOT_INLINED void cross_between_readings(struct runtime_block *block, const struct runtime_site *site)
 {
 	cross_slowly(block, site, read_clock(block));
-	live_meter_skip_core(&block->meter, &block->space->meter, &block->stops);
+	prepare_last_reading(block, site);
 }
 
-// The counters are read first and last, so that only a fixed number of instructions is left between two crossings.
 void runtime_counting(struct runtime_block *block, const struct runtime_site *site)
 {
-	read_counters(block, &block->core);
+	core_read_first(block);
 	cross_between_readings(block, site);
-	read_counters(block, &block->meter.core);
+	core_read_last(block);
+}
+
+NOT_INLINED void cross_after_reading(struct runtime_block *block, const struct runtime_site *site)
+{
+	struct runtime_counters *counters = &block->counters;
+	struct live_sample sample;
+	core_charge(block, excess(counters->resumed.fine, counters->last_began) +
+				   excess(read_clock(block), counters->arrived.fine));
+	use_sample(block, &counters->resumed, &sample);
+	for (size_t i = 0; i < MAX_FAULT_RINGS; i++)
+		sample.fault_heads[i] = block->meter.fault_heads[i];
+	skip_to(block, &sample);
+	block->meter.cost = block->space->cost_after_reading;
+	block->stack_size = block->goroutine = 0; // Its news has not been looked into.
+	counters->has_read = true;
+	cross_slowly(block, site, 0);
+}
+
+NOT_INLINED void decide_on_last_reading(struct runtime_block *block, const struct runtime_site *site)
+{
+	struct runtime_counters *counters = &block->counters;
+	struct account_thread *account = &block->account;
+	block->is_between_readings = account->serial == block->serial &&
+				     (block->is_between_readings || account->has_begun_read) &&
+				     sampled_calls_go_on(account);
+	counters->has_read = account->has_begun_read = false;
+	counters->read_crossings = account->crossings;
+	counters->read_time = account->time - block->meter.off_cpu;
+	counters->slow_crossings = 1; // What is left of this one.
+	if (!block->is_between_readings)
+		return;
+	prepare_last_reading(block, site);
+	counters->last_began = read_clock(block);
+}
+
+NOT_INLINED void cross_on_demand(struct runtime_block *block, const struct runtime_site *site)
+{
+	if (UNLIKELY(block->is_between_readings))
+		cross_after_reading(block, site);
+	else if (site->plain_entry == ENTRY_ENTER)
+		runtime_enter(block, site);
+	else if (site->plain_entry == ENTRY_RETURN)
+		runtime_return(block, site);
+	else
+		runtime_other(block, site);
+	if (UNLIKELY(block->counters.has_read | block->account.has_begun_read))
+		decide_on_last_reading(block, site);
+}
+
+NOT_INLINED void arrive(struct runtime_block *block)
+{
+	keep_sample(block, &block->counters.arrived);
+	core_read_first(block);
+}
+
+NOT_INLINED void resume(struct runtime_block *block)
+{
+	core_read_last(block);
+	keep_sample(block, &block->counters.resumed);
+}
+
+void runtime_on_demand(struct runtime_block *block, const struct runtime_site *site)
+{
+	if (UNLIKELY(block->is_between_readings))
+		arrive(block);
+	cross_on_demand(block, site);
+	if (UNLIKELY(block->is_between_readings))
+		resume(block);
 }

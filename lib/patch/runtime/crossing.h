@@ -9,3 +9,5 @@ void runtime_return(struct runtime_block *block, const struct runtime_site *site
 void runtime_other(struct runtime_block *block, const struct runtime_site *site);
 // For any site, where the CPU's counters are read.
 void runtime_counting(struct runtime_block *block, const struct runtime_site *site);
+// For any site, where they are read only for the calls that account/sampled_calls.h chooses.
+void runtime_on_demand(struct runtime_block *block, const struct runtime_site *site);

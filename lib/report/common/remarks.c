@@ -62,7 +62,8 @@ static void add_scaling(char ***remarks, const struct profile *profile, const st
 	double least = NAN, most = NAN;
 	SCOPED(free) char *names = NULL;
 	for (size_t i = 0; i < arrlenu(region->figures); i++) {
-		if (!(region->figures[i].marks & MARK_SCALED) || !event_is_shown(profile, i))
+		if (!(region->figures[i].marks & MARK_SCALED) || !event_is_shown(profile, i) ||
+		    (isnan(region->figures[i].counted) && !isnan(region->figures[i].sampled)))
 			continue;
 		text_append(&names, "%s%s", names ? ", " : "", profile->events[i].key);
 		least = fmin(least, floor(100 * region->figures[i].counted));
@@ -73,6 +74,25 @@ static void add_scaling(char ***remarks, const struct profile *profile, const st
 		add(remarks, "scaled, as they were counted %s%% of the time (--passes is exact): %s", share, names);
 }
 
+static void add_sampling(char ***remarks, const struct profile *profile, const struct region_result *region)
+{
+	double share = NAN;
+	SCOPED(free) char *names = NULL;
+	for (size_t i = 0; i < arrlenu(region->figures); i++) {
+		if (isnan(region->figures[i].sampled) || !event_is_shown(profile, i))
+			continue;
+		text_append(&names, "%s%s", names ? ", " : "", profile->events[i].key);
+		share = fmin(share, region->figures[i].sampled);
+	}
+	if (share == 0)
+		add(remarks, "not read for any of its calls, as that is slow here: %s", names);
+	else if (share < 1)
+		add(remarks, "scaled, as they were read for %.*f%% of the calls: %s",
+		    share < 0.1 ? (int)-floor(log10(share)) - 1 : 0, share < 0.99 ? 100 * share : 99, names);
+	else if (names)
+		add(remarks, "estimated, as they were not read for all the calls inside it: %s", names);
+}
+
 char **region_remarks(const struct profile *profile, const struct region_result *region)
 {
 	char **remarks = NULL;
@@ -80,6 +100,7 @@ char **region_remarks(const struct profile *profile, const struct region_result 
 	if (*aliases)
 		add(&remarks, "shares its code with %s, whose calls count too", aliases);
 	add_scaling(&remarks, profile, region);
+	add_sampling(&remarks, profile, region);
 	if (region->migrated > 0)
 		add(&remarks, "of the calls that ended on another thread, only the time is kept");
 	FOR_EACH(note, region->notes)

@@ -1,0 +1,7 @@
+// Tells in a profile how the CPU's counters were read, what that cost, and which figures it leaves in doubt.
+#pragma once
+
+#include "measure/results.h"
+
+// For a profile that has all its regions. Returns a notice for the user, which the caller frees, or NULL.
+char *counter_reads_describe(const struct measurer *measurer, struct findings findings, struct profile *profile);
