@@ -7,7 +7,7 @@ TEST_PROGRAMS_x86_64 := $(BUILD)/perforate-stepped $(BUILD)/step_counter
 SIMULATED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/simulated/*.c))
 $(BUILD)/perforate-simulated: $(CMD_OBJECTS) $(SIMULATED_OBJECTS) $(BUILD)/libperforate.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(patsubst %,-Wl$(COMMA)--wrap=%,arch_run_empty_calls \
-		sched_setaffinity syscall waitpid \
+		reads_are_costly sched_setaffinity syscall waitpid \
 		$(addprefix kernel_,open_event enable_group read_group close_event setting folder))
 -include $(wildcard $(SIMULATED_OBJECTS:.o=.d))
 

@@ -75,3 +75,9 @@ WRAP(void, arch_run_empty_calls, const uint8_t *code, uint64_t blocks, struct ru
 	__real_arch_run_empty_calls(code, blocks, block, count);
 	sigaction(SIGSEGV, &former, NULL);
 }
+
+// An emulated rdpmc is always slow, so the measurement decides only where the real one is slow too.
+WRAP(bool, reads_are_costly, double nanoseconds_per_counter)
+{
+	return machine()->has_slow_reads && __real_reads_are_costly(nanoseconds_per_counter);
+}
