@@ -14,7 +14,7 @@ enum { TICKS_PER_FAULT = 5040 };
 enum { STAYS = 4 };
 // A thread goes on reading pages for a while after an rdpmc, so the past is left as it was for so many nanoseconds.
 enum { SETTLED_TIME = 50 * 1000 };
-// Of an rdpmc. With the time that its emulation takes, a turn could end during every attempt to read the counters.
+// Of a reading of the counters. With the time that its emulation takes, a turn could end during every attempt.
 enum { READ_TIME = 1000 };
 
 static struct known_thread {
@@ -175,26 +175,33 @@ void context_note_affinity(pid_t tid)
 	scheduler_put_on(context);
 }
 
+// Returns how many there are.
+static size_t list_active(const struct context *context, struct simulated_event *active[MOST_COUNTERS])
+{
+	size_t count = 0;
+	FOR_EACH(group, context->groups)
+		for (size_t i = 0; (*group)->state == GROUP_ACTIVE && i < arrlenu((*group)->events); i++)
+			active[count++] = (*group)->events[i];
+	return count;
+}
+
 // The stubs retire the same whichever groups are on their counters, but only those are seen here. So the cost of
-// reading them all is fixed, and each rdpmc adds a part of it.
+// reading them all is fixed, each rdpmc adds a part of it, and only the first can end a turn.
 uint64_t context_read_counter(struct context *context, uint32_t selector)
 {
 	struct simulated_event *active[MOST_COUNTERS];
-	size_t count = 0, position = 0;
-	catch_up(context, READ_TIME);
-	FOR_EACH(group, context->groups) {
-		user_page_tell_time(*group);
-		for (size_t i = 0; (*group)->state == GROUP_ACTIVE && i < arrlenu((*group)->events); i++)
-			active[count++] = (*group)->events[i];
-	}
-	while (position < count && user_page_selector(active[position]) != selector)
+	size_t parts = list_active(context, active), position = 0;
+	while (position < parts && user_page_selector(active[position]) != selector)
 		position++;
-	if (position == count)
-		return 0;
-	uint64_t value = user_page_counter_value(active[position]);
-	for (size_t i = 0; i < count; i++) {
+	catch_up(context, position ? 0 : READ_TIME);
+	FOR_EACH(group, context->groups)
+		user_page_tell_time(*group);
+	uint64_t value = 0;
+	for (size_t i = position < parts ? list_active(context, active) : 0; i--;) {
 		uint64_t cost = active[i]->behaviour.per_reading;
-		uint64_t part = cost * (position + 1) / count - cost * position / count;
+		uint64_t part = cost * (position + 1) / parts - cost * position / parts;
+		if (user_page_selector(active[i]) == selector)
+			value = user_page_counter_value(active[i]);
 		active[i]->count += (double)part;
 	}
 	return value;
