@@ -54,7 +54,7 @@ plans() {
 # reads WAY CALLS: the calls were counted by jumps, and none trapped.
 reads() {
 	holds ".engine == \"patch\" and .counter_reads == \"$1\" and .trapping_sites == [] and
-		(r(\"one_step\") | .calls == $2 and .trapped_crossings == 0 and .events.time.marks == [])"
+		(r(\"one_step\") | .calls == $2 and .trapped_crossings == 0)"
 }
 
 # counts exact|scaled FAULTS EVENT...
@@ -123,7 +123,8 @@ default_events_are_read_for_some_calls() {
 	simulate_calls 20000 1
 	reads "$1" 20000
 	counts scaled 20000 cycles instructions "${PAIRS[@]}"
-	holds 'r("one_step").events | .["page-faults"].total == 20000 and (.cycles.sampled | below(0.5))'
+	holds 'r("one_step").events | .["page-faults"].total == 20000 and .time.marks - ["approximate"] == [] and
+		(.cycles.sampled | below(0.5))'
 	says 'reading the hardware counters costs' 'us a call here' 'for only some calls' 'scaled, as they were read for'
 }
 

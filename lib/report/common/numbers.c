@@ -41,8 +41,8 @@ struct short_text show_value(double value, const char *unit)
 	static const char *const times[] = { "ns", "us", "ms", "s" }, *const counts[] = { "", "k", "M", "G", "T", "P" };
 	if (!isfinite(value) || fabs(value) >= 1e18)
 		return show_count(value);
-	if (text_equal(unit, "share"))
-		return words("%.1f%%", 100 * value);
+	if (text_equal(unit, "share")) // A remainder may be a hair below 0, which would show as -0.0%.
+		return words("%.1f%%", fabs(value) < 0.0005 ? 0 : 100 * value);
 	if (text_equal(unit, "ns"))
 		return in_units(value, times, COUNT_OF(times));
 	if (fabs(value) >= 999999.5)

@@ -74,6 +74,16 @@ static void add_scaling(char ***remarks, const struct profile *profile, const st
 		add(remarks, "scaled, as they were counted %s%% of the time (--passes is exact): %s", share, names);
 }
 
+static void add_missed_turns(char ***remarks, const struct profile *profile, const struct region_result *region)
+{
+	SCOPED(free) char *names = NULL;
+	for (size_t i = 0; i < arrlenu(region->figures); i++)
+		if (isnan(region->figures[i].total) && region->figures[i].counted == 0 && event_is_shown(profile, i))
+			text_append(&names, "%s%s", names ? ", " : "", profile->events[i].key);
+	if (names)
+		add(remarks, "unavailable, as they had no turn on the counters (--passes is exact): %s", names);
+}
+
 static void add_sampling(char ***remarks, const struct profile *profile, const struct region_result *region)
 {
 	double share = NAN;
@@ -100,6 +110,7 @@ char **region_remarks(const struct profile *profile, const struct region_result 
 	if (*aliases)
 		add(&remarks, "shares its code with %s, whose calls count too", aliases);
 	add_scaling(&remarks, profile, region);
+	add_missed_turns(&remarks, profile, region);
 	add_sampling(&remarks, profile, region);
 	if (region->migrated > 0)
 		add(&remarks, "of the calls that ended on another thread, only the time is kept");
