@@ -129,7 +129,7 @@ default_events_are_read_for_some_calls() {
 }
 
 need_both_kinds_of_core() {
-	taskset -c 0 true && taskset -c 1 true || skip_for_machine 'CPUs 0 and 1 are not both available'
+	if ! taskset -c 0 true || ! taskset -c 1 true; then skip_for_machine 'CPUs 0 and 1 are not both available'; fi
 }
 
 @test "Skylake, with SMT and the watchdog" {
@@ -166,6 +166,8 @@ need_both_kinds_of_core() {
 	says 'cpu_core cores only, so the program runs there'
 	breaks_down_with_jumps 2 9 goldencove/events
 	breaks_down_with_jumps 1 4 gracemont/events --cpu 1
+	run -0 simulate --topdown "$(program processes)" surroundings </dev/null
+	grep -E '^Cpus_allowed:[[:space:]0,]*1$' <<<"$output"
 }
 
 @test "Zen 2 and 3, with the watchdog" {

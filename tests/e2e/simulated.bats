@@ -53,12 +53,6 @@ group_sizes() {
 	holds 'r("one_step").events | .cycles.total == null and .cycles.marks == ["unavailable"] and .["page-faults"].total == 1000'
 }
 
-@test "the default events give IPC and miss rates" {
-	run -0 simulate_run counters=8
-	grep -E 'IPC ~?2.00; branch misses ~?2.0%; cache misses ~?25.0%' <<<"$output"
-	holds 'r("one_step").events | .instructions.total == 2400000 and .branches.total == 600000 and .instructions.marks == []'
-}
-
 @test "what does not fit is scaled and marked, or exact with --passes; nothing is run again unasked" {
 	simulate counters=4 -e $TWELVE sh -c 'echo run >>runs'
 	[ "$(wc -l <runs)" = 1 ]
@@ -109,19 +103,6 @@ SKYLAKE='counters=8 model=0x55 0x3c=1000 0x19c=400 0x2c2=1000 0x10e=1200 0x10d=5
 	holds 'r("one_step").topdown | .bottleneck == "memory_bound" and (.marks | index("scaled")) != null'
 	simulate_run "$rates" --topdown=2 --passes
 	holds 'r("one_step").topdown | (.shares.memory_bound | between(0.4399; 0.4401)) and all(.marks[]; . != "scaled")'
-}
-
-@test "--topdown on AMD beside the watchdog, and on a hybrid CPU, in one group" {
-	need_x86 'the simulated CPU'
-	run -0 simulate 'amd family=0x19 model=0x11 counters=6 watchdog' --topdown --dry-run
-	says 'hardware group 1' zen4/watchdog
-	omits 'hardware group 2'
-	taskset -c 0,1 true || skip_for_machine 'CPUs 0 and 1 are not both available'
-	run -0 simulate 'hybrid model=0x97 counters=8' --topdown "$(program processes)" surroundings </dev/null
-	says 'cpu_core cores only' $'Cpus_allowed:\t'
-	grep -E '^Cpus_allowed:[[:space:]0,]*1$' <<<"$output"
-	run -0 simulate 'hybrid model=0x97 counters=8' --topdown --cpu 1 --dry-run
-	says gracemont
 }
 
 @test "an unknown CPU is refused by name, and a short region is marked" {
