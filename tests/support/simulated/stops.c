@@ -1,10 +1,11 @@
 // Stands between perforate and ptrace. It tells the simulation when threads stop and go, and keeps from perforate the
-// stops that rdpmc causes.
+// stops that rdpmc causes. They still add to the thread's time and context switches.
 #include "base/containers.h"
 #include "context.h"
 #include "rdpmc.h"
 #include "wrap.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -70,12 +71,14 @@ static bool pass_rdpmc(struct traced *thread, int status)
 WRAP(pid_t, waitpid, pid_t which, int *status, int options)
 {
 	int seen = 0;
-	pid_t tid;
-	do
-		tid = __real_waitpid(which, &seen, options);
-	while (tid > 0 && WIFSTOPPED(seen) && pass_rdpmc(traced_thread(tid), seen));
+	pid_t tid = __real_waitpid(which, &seen, options);
 	if (tid <= 0)
 		return tid;
+	// A signal that came during the emulation would have ended the wait.
+	if (WIFSTOPPED(seen) && pass_rdpmc(traced_thread(tid), seen)) {
+		errno = EINTR;
+		return options & WNOHANG ? 0 : -1;
+	}
 	traced_thread(tid)->is_interrupted = false;
 	context_note_stop(tid, true);
 	if (status)
