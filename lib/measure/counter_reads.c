@@ -59,10 +59,10 @@ char *counter_reads_describe(const struct measurer *measurer, struct findings fi
 			mark_region(plan, summary, region);
 	}
 	profile->counter_reads = text_copy(names[summary.access]);
-	profile->read_cost = has_jumps ? summary.read
-			     : calls   ? account_delay(findings.account) / calls + 2 * fmax(summary.stop, 0)
-				       : NAN;
+	profile->read_cost = has_jumps	 ? (summary.read > 0 ? summary.read : NAN)
+			     : calls > 0 ? account_delay(findings.account) / calls + 2 * fmax(summary.stop, 0)
+					 : NAN;
 	bool is_costly =
 		has_jumps ? summary.access != ACCESS_DIRECT && (is_sampled || is_named) : summary.lacks_user_reads;
-	return is_costly && calls ? notice_for(summary.access, profile->read_cost, is_sampled) : NULL;
+	return is_costly && calls > 0 ? notice_for(summary.access, profile->read_cost, is_sampled) : NULL;
 }

@@ -183,6 +183,9 @@ static int try_each(struct patch_run *run, const struct tracee *tracee, bool is_
 			struct counting_trial on = { .run = run, .tracee = tracee, .group = group, .kind = kind };
 			if (!counter_group_runs_on(plan, run->groups[group], kind))
 				continue;
+			// It is tried beside each of the others, and alone would give too low a cost.
+			if (is_choosing && run->groups[group]->is_pinned && arrlen(run->groups) > 1)
+				continue;
 			errnum = open_trial(&on);
 			enum core_access found = !errnum && is_choosing ? choose_access(&on) : ACCESS_DIRECT;
 			*access = GREATER(*access, found);
