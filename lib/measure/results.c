@@ -110,7 +110,7 @@ static void mark_probe_cost(const struct measurer *measurer, struct findings fin
 static void mark_doubtful_faults(const struct profile *profile, size_t doubtful, struct region_result *result)
 {
 	for (size_t i = 0; doubtful && i < arrlenu(result->figures); i++) {
-		if (!strstr(profile->events[i].canonical, "-faults") || !result->calls ||
+		if (!strstr(profile->events[i].canonical, "-faults") || !(result->calls > 0) ||
 		    isnan(result->figures[i].total))
 			continue;
 		result->figures[i].marks |= MARK_APPROXIMATE;
