@@ -34,8 +34,8 @@ static char *notice_for(enum core_access access, double cost, bool is_sampled)
 		     : is_sampled	   ? text_copy("name events with -e to read them for every call")
 				  : text_copy("the default events are read for only a share of the calls, and -e "
 					      "@software reads none");
-	return text_format("reading the hardware counters costs %.*f us a call here, as %s%s; %s", cost < 10000,
-			   cost / 1000, cause, is_sampled ? ", so they were read for only some calls" : "", cure);
+	return text_format(READ_COST_NOTICE " %.*f us a call here, as %s%s; %s", cost < 10000, cost / 1000, cause,
+			   is_sampled ? ", so they were read for only some calls" : "", cure);
 }
 
 char *counter_reads_describe(const struct measurer *measurer, struct findings findings, struct profile *profile)

@@ -3,5 +3,7 @@
 
 #include "measure/results.h"
 
+#define READ_COST_NOTICE "reading the hardware counters costs"
+
 // For a profile that has all its regions. Returns a notice for the user, which the caller frees, or NULL.
 char *counter_reads_describe(const struct measurer *measurer, struct findings findings, struct profile *profile);

@@ -1,9 +1,11 @@
 #include "measure/default_path.h"
 
+#include "arch/arch.h"
 #include "counter/refusal.h"
+#include "measure/counter_reads.h"
 #include "measure/trial.h"
 
-enum { PROBED_MILLISECONDS = 30, BARE_MILLISECONDS = 1 };
+enum { PROBED_MILLISECONDS = 80, BARE_MILLISECONDS = 2 };
 
 static char *show_time(double nanoseconds)
 {
@@ -21,6 +23,36 @@ static void describe_probes(struct finding **findings, const struct trial *trial
 	findings_add(findings, "default path", jumps ? HEALTH_GOOD : HEALTH_LACKING, why,
 		     "%s; a call costs %s, and %.0f calls stopped the thread %.0f times", jumps ? "jumps" : "traps",
 		     cost, trial->seen.calls, trial->seen.waits);
+}
+
+// False if there are no reads but those that the traps make anyway.
+static bool describe_reads(struct finding **findings, const struct trial *trial)
+{
+	const struct profile *profile = trial->profile;
+	if (!profile->counter_reads || trial_trap_reason(trial))
+		return false;
+	bool is_direct = text_equal(profile->counter_reads, "direct"),
+	     stops = text_equal(profile->counter_reads, "stop");
+	double share = 1;
+	FOR_EACH(figure, profile->regions->figures)
+		share = fmin(share, figure->sampled);
+	SCOPED(free)
+	char *text = text_copy(is_direct ? "direct"
+			       : stops	 ? "at a stop, as programs may not read them"
+					 : "slow, as a hypervisor intercepts each");
+	SCOPED(free) char *cost = show_time(profile->read_cost);
+	if (!is_direct && !isnan(profile->read_cost))
+		text_append(&text, "; they add %s to a call", cost);
+	if (share < 1)
+		text_append(&text, ", so only %.2g%% of the calls were read", 100 * share);
+	SCOPED(free)
+	char *remedy =
+		is_direct ? NULL
+		: stops	  ? text_format("to allow it: %s", arch.user_read_setting)
+			  : text_copy(
+				    "use bare metal; or -e with hardware events reads every call, and -e @software none");
+	findings_add(findings, "counter reads", is_direct ? HEALTH_GOOD : HEALTH_LACKING, remedy, "%s", text);
+	return true;
 }
 
 enum outcome { OUTCOME_COUNTED, OUTCOME_SCALED, OUTCOME_PARTIAL, OUTCOME_UNAVAILABLE, OUTCOME_COUNT };
@@ -46,10 +78,9 @@ static char *explain_events(const struct counter_plan *plan)
 		strings_add_once(&reasons, after_name ? after_name + strlen("': ") : *note);
 	}
 	if (counter_plan_core_groups(plan) > 1)
-		strings_add_once(&reasons, watchdog_is_on()
-						   ? "the scaled ones take turns; use --passes, or free a counter: "
-						     "sudo sysctl kernel.nmi_watchdog=0"
-						   : "the scaled ones take turns; use --passes, or name fewer with -e");
+		strings_add_once(&reasons, watchdog_is_on() ? "some take turns; use --passes, or free a counter: "
+							      "sudo sysctl kernel.nmi_watchdog=0"
+							    : "some take turns; use --passes, or name fewer with -e");
 	return reasons ? strings_join(reasons, "; ") : NULL;
 }
 
@@ -83,7 +114,9 @@ void default_path_check(struct finding **findings)
 	if (findings_add_error(findings, "default path", HEALTH_LACKING, trial_run(request, &trial)))
 		return;
 	describe_probes(findings, &trial);
+	bool has_reads = describe_reads(findings, &trial);
 	describe_events(findings, &trial);
 	FOR_EACH(note, trial.profile->notes)
-		findings_add(findings, "note", HEALTH_LACKING, NULL, "%s", *note);
+		if (!has_reads || !text_starts(*note, READ_COST_NOTICE))
+			findings_add(findings, "note", HEALTH_LACKING, NULL, "%s", *note);
 }

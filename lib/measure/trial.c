@@ -60,6 +60,7 @@ struct error *trial_run(struct trial_request request, struct trial *out)
 		arrput(events, ((struct event_argument){ request.events, false }));
 	struct counting_request wanted = { .events = events,
 					   .topdown_level = request.topdown_level,
+					   .has_passes = request.pass,
 					   .cpus = request.cpus };
 	TRY(counting_create(&wanted, &out->counting));
 	struct error *err = run_and_listen(request, out);

@@ -14,7 +14,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FEWEST_CALLS = 20, BATCHES = 64, LONGEST_MILLISECONDS = 10000, SLEEP_NANOSECONDS = 300 * 1000 };
+enum {
+	FEWEST_CALLS = 20,
+	FEWEST_TIMED = 9,
+	BATCHES = 256,
+	LONGEST_MILLISECONDS = 10000,
+	SLEEP_NANOSECONDS = 300 * 1000
+};
 // 32 MB, which is far more than any second-level cache.
 enum { LINE_SIZE = 64, CHAIN_LINES = 1 << 19 };
 
@@ -102,12 +108,13 @@ static bool call(struct worker *worker)
 	return true;
 }
 
-// A batch doubles until it is long enough for reading the clock not to matter.
+// A batch doubles until it is long enough for reading the clock not to matter. Only the second half of the run is
+// timed, since costly counters are read for every call at first.
 static bool call_in_batches(struct worker *worker)
 {
 	uint64_t duration = worker->workload.milliseconds * UINT64_C(1000000), now = clock_now(), end = now + duration;
 	SCOPED(array_free) double *times = NULL;
-	for (uint64_t size = 1; now < end || worker->report.calls < FEWEST_CALLS || !times;) {
+	for (uint64_t size = 1; now < end || worker->report.calls < FEWEST_CALLS || arrlen(times) < FEWEST_TIMED;) {
 		uint64_t began = now;
 		for (uint64_t i = 0; i < size; i++)
 			if (!call(worker))
@@ -116,7 +123,7 @@ static bool call_in_batches(struct worker *worker)
 		worker->report.calls += (double)size;
 		if (now - began < duration / BATCHES)
 			size *= 2;
-		else
+		else if (now + duration / 2 >= end)
 			arrput(times, (double)(now - began) / (double)size);
 	}
 	worker->report.call_time = median_of(times);

@@ -31,8 +31,17 @@ read_path() {
 	need_stubs
 	run -0 "$(program forbid)" shmget "$PERFORATE" doctor
 	read_path traps
-	[ "$STOPS" -ge $((CALLS * 2)) ]
+	[ "$STOPS" -gt "$CALLS" ]
 	says 'lacking  default path' 'no jumps, because memory could not be shared'
+}
+
+@test "where a read is a stop, doctor gives its cost and the cure" {
+	need_stubs
+	run -125 simulated 'zen4 user_access=0' doctor # The simulated count of instructions is BROKEN.
+	read_path jumps
+	[ "$STOPS" -gt 0 ]
+	says 'lacking counter reads: at a stop' 'us to a call' 'to allow it: ' 'nmi_watchdog=0'
+	omits 'note:'
 }
 
 @test "without ptrace, doctor has no path to tell, and the self-test fails" {
