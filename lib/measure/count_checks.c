@@ -71,10 +71,15 @@ static double call_time(const struct trial *trial, size_t region)
 	return trial->profile->regions[region].figures->total / trial->profile->regions[region].calls;
 }
 
+// The cap keeps a call that took long, as on a busy machine, from excusing a wrong count.
+static double exact_tolerance(double time, double expected)
+{
+	return call_tolerance + fmin(time / nanoseconds_between_interrupts, fmax(0.5, expected / 100));
+}
+
 static double tolerance_of(const struct subject *subject, size_t region, const struct figure *figure, double expected)
 {
-	double exact = call_tolerance + subject->tolerance +
-		       call_time(&subject->trial, region) / nanoseconds_between_interrupts;
+	double exact = exact_tolerance(call_time(&subject->trial, region), expected) + subject->tolerance;
 	return figure->marks & MARK_SCALED ? fmax(exact, scaled_tolerance * expected) : exact;
 }
 
@@ -264,7 +269,7 @@ static void check_groups(struct subject *subject, struct trial_request request)
 			    fabs(figures[i].total / subject->trial.seen.calls - known) >
 				    tolerance_of(subject, 0, &figures[i], known);
 	checks_add_near(subject->checks, subject->name, "the worst, each group alone", alone, known,
-			call_tolerance + longest / nanoseconds_between_interrupts);
+			exact_tolerance(longest, known));
 	checks_add_near(subject->checks, subject->name, "the worst, in turns", in_turns, known,
 			scaled_tolerance * known);
 	checks_add_near(subject->checks, subject->name, "inexact and not marked", unmarked, 0, 0);

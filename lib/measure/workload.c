@@ -17,7 +17,7 @@
 enum {
 	FEWEST_CALLS = 20,
 	FEWEST_TIMED = 9,
-	BATCHES = 256,
+	BATCHES = 2048,
 	LONGEST_MILLISECONDS = 10000,
 	SLEEP_NANOSECONDS = 300 * 1000
 };
@@ -108,8 +108,8 @@ static bool call(struct worker *worker)
 	return true;
 }
 
-// A batch doubles until it is long enough for reading the clock not to matter. Only the second half of the run is
-// timed, since costly counters are read for every call at first.
+// A batch doubles until reading the clock does not matter, and stays so short that few are preempted.
+// Only the second half of the run is timed, since costly counters are read for every call at first.
 static bool call_in_batches(struct worker *worker)
 {
 	uint64_t duration = worker->workload.milliseconds * UINT64_C(1000000), now = clock_now(), end = now + duration;

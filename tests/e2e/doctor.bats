@@ -87,6 +87,7 @@ read_path() {
 	need_counters
 	run -125 simulated 'counters=8' doctor --self-test=counts --self-test=faults
 	says 'FAIL inner instructions 10 +-' 'FAIL outer instructions 38 +-' 'FAIL outer branches 10 +-' 'ok page faults 50'
+	omits 'ok outer'
 }
 
 @test "each kind of core is checked" {
