@@ -38,13 +38,14 @@ static char *notice_for(enum core_access access, double cost, bool is_sampled)
 			   is_sampled ? ", so they were read for only some calls" : "", cure);
 }
 
-char *counter_reads_describe(const struct measurer *measurer, struct findings findings, struct profile *profile)
+char *counter_reads_describe(const struct measurer *measurer, const struct account *account,
+			     const struct prober *prober, struct profile *profile)
 {
 	static const char *const names[] = {
 		[ACCESS_DIRECT] = "direct", [ACCESS_SLOW] = "slow", [ACCESS_STOP] = "stop"
 	};
 	const struct counter_plan *plan = measurer->options.plan;
-	struct engine_summary summary = prober_summary(findings.prober);
+	struct engine_summary summary = prober_summary(prober);
 	bool has_jumps = text_equal(summary.name, "patch"), is_sampled = false, is_named = false;
 	double calls = 0;
 	if (!counter_plan_core_groups(plan) || !arrlen(measurer->options.specs) || plan->list->translates)
@@ -60,7 +61,7 @@ char *counter_reads_describe(const struct measurer *measurer, struct findings fi
 	}
 	profile->counter_reads = text_copy(names[summary.access]);
 	profile->read_cost = has_jumps	 ? (summary.read > 0 ? summary.read : NAN)
-			     : calls > 0 ? account_delay(findings.account) / calls + 2 * fmax(summary.stop, 0)
+			     : calls > 0 ? account_delay(account) / calls + 2 * fmax(summary.stop, 0)
 					 : NAN;
 	bool is_costly =
 		has_jumps ? summary.access != ACCESS_DIRECT && (is_sampled || is_named) : summary.lacks_user_reads;

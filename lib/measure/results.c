@@ -254,7 +254,7 @@ void results_collect(struct measurer *measurer, struct findings findings, struct
 			profile_add_region(profile, spec->name)->status =
 				never_loaded ? STATUS_NEVER_LOADED : STATUS_NOT_FOUND;
 	}
-	SCOPED(free) char *notice = counter_reads_describe(measurer, findings, profile);
+	SCOPED(free) char *notice = counter_reads_describe(measurer, findings.account, findings.prober, profile);
 	if (!notice || measurer->has_told_read_cost) // Its figure differs from run to run.
 		return;
 	measurer->has_told_read_cost = true;

@@ -36,6 +36,9 @@ static void note_request(long request, pid_t tid)
 	}
 }
 
+// Like the C library's, it takes six arguments whatever was passed.
+long __wrap_syscall(long number, ...) __attribute__((no_sanitize("address")));
+
 WRAP(long, syscall, long number, ...)
 {
 	long arguments[6];
