@@ -55,9 +55,9 @@ static size_t groups_for(const char *text)
 // NULL if hardware events may be opened.
 static const char *why_no_hardware(void)
 {
-	return !core_pmus_find().count		 ? "this machine has no PMU"
-	       : failed(refusal_of_everything()) ? "perf_event_open is refused"
-						 : NULL;
+	if (!core_pmus_find().count)
+		return "this machine has no PMU";
+	return failed(refusal_of_everything()) && !groups_for("instructions") ? "perf_event_open is refused" : NULL;
 }
 
 // Some PMUs have no event for branches.
