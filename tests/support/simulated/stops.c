@@ -39,7 +39,8 @@ static void note_request(long request, pid_t tid)
 // Like the C library's, it takes six arguments whatever was passed.
 long __wrap_syscall(long number, ...) __attribute__((no_sanitize("address")));
 
-WRAP(long, syscall, long number, ...)
+// Like the C library's, it takes six arguments however many were passed.
+WRAP(__attribute__((no_sanitize_address)) long, syscall, long number, ...)
 {
 	long arguments[6];
 	va_list list;
