@@ -1,4 +1,4 @@
-// Usage: forbid perf|ptrace|shmget COMMAND... Runs it under a seccomp filter that refuses that call, as Docker's may.
+// Usage: forbid CALL COMMAND... Runs it under a seccomp filter that refuses that system call, as Docker's may.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,9 +12,11 @@ int main(int argc, char **argv)
 {
 	if (argc < 3)
 		return 98;
-	unsigned refused = !strcmp(argv[1], "perf")	? SYS_perf_event_open
-			   : !strcmp(argv[1], "shmget") ? SYS_shmget
-							: SYS_ptrace;
+	unsigned refused = !strcmp(argv[1], "perf")	     ? SYS_perf_event_open
+			   : !strcmp(argv[1], "shmget")	     ? SYS_shmget
+			   : !strcmp(argv[1], "pidfd_getfd") ? SYS_pidfd_getfd
+			   : !strcmp(argv[1], "connect")     ? SYS_connect
+							     : SYS_ptrace;
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),

@@ -13,6 +13,7 @@
 
 // Halting the others takes a look at each. A program with more cannot rely on which descriptors are free anyway.
 enum { MOST_THREADS_TO_HALT = 64 };
+static const char see_locked[] = "; see ulimit -l";
 
 // perforate opens a thread's events, as the program may lack the privilege. The program must still map them: only then
 // may it read the CPU's counters.
@@ -92,8 +93,26 @@ static int map_in_program(struct thread *thread, int fd, size_t pages, const str
 	return 0;
 }
 
-// The mappings keep the events alive, so the program has the descriptors only for a moment.
-static int map_all(struct thread *thread, const struct opened *opened)
+// `advice` is for a refusal or a lack of memory.
+static const char *refusal(struct thread *thread, const char *failure, int errnum, const char *advice)
+{
+	struct patch_run *run = run_of(thread->space->tracee);
+	if (!thread_may_inject(thread))
+		return "the program has a seccomp filter";
+	SCOPED(free)
+	char *text = text_format("%s (%s)%s", failure, strerror(errnum),
+				 errnum == EMFILE		       ? "; see ulimit -n"
+				 : errnum == EPERM || errnum == ENOMEM ? advice
+								       : "");
+	strings_add_once(&run->refusals, text);
+	char **known = run->refusals;
+	while (!text_equal(*known, text))
+		known++;
+	return *known;
+}
+
+// The mappings keep the events alive, so the program has the descriptors only for a moment. Returns NULL, or why not.
+static const char *map_all(struct thread *thread, const struct opened *opened)
 {
 	const struct block_place *place = &state_of(thread)->place;
 	// The runtime is never so deep in its stack when it asks for this.
@@ -104,34 +123,21 @@ static int map_all(struct thread *thread, const struct opened *opened)
 			if (*other != thread)
 				task_halt_if_running((*other)->task, NULL);
 	int errnum = thread_give_descriptors(thread, opened->fds, scratch, &theirs);
+	const char *reason = errnum ? refusal(thread, "its counters could not be handed to the program", errnum,
+					      "; allow Unix sockets, or in a container --cap-add SYS_PTRACE")
+				    : NULL;
 	for (size_t i = 0; i < arrlenu(theirs); i++) {
-		if (!errnum)
-			errnum = map_in_program(thread, theirs[i], i < opened->ring_count ? 2 : 1, opened->pages[i]);
+		if (!reason &&
+		    (errnum = map_in_program(thread, theirs[i], i < opened->ring_count ? 2 : 1, opened->pages[i])))
+			reason = refusal(thread, "the program could not map its counters", errnum, see_locked);
 		thread_syscall(thread, SYS_close, (uint64_t[6]){ (uint64_t)theirs[i] });
 	}
-	return errnum;
+	return reason;
 }
 
 static const volatile uint64_t *head_of(const struct perf_event_mmap_page *page)
 {
 	return (const volatile uint64_t *)((uintptr_t)page + offsetof(struct perf_event_mmap_page, data_head));
-}
-
-static const char *refusal(struct thread *thread, const char *failure, int errnum)
-{
-	struct patch_run *run = run_of(thread->space->tracee);
-	if (!thread_may_inject(thread))
-		return "the program has a seccomp filter";
-	SCOPED(free)
-	char *text = text_format("%s (%s)%s", failure, strerror(errnum),
-				 errnum == EMFILE		       ? "; see ulimit -n"
-				 : errnum == EPERM || errnum == ENOMEM ? "; see ulimit -l"
-								       : "");
-	strings_add_once(&run->refusals, text);
-	char **known = run->refusals;
-	while (!text_equal(*known, text))
-		known++;
-	return *known;
 }
 
 const char *counters_map(struct thread *thread)
@@ -144,9 +150,9 @@ const char *counters_map(struct thread *thread)
 	int errnum = open_rings(thread, run, &opened);
 	if (!errnum && run->groups)
 		errnum = open_core(thread, run, &opened);
-	const char *reason = errnum ? refusal(thread, "its counters could not be opened", errnum) : NULL;
-	if (!errnum && opened.fds && (errnum = map_all(thread, &opened)))
-		reason = refusal(thread, "the program could not map its counters", errnum);
+	const char *reason = errnum ? refusal(thread, "its counters could not be opened", errnum, see_locked) : NULL;
+	if (!reason && opened.fds)
+		reason = map_all(thread, &opened);
 	for (size_t i = 0; i < opened.ring_count; i++)
 		kernel_close_event(opened.fds[i]);
 	arrfree(opened.fds);

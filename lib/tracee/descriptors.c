@@ -122,12 +122,21 @@ static int receive_descriptors(struct thread *thread, int64_t socket, size_t cou
 	return got < count ? EMFILE : 0;
 }
 
+// An abstract address is known in one network namespace only, and a sandbox may forbid connecting.
+static int link_up(struct thread *thread, struct scratch scratch, struct link *link)
+{
+	int errnum = task_shares_namespace(thread->task, "net") ? link_by_address(thread, scratch, link) : ENETUNREACH;
+	if (!errnum)
+		return 0;
+	close_theirs(thread, link->theirs);
+	link->theirs = -1;
+	return link_by_pair(thread, scratch, link);
+}
+
 int thread_give_descriptors(struct thread *thread, const int *ours, struct scratch scratch, int **theirs)
 {
 	struct link link = { -1, -1 };
-	int errnum = arrlen(ours) > MOST_GIVEN_DESCRIPTORS	  ? E2BIG
-		     : task_shares_namespace(thread->task, "net") ? link_by_address(thread, scratch, &link)
-								  : link_by_pair(thread, scratch, &link);
+	int errnum = arrlen(ours) > MOST_GIVEN_DESCRIPTORS ? E2BIG : link_up(thread, scratch, &link);
 	if (!errnum)
 		errnum = send_descriptors(link.ours, ours);
 	if (!errnum)

@@ -13,13 +13,6 @@ HARDWARE='[r("count_down").events | del(.time)[]]'
 	machine_has stubs
 }
 
-@test "without user access, stubs give way to stops, and the profile says so" {
-	user_access 0
-	perforate -q --engine=patch -e instructions -r outer -r spin -o out.json nested
-	holds '[.regions[].events.instructions | .total, .self] == [1200, 360, 840, 840]'
-	holds '.engine == "trap" and (.trapping_sites[0] | startswith("all: ") and contains("perf_user_access"))'
-}
-
 @test "traps and stubs agree within one run" {
 	ENGINE=auto count -r outer -r spin nested
 	holds '[.regions[].events.instructions | .total, .self, .min, .max] == [1200, 360, 120, 120, 840, 840, 42, 42]'

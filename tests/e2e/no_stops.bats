@@ -236,3 +236,31 @@ go_program() {
 	jq -s add calls >sum.json
 	holds '. > 0' sum.json
 }
+
+@test "calls cause no stop where pidfd_getfd is refused, as in Docker, or where connecting is" {
+	need_stubs
+	need_counters
+	for call in pidfd_getfd connect; do
+		"$(program forbid)" $call "$PERFORATE" -q -e page-faults,task-clock -r outer -o out.json "$(program no_stops)" calls >said.json
+		never_stopped
+		holds 'r("outer") | .calls == 2000 and .events["task-clock"].total > 0'
+	done
+}
+
+@test "where both are refused, the reason has the real error, and the calls are still counted" {
+	need_stubs
+	need_counters
+	run -0 "$(program forbid)" pidfd_getfd "$(program forbid)" connect "$PERFORATE" -V -e page-faults -r outer -o out.json \
+		"$(program no_stops)" calls
+	holds '.trapping_sites | length > 0 and all(test("handed to the program .Operation not permitted.*SYS_PTRACE"))'
+	holds 'r("outer") | .calls == 2000 and .events["page-faults"].total != null'
+	omits ulimit
+}
+
+@test "calls cause no stop in another network namespace" {
+	unshare -rn true || skip_for_machine 'network namespaces are not permitted'
+	need_counters
+	observe -r outer -- unshare -rn "$(program no_stops)" calls
+	never_stopped
+	ended outer 2000 0
+}

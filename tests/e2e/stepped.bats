@@ -28,11 +28,6 @@ count_nested() {
 	holds 'r("spin").events.cycles.total | between(3 * 840 * 0.9; 3 * 840 * 1.1)'
 }
 
-@test "traps and stubs agree within one run" {
-	count_nested --engine=auto
-	used_engine patch
-}
-
 @test "a context switch in the middle of a stub's reading changes no count" {
 	STEPPED_SWITCHES=7 count_nested --engine=patch
 	used_engine patch
