@@ -98,13 +98,7 @@ static void a_group_that_is_off_its_counters_gains_nothing(void **state)
 	assert_true(world.channels[SECOND_TIMES] >= 1000);
 }
 
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_probes_and_stops_are_taken_out_across_a_wrap),
-		cmocka_unit_test(each_kind_of_core_has_its_own_costs),
-		cmocka_unit_test(a_group_runs_for_the_share_that_the_kernel_gives),
-		cmocka_unit_test(a_group_that_is_off_its_counters_gains_nothing),
-	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
-}
+RUN_TESTS(cmocka_unit_test(the_probes_and_stops_are_taken_out_across_a_wrap),
+	  cmocka_unit_test(each_kind_of_core_has_its_own_costs),
+	  cmocka_unit_test(a_group_runs_for_the_share_that_the_kernel_gives),
+	  cmocka_unit_test(a_group_that_is_off_its_counters_gains_nothing))

@@ -161,7 +161,8 @@ TEST(what_is_skipped_is_in_no_channel)
 // The clock steps by 10 ns, each crossing costs 27.5, and the program takes 2.5 between two.
 TEST(a_coarse_clock_adds_nothing_over_many_intervals)
 {
-	struct live_meter meter = { .cost = 55 << FINE_BITS >> 1 };
+	struct live_meter meter = { .cost = 55 << FINE_BITS >> 1,
+				    .least_carry = live_least_carry(&(struct live_clock){ 0 }) };
 	unsigned short seed[3] = { 1, 2, 3 };
 	uint64_t time = 0;
 	for (uint64_t i = 1; i <= 10000; i++)
