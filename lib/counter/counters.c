@@ -76,24 +76,25 @@ static void add_group(struct counters *counters, const struct opening *opening, 
 	arrput(counters->groups, open);
 }
 
-struct counters *counters_open(const struct counter_plan *plan, size_t pass, pid_t tid, struct watch_locator locator,
-			       bool *missing, int *errnum)
+struct counters *counters_open(const struct counter_plan *plan, struct counted_thread thread, bool *missing,
+			       int *errnum)
 {
 	struct counters *counters = NEW(struct counters);
 	const struct event_list *list = plan->list;
-	struct opening opening = { list, tid, locator, missing, errnum, false, false };
-	size_t core_groups = 0;
+	struct opening opening = { list, thread.tid, thread.locator, missing, errnum, false, false };
+	SCOPED(array_free)
+	const struct counter_group **core_groups = counter_plan_pass(plan, thread.pass, thread.number);
 	for (size_t i = 0; i < arrlenu(list->events); i++)
-		missing[i] = !plan->countable[i];
-	FOR_EACH(group, plan->groups) {
-		if (group->on_core && pass && ++core_groups != pass) {
-			FOR_EACH(index, group->members)
-				missing[*index] = true;
-			continue;
-		}
-		for (size_t kind = 0; kind < (group->on_core ? list->cores.count : 1); kind++)
-			if (counter_group_runs_on(plan, group, kind))
-				add_group(counters, &opening, group, kind);
+		missing[i] = !plan->countable[i] || list->events[i].source == SOURCE_CORE;
+	FOR_EACH(group, plan->groups)
+		if (!group->on_core)
+			add_group(counters, &opening, group, 0);
+	FOR_EACH(group, core_groups) {
+		FOR_EACH(index, (*group)->members)
+			missing[*index] = false;
+		for (size_t kind = 0; kind < list->cores.count; kind++)
+			if (counter_group_runs_on(plan, *group, kind))
+				add_group(counters, &opening, *group, kind);
 	}
 	return counters;
 }

@@ -9,11 +9,16 @@ struct watch_locator {
 	void *context;
 };
 
+struct counted_thread {
+	pid_t tid;
+	size_t pass, number; // As counter_plan_pass takes them.
+	struct watch_locator locator;
+};
+
 struct counters;
-// With `pass` above 0, only that one of the core groups is opened. Sets missing[i] for each event that is not counted
-// on this thread, and *errnum to the reason if one failed to open.
-struct counters *counters_open(const struct counter_plan *plan, size_t pass, pid_t tid, struct watch_locator locator,
-			       bool *missing, int *errnum);
+// Sets missing[i] for each event that is not counted on this thread, and *errnum to the reason if one failed to open.
+struct counters *counters_open(const struct counter_plan *plan, struct counted_thread thread, bool *missing,
+			       int *errnum);
 void counters_close(struct counters *counters); // Accepts NULL.
 DEFINE_SCOPED(counters_close, struct counters *)
 // Overwrites those of the plan's values that it has.

@@ -405,13 +405,19 @@ const struct counter_group *counter_plan_pinned(const struct counter_plan *plan)
 	return NULL;
 }
 
-const struct counter_group **counter_plan_pass(const struct counter_plan *plan, size_t pass)
+const struct counter_group **counter_plan_pass(const struct counter_plan *plan, size_t pass, size_t thread)
 {
 	const struct counter_group **groups = NULL;
 	size_t number = 0;
 	FOR_EACH(group, plan->groups)
 		if (group->on_core && (!pass || ++number == pass))
 			arrput(groups, group);
+	size_t first = groups && (*groups)->is_pinned;
+	for (size_t turns = arrlenu(groups) > first ? thread % (arrlenu(groups) - first) : 0; turns; turns--) {
+		const struct counter_group *moved = groups[first];
+		arrdel(groups, first);
+		arrput(groups, moved);
+	}
 	return groups;
 }
 

@@ -28,8 +28,9 @@ void counter_plan_destroy(struct counter_plan *plan); // Accepts NULL.
 DEFINE_SCOPED(counter_plan_destroy, struct counter_plan *)
 size_t counter_plan_core_groups(const struct counter_plan *plan);
 const struct counter_group *counter_plan_pinned(const struct counter_plan *plan); // Or NULL.
-// An array of the core groups that a run opens: all, or with `pass` above 0 only that one.
-const struct counter_group **counter_plan_pass(const struct counter_plan *plan, size_t pass);
+// An array of the core groups that a run opens: all, or with `pass` above 0 only that one. The kernel gives the first
+// turn to the group that was opened first, and short threads get no other, so `thread` rotates those that take turns.
+const struct counter_group **counter_plan_pass(const struct counter_plan *plan, size_t pass, size_t thread);
 // `kind` is an index into the list's cores.
 bool counter_group_runs_on(const struct counter_plan *plan, const struct counter_group *group, size_t kind);
 

@@ -70,7 +70,7 @@ static void check_count(struct finding **findings, const char *event, const char
 	uint64_t before[3] = { 0 }, after[3] = { 0 };
 	bool missing;
 	int errnum;
-	struct counters *counters = counters_open(counting->plan, 0, 0, (struct watch_locator){ 0 }, &missing, &errnum);
+	struct counters *counters = counters_open(counting->plan, (struct counted_thread){ 0 }, &missing, &errnum);
 	counters_read(counters, before);
 	uint64_t expected = work();
 	counters_read(counters, after);

@@ -238,7 +238,7 @@ static char *copies_of_instructions(const struct core_pmu *core, size_t count)
 // Of the means of the events that the run counted, the one that is furthest from `expected`.
 static void find_worst(const struct trial *trial, size_t pass, double expected, double *worst)
 {
-	SCOPED(array_free) const struct counter_group **groups = counter_plan_pass(trial->counting->plan, pass);
+	SCOPED(array_free) const struct counter_group **groups = counter_plan_pass(trial->counting->plan, pass, 0);
 	FOR_EACH(group, groups) {
 		FOR_EACH(member, (*group)->members) {
 			double mean = trial->profile->regions->figures[1 + *member].total / trial->seen.calls;

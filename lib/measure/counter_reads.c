@@ -32,8 +32,7 @@ static char *notice_for(enum core_access access, double cost, bool is_sampled)
 	SCOPED(free)
 	char *cure = access == ACCESS_STOP ? text_format("to allow it: %s", arch.user_read_setting)
 		     : is_sampled	   ? text_copy("name events with -e to read them for every call")
-				  : text_copy("the default events are read for only a share of the calls, and -e "
-					      "@software reads none");
+				  : text_copy("to avoid that, use bare metal, or a region that is called less often");
 	return text_format(READ_COST_NOTICE " %.*f us a call here, as %s%s; %s", cost < 10000, cost / 1000, cause,
 			   is_sampled ? ", so they were read for only some calls" : "", cure);
 }

@@ -54,15 +54,14 @@ void meter_destroy(struct meter *meter)
 	free(meter);
 }
 
-int meter_start(struct meter *meter, size_t pass, pid_t tid, struct watch_locator locator, bool stops_often)
+int meter_start(struct meter *meter, struct counted_thread thread, bool stops_often)
 {
 	const struct calibration *calibration = meter->calibration;
 	int errnum = 0, ring_errnum = 0;
 	close_counters(meter);
-	meter->counters =
-		counters_open(calibration->plan, pass, tid, locator, meter->missing + FIRST_EVENT_CHANNEL, &errnum);
+	meter->counters = counters_open(calibration->plan, thread, meter->missing + FIRST_EVENT_CHANNEL, &errnum);
 	meter->ring = calibration->plan->can_see_switches && (calibration->reads_switches || stops_often)
-			      ? switch_ring_open(tid, &ring_errnum)
+			      ? switch_ring_open(thread.tid, &ring_errnum)
 			      : NULL;
 	meter->last_cpu = UINT32_MAX;
 	for (size_t i = 0; i < calibration->channel_count; i++) {

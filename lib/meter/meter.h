@@ -13,7 +13,7 @@ struct meter *meter_create(struct calibration *calibration);
 void meter_destroy(struct meter *meter);
 // Opens the counters of a stopped thread, or opens them anew. Returns 0, or the errno for which some are missing.
 // `stops_often`: its switches are worth recording even if no event needs them, to time its stops exactly.
-int meter_start(struct meter *meter, size_t pass, pid_t tid, struct watch_locator locator, bool stops_often);
+int meter_start(struct meter *meter, struct counted_thread thread, bool stops_often);
 bool meter_is_started(const struct meter *meter);
 
 enum interval_end {

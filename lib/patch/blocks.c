@@ -127,7 +127,9 @@ static void take_last_counts(struct thread *thread, struct live_meter *meter, st
 	struct core_reading reading;
 	struct core_times times = core.times;
 	uint64_t stop_counts[MAX_CORE_COUNTERS], *gap_counts = thread->account->gap_counts;
-	bool has_gap = settings.access != ACCESS_DIRECT && !*(const uint8_t *)&block->is_between_readings;
+	bool has_gap = !*(const uint8_t *)&block->is_between_readings;
+	if (has_gap && settings.access == ACCESS_DIRECT) // No call is open.
+		return;
 	struct core_interval interval = has_gap ? gap : (struct core_interval){ 0 };
 	interval.duration += meter->on_cpu_lately;
 	interval.reading = &reading;

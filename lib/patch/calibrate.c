@@ -2,26 +2,22 @@
 
 #include "base/text.h"
 #include "meter/read_cost.h"
+#include "patch/local_runtime.h"
 #include "patch/settings.h"
-#include "patch/trial.h"
 
 #include <errno.h>
 
 enum { CALLS = 48, COUNTED_CALLS = 16, WARM_UP_CALLS = 8 };
 
-static void time_crossings(const struct trial *trial, struct patch_run *run)
+static void time_crossings(const struct local_runtime *local, struct patch_run *run)
 {
 	struct live_settings *meter = &run->meter;
-	bool always_reads = run->groups && run->core.access == ACCESS_DIRECT;
-	trial_call(trial, trial->slow, WARM_UP_CALLS);
-	meter->cost_after_skipping =
-		(int32_t)trial_time(trial, trial->slow, UINT32_MAX, always_reads ? 4 : CALLS).unsubtracted;
-	run->crossing_cost = (double)meter->cost_after_skipping / (1 << FINE_BITS);
-	if (always_reads)
-		return;
-	trial->space->work_period = 0;
-	struct crossing_times usual = trial_time(trial, trial->quiet, UINT32_MAX, CALLS),
-			      timed = trial_time(trial, trial->quiet, 1, CALLS);
+
+	local_runtime_call(local, local->slow, WARM_UP_CALLS);
+	meter->cost_after_skipping = (int32_t)local_runtime_time(local, local->slow, UINT32_MAX, CALLS).unsubtracted;
+	local->space->work_period = 0;
+	struct crossing_times usual = local_runtime_time(local, local->quiet, UINT32_MAX, CALLS),
+			      timed = local_runtime_time(local, local->quiet, 1, CALLS);
 	meter->cost_after_rereading = (int32_t)timed.unsubtracted;
 	meter->usual_cost = (int32_t)usual.whole;
 	meter->usual_work = (int32_t)(timed.whole - timed.unsubtracted);
@@ -31,39 +27,40 @@ static void time_crossings(const struct trial *trial, struct patch_run *run)
 bool calibrate_runtime(struct patch_run *run, const struct tracee *tracee)
 {
 	run->meter.clock.tick_scale = settings_tick_scale(run);
-	SCOPED(trial_destroy) struct trial *trial = trial_create(run, tracee);
-	if (trial)
-		time_crossings(trial, run);
-	return trial;
+	SCOPED(local_runtime_destroy) struct local_runtime *local = local_runtime_create(run, tracee);
+	if (local)
+		time_crossings(local, run);
+	return local;
 }
 
 // One group on one kind of core, with the pinned group beside it as in the program.
-struct counting_trial {
+struct group_calibration {
 	struct patch_run *run;
 	const struct tracee *tracee;
 	size_t group, kind;
-	struct trial *trial;
+	struct local_runtime *local;
 	struct core_costs costs;
 };
 
-static int open_trial(struct counting_trial *on)
+static int open_group(struct group_calibration *on)
 {
 	const struct counter_plan *plan = on->tracee->options.plan;
 	const struct counter_group *pinned = counter_plan_pinned(plan), *group = on->run->groups[on->group];
-	if (!(on->trial = trial_create(on->run, on->tracee)))
+	if (!(on->local = local_runtime_create(on->run, on->tracee)))
 		return errno;
-	memset(on->trial->space->core.costs, 0, sizeof on->trial->space->core.costs);
-	struct live_settings *meter = &on->trial->space->meter;
+	memset(on->local->space->core.costs, 0, sizeof on->local->space->core.costs);
+	struct live_settings *meter = &on->local->space->meter;
 	meter->usual_work = meter->cost_after_rereading = meter->cost_after_skipping =
-		on->trial->space->cost_after_reading = 0;
-	int errnum = pinned && pinned != group ? trial_add_group(on->trial, on->run, plan, pinned, on->kind) : 0;
-	return errnum ? errnum : trial_add_group(on->trial, on->run, plan, group, on->kind);
+		on->local->space->cost_after_reading = 0;
+	int errnum =
+		pinned && pinned != group ? local_runtime_add_group(on->local, on->run, plan, pinned, on->kind) : 0;
+	return errnum ? errnum : local_runtime_add_group(on->local, on->run, plan, group, on->kind);
 }
 
 // Where a hypervisor intercepts the instruction, a crossing takes much longer with the pages than without.
-static enum core_access choose_access(const struct counting_trial *on)
+static enum core_access choose_access(const struct group_calibration *on)
 {
-	struct runtime_counters *counters = &on->trial->block->counters;
+	struct runtime_counters *counters = &on->local->block->counters;
 	struct core_settings *core = &on->run->core;
 	size_t mapped = 0;
 	for (size_t i = 0; i < core->count; i++) {
@@ -72,17 +69,17 @@ static enum core_access choose_access(const struct counting_trial *on)
 			continue;
 		if (!arch_readable_bits(page))
 			return ACCESS_STOP;
-		on->trial->space->core.mask = core->mask &= arch_readable_bits(page);
+		on->local->space->core.mask = core->mask &= arch_readable_bits(page);
 		mapped++;
 	}
-	if (on->run->read_cost > 0) // An earlier trial has told.
+	if (on->run->read_cost > 0) // An earlier group has told.
 		return ACCESS_DIRECT;
-	double with = (double)trial_time(on->trial, on->trial->slow, UINT32_MAX, 1).whole;
+	double with = (double)local_runtime_time(on->local, on->local->slow, UINT32_MAX, 1).whole;
 	settings_clear_pages(counters, (uintptr_t)counters);
-	double without = (double)trial_time(on->trial, on->trial->slow, UINT32_MAX, 1).whole;
+	double without = (double)local_runtime_time(on->local, on->local->slow, UINT32_MAX, 1).whole;
 	double crossing = fmax(with - without, 1) / (1 << FINE_BITS);
 	on->run->read_cost = 2 * crossing;
-	return reads_are_costly(crossing / (double)(2 * mapped)) ? ACCESS_SLOW : ACCESS_DIRECT;
+	return reads_are_costly(crossing / (double)mapped) ? ACCESS_SLOW : ACCESS_DIRECT;
 }
 
 // In fine units. Interrupts add to a few of the samples.
@@ -97,17 +94,17 @@ static int64_t typical(uint64_t samples[COUNTED_CALLS], bool is_exact)
 }
 
 // What lies between the two stubs of a call, by counter. Returns its time.
-static int64_t count_between(const struct counting_trial *on, uint32_t attempts, int64_t *costs)
+static int64_t count_between(const struct group_calibration *on, uint32_t attempts, int64_t *costs)
 {
-	const struct trial *trial = on->trial;
+	const struct local_runtime *local = on->local;
 	const struct core_settings *core = &on->run->core;
 	uint64_t counts[MAX_CORE_COUNTERS][COUNTED_CALLS], times[COUNTED_CALLS];
-	trial->space->least_attempts = attempts;
-	trial_call(trial, trial->slow, 2);
-	uint64_t *totals = event_totals(trial->block->account.sums[0]->events);
+	local->space->least_attempts = attempts;
+	local_runtime_call(local, local->slow, 2);
+	uint64_t *totals = event_totals(local->block->account.sums[0]->events);
 	for (size_t call = 0; call < COUNTED_CALLS; call++) {
 		memset(totals, 0, on->run->meter.channel_count * sizeof *totals);
-		trial_call(trial, trial->slow, 1);
+		local_runtime_call(local, local->slow, 1);
 		times[call] = totals[CHANNEL_TIME];
 		for (size_t i = 0; i < core->count; i++)
 			counts[i][call] = totals[core->channels[i]];
@@ -121,16 +118,16 @@ static int64_t count_between(const struct counting_trial *on, uint32_t attempts,
 }
 
 // What a crossing that reads nothing adds. Reading from here adds the same to few calls as to many.
-static void count_unread(const struct counting_trial *on, const uint8_t *function, size_t calls, int64_t *costs)
+static void count_unread(const struct group_calibration *on, const uint8_t *function, size_t calls, int64_t *costs)
 {
-	const struct trial *trial = on->trial;
+	const struct local_runtime *local = on->local;
 	const struct core_settings *core = &on->run->core;
 	int64_t counts[3][MAX_CORE_COUNTERS];
 	for (size_t round = 0; round < COUNT_OF(counts); round++) {
-		trial_call(trial, function, round == 2 ? WARM_UP_CALLS + calls : WARM_UP_CALLS);
-		counters_read(trial->counters, trial->values);
+		local_runtime_call(local, function, round == 2 ? WARM_UP_CALLS + calls : WARM_UP_CALLS);
+		counters_read(local->counters, local->values);
 		for (size_t i = 0; i < core->count; i++)
-			counts[round][i] = (int64_t)trial->values[core->channels[i] - FIRST_EVENT_CHANNEL];
+			counts[round][i] = (int64_t)local->values[core->channels[i] - FIRST_EVENT_CHANNEL];
 	}
 	for (size_t i = 0; i < core->count; i++) {
 		int64_t more = counts[2][i] - 2 * counts[1][i] + counts[0][i];
@@ -138,7 +135,7 @@ static void count_unread(const struct counting_trial *on, const uint8_t *functio
 	}
 }
 
-static void count_costs(struct counting_trial *on)
+static void count_costs(struct group_calibration *on)
 {
 	struct patch_run *run = on->run;
 	struct core_costs *costs = &on->costs;
@@ -146,11 +143,14 @@ static void count_costs(struct counting_trial *on)
 		count_between(on, 2, costs->retry);
 	run->cost_after_reading = (int32_t)count_between(on, 1, costs->between);
 	if (run->core.access != ACCESS_DIRECT) {
-		on->trial->space->family.settings.reads_on_demand = false;
-		count_unread(on, on->trial->quiet, (size_t)4 * CALLS, costs->quiet);
-		count_unread(on, on->trial->slow, COUNTED_CALLS, costs->slow);
+		on->local->space->family.settings.reads_on_demand = false;
+		count_unread(on, on->local->quiet, (size_t)4 * CALLS, costs->quiet);
+		count_unread(on, on->local->slow, COUNTED_CALLS, costs->slow);
+		time_crossings(on->local, run);
+	} else {
+		run->meter.cost_after_skipping = run->cost_after_reading;
+		run->crossing_cost = (double)run->cost_after_reading / (1 << FINE_BITS);
 	}
-	time_crossings(on->trial, run);
 	// The pinned group's are taken from beside another. Until a kind of core has been tried, it has the costs of
 	// the last.
 	for (size_t i = 0; i < run->core.count; i++) {
@@ -180,18 +180,18 @@ static int try_each(struct patch_run *run, const struct tracee *tracee, bool is_
 		if (moves && sched_setaffinity(0, sizeof usual, &plan->list->cores.each[kind].cpus) != 0)
 			continue;
 		for (size_t group = 0; !errnum && group < arrlenu(run->groups); group++) {
-			struct counting_trial on = { .run = run, .tracee = tracee, .group = group, .kind = kind };
+			struct group_calibration on = { .run = run, .tracee = tracee, .group = group, .kind = kind };
 			if (!counter_group_runs_on(plan, run->groups[group], kind))
 				continue;
 			// It is tried beside each of the others, and alone would give too low a cost.
 			if (is_choosing && run->groups[group]->is_pinned && arrlen(run->groups) > 1)
 				continue;
-			errnum = open_trial(&on);
+			errnum = open_group(&on);
 			enum core_access found = !errnum && is_choosing ? choose_access(&on) : ACCESS_DIRECT;
 			*access = GREATER(*access, found);
 			if (!errnum && !is_choosing)
 				count_costs(&on);
-			trial_destroy(on.trial);
+			local_runtime_destroy(on.local);
 		}
 	}
 	if (moves)

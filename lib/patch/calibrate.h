@@ -1,4 +1,4 @@
-// Learns what a crossing costs, by trials of the runtime inside perforate.
+// Learns what a crossing costs, by running the runtime inside perforate.
 #pragma once
 
 #include "patch/state.h"

@@ -62,10 +62,14 @@ static int open_core(struct thread *thread, const struct patch_run *run, struct 
 	struct runtime_counters *counters = &block_of(thread)->counters;
 	bool is_mapped = run->core.access != ACCESS_STOP;
 	int errnum = 0;
-	FOR_EACH(group, run->groups)
+	const struct tracee_options *options = &thread->space->tracee->options;
+	SCOPED(array_free)
+	const struct counter_group **groups =
+		counter_plan_pass(options->plan, options->pass, thread->account->serial - 1);
+	FOR_EACH(group, groups)
 		for (size_t kind = 0; !errnum && kind < run->core.kind_count; kind++)
 			errnum = counters_add_core(
-				opened->core, thread->space->tracee->options.plan,
+				opened->core, options->plan,
 				(struct core_opening){ *group, kind, thread->task->tid, is_mapped, false });
 	SCOPED(array_free) struct open_counter *list = is_mapped ? counters_list(opened->core) : NULL;
 	settings_clear_pages(counters, state_of(thread)->place.address + offsetof(struct runtime_block, counters));

@@ -111,7 +111,7 @@ char *settings_choose(struct patch_run *run, const struct tracee *tracee)
 			return text_format("%s can be read only at a stop", plan->list->events[i].key);
 	if (tracee->options.process_scope)
 		return text_copy("other threads' counters can be read only at a stop");
-	run->groups = counter_plan_pass(plan, tracee->options.pass);
+	run->groups = counter_plan_pass(plan, tracee->options.pass, 0);
 	if (!add_core(run, plan, tracee->calibration->natures))
 		return text_format("over %d hardware events, or %d groups, can be read only at a stop",
 				   MAX_CORE_COUNTERS, MAX_CORE_GROUPS);

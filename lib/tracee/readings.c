@@ -38,8 +38,12 @@ static bool locate_watch(void *context, const struct event *event, struct perf_e
 void readings_start(struct thread *thread)
 {
 	struct tracee *tracee = thread->space->tracee;
-	int errnum = meter_start(thread->meter, tracee->options.pass, thread->task->tid,
-				 (struct watch_locator){ locate_watch, thread->space }, !tracee->whole_run);
+	int errnum = meter_start(thread->meter,
+				 (struct counted_thread){ thread->task->tid,
+							  tracee->options.pass,
+							  thread->account->serial - 1,
+							  { locate_watch, thread->space } },
+				 !tracee->whole_run);
 	if (errnum && errnum != ESRCH)
 		tracee_problem(tracee, "some threads could not count every event (%s)%s", strerror(errnum),
 			       errnum == EMFILE ? "; raise the limit with ulimit -n"

@@ -257,3 +257,25 @@ need_both_kinds_of_core() {
 	on neoverse user_access
 	all_default_events_fit
 }
+
+@test "threads that are shorter than a turn begin with different groups" {
+	cat >short.c <<-'END'
+		#include <pthread.h>
+		#include <stdlib.h>
+		#include <string.h>
+		#include <sys/mman.h>
+		__attribute__((noipa)) void *touch(void *pages) { return memset(pages, 1, 10 * 4096); }
+		int main(void) {
+			for (int i = 0; i < 12; i++) {
+				pthread_t thread;
+				pthread_create(&thread, 0, touch, mmap(0, 10 * 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+				pthread_join(thread, 0);
+			}
+		}
+	END
+	gcc -O1 -pthread -o short short.c
+	for engine in patch trap; do
+		SIMULATED_PMU='zen4 turn=10000000' simulate -q --engine=$engine -r touch -o out.json ./short
+		holds 'r("touch").events | all(.branches, .["cache-references"]; .total > 0 and (.marks | index("scaled")))'
+	done
+}

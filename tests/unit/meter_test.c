@@ -175,7 +175,7 @@ static uint64_t count_of(size_t event)
 // Returns the thread's time at the end.
 static uint64_t start_and_calibrate(void)
 {
-	assert_int_equal(meter_start(world.meter, 0, 1, (struct watch_locator){ 0 }, true), 0);
+	assert_int_equal(meter_start(world.meter, (struct counted_thread){ .tid = 1 }, true), 0);
 	while (meter_wants_empty_interval(world.meter)) {
 		resume();
 		trap(END_OF_EMPTY);
@@ -268,7 +268,7 @@ TEST(what_perforate_makes_the_thread_do_is_discarded)
 TEST(counters_that_do_not_open_are_missing_and_not_zero)
 {
 	world.refusal = EMFILE;
-	assert_int_equal(meter_start(world.meter, 0, 1, (struct watch_locator){ 0 }, true), EMFILE);
+	assert_int_equal(meter_start(world.meter, (struct counted_thread){ .tid = 1 }, true), EMFILE);
 	const bool *missing = meter_reading(world.meter).missing;
 	assert_true(missing[FIRST_EVENT_CHANNEL + FAULTS] && missing[FIRST_EVENT_CHANNEL + CYCLES]);
 	assert_false(missing[CHANNEL_TIME] || missing[FIRST_EVENT_CHANNEL + SWITCHES]);

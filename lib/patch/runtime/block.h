@@ -137,7 +137,7 @@ struct runtime_block {
 	uint64_t stack_start, stack_size, stack_offset;
 	uint64_t goroutine; // Not 0: its record has the stack's bounds.
 	bool shared_thread;
-	bool is_between_readings; // On demand: the latest crossing ended with a reading.
+	bool is_between_readings; // The latest crossing ended with a reading of the CPU's counters.
 	bool was_quiet;		  // The crossing whose work is being timed.
 	uint32_t until_work_is_timed;
 	int32_t usual_cost; // These two are the space's, nearer at hand.

@@ -109,11 +109,11 @@ static bool try_to_time(const struct runtime_block *block, size_t group, struct 
 	return !locks;
 }
 
-static void read_times(struct runtime_block *block)
+static void read_times(const struct runtime_block *block, struct core_times *out)
 {
 	const struct core_settings *settings = &block->space->core;
 	for (size_t group = 0; settings->access != ACCESS_STOP && group < settings->group_count; group++)
-		while (!try_to_time(block, group, &block->counters.times))
+		while (!try_to_time(block, group, out))
 			continue;
 }
 
@@ -134,7 +134,7 @@ void core_start(struct runtime_block *block)
 
 static void take(struct runtime_block *block, struct core_interval *interval, uint64_t *channels)
 {
-	read_times(block);
+	read_times(block, &block->counters.times);
 	interval->reading = &block->counters.first;
 	interval->times = &block->counters.times;
 	interval->stop_counts = block->counters.stop_counts;
@@ -151,15 +151,14 @@ void core_take_interval(struct runtime_block *block, const struct runtime_site *
 	     block->meter.channels);
 }
 
-void core_skip(struct runtime_block *block)
+void core_skip(struct runtime_block *block, bool has_times)
 {
 	struct runtime_counters *counters = &block->counters;
 	for (size_t i = 0; i < block->space->core.count; i++)
 		counters->meter.stop_counts[i] = counters->stop_counts[i];
-	if (block->space->core.access != ACCESS_SLOW)
+	if (has_times || block->space->core.access == ACCESS_STOP)
 		return;
-	read_times(block);
-	counters->meter.times = counters->times;
+	read_times(block, &counters->meter.times);
 }
 
 void core_add_work(struct runtime_block *block, int instructions, int branches)

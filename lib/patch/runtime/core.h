@@ -11,8 +11,8 @@ void core_read_last(struct runtime_block *block);
 void core_start(struct runtime_block *block);
 // Adds what lies between those two readings to the thread's channels.
 void core_take_interval(struct runtime_block *block, const struct runtime_site *site);
-// Before a last reading: leaves out what has passed since the latest.
-void core_skip(struct runtime_block *block);
+// Before a last reading: leaves out what has passed since the latest. `has_times`: the groups' are fresh enough.
+void core_skip(struct runtime_block *block, bool has_times);
 void core_add_work(struct runtime_block *block, int instructions, int branches);
 // For reading on demand: what the latest reading has taken, in fine time.
 void core_charge(const struct runtime_block *block, uint64_t fine);

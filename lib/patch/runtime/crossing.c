@@ -165,9 +165,8 @@ static void cross_with_counts(struct runtime_block *block, const struct runtime_
 static void account_for(struct runtime_block *block, const struct runtime_site *site, uint64_t fine)
 {
 	struct live_sample sample;
-	bool has_counts =
-		block->is_between_readings || (block->space->core.count && block->space->core.access == ACCESS_DIRECT);
-	if (block->is_between_readings) {
+	bool has_counts = block->is_between_readings;
+	if (has_counts && block->space->core.access != ACCESS_DIRECT) {
 		use_sample(block, &block->counters.arrived, &sample);
 		read_fault_heads(block, &sample);
 	} else {
@@ -360,26 +359,35 @@ void runtime_other(struct runtime_block *block, const struct runtime_site *site)
 }
 
 // A landing pad that has just run belongs after the crossing.
-static void prepare_last_reading(struct runtime_block *block, const struct runtime_site *site)
+static void prepare_last_reading(struct runtime_block *block, const struct runtime_site *site, bool has_times)
 {
-	core_skip(block);
+	core_skip(block, has_times);
 	if (site->follows_pad && !site->ends_frame)
 		core_add_work(block, 1, 0);
 	block->counters.after[0] = site->after[0];
 	block->counters.after[1] = site->after[1];
 }
 
-NOT_INLINED void cross_between_readings(struct runtime_block *block, const struct runtime_site *site)
+// What passes while no call is open is nobody's, and needs no reading. Other goroutines may have calls open.
+NOT_INLINED void cross_and_count(struct runtime_block *block, const struct runtime_site *site)
 {
+	const struct account_thread *account = &block->account;
+	bool had_read = block->is_between_readings;
 	cross_slowly(block, site, read_clock(block));
-	prepare_last_reading(block, site);
+	block->is_between_readings =
+		account->serial == block->serial && (account->current->top != account->current->base ||
+						     account->rival_crossing || account->current->is_goroutine);
+	if (block->is_between_readings)
+		prepare_last_reading(block, site, had_read);
 }
 
 void runtime_counting(struct runtime_block *block, const struct runtime_site *site)
 {
-	core_read_first(block);
-	cross_between_readings(block, site);
-	core_read_last(block);
+	if (block->is_between_readings)
+		core_read_first(block);
+	cross_and_count(block, site);
+	if (block->is_between_readings)
+		core_read_last(block);
 }
 
 NOT_INLINED void cross_after_reading(struct runtime_block *block, const struct runtime_site *site)
@@ -411,7 +419,7 @@ NOT_INLINED void decide_on_last_reading(struct runtime_block *block, const struc
 	counters->slow_crossings = 1; // What is left of this one.
 	if (!block->is_between_readings)
 		return;
-	prepare_last_reading(block, site);
+	prepare_last_reading(block, site, false);
 	counters->last_began = read_clock(block);
 }
 

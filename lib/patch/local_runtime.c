@@ -1,4 +1,4 @@
-#include "patch/trial.h"
+#include "patch/local_runtime.h"
 
 #include "counter/kernel.h"
 #include "patch/image.h"
@@ -14,7 +14,7 @@ enum { BATCHES = 7 };
 enum { CODE_SIZE = 128 << 10, STACK_SIZE = 128 << 10, HEAP_SIZE = 512 << 10 };
 
 // It lies within one zone.
-struct trial_memory {
+struct local_memory {
 	uint8_t code[CODE_SIZE];
 	uint8_t core_pages[MAX_CORE_COUNTERS][LARGEST_PAGE];
 	uint8_t directory[DIRECTORY_SIZE];
@@ -27,9 +27,9 @@ struct trial_memory {
 	_Alignas(BLOCK_ALIGNMENT) uint8_t heap[HEAP_SIZE];
 };
 
-static const struct trial *running_trial;
+static const struct local_runtime *running;
 
-static const uint8_t *write_function(const struct trial *trial, const struct patch_run *run, uint8_t *code,
+static const uint8_t *write_function(const struct local_runtime *local, const struct patch_run *run, uint8_t *code,
 				     bool is_slow)
 {
 	enum { SITES_AT = 4 * STUB_MAX_SIZE, SITE_SIZE = 128 };
@@ -38,9 +38,9 @@ static const uint8_t *write_function(const struct trial *trial, const struct pat
 		struct runtime_site *site = (struct runtime_site *)(code + SITES_AT + i * SITE_SIZE);
 		enum runtime_entry plain = is_slow ? ENTRY_OTHER : i ? ENTRY_RETURN : ENTRY_ENTER;
 		uint64_t entry =
-			(uintptr_t)trial->memory->code + (uint64_t)runtime_offsets().entries[entry_for(run, plain)];
+			(uintptr_t)local->memory->code + (uint64_t)runtime_offsets().entries[entry_for(run, plain)];
 		struct stub_layout layout = arch_write_stub(
-			(struct stub_request){ (uintptr_t)code + size, (uintptr_t)site, trial->blocks, true, entry },
+			(struct stub_request){ (uintptr_t)code + size, (uintptr_t)site, local->blocks, true, entry },
 			code + size);
 		*site = (struct runtime_site){ .entry = entry,
 					       .address = (uintptr_t)code + size,
@@ -58,7 +58,7 @@ static const uint8_t *write_function(const struct trial *trial, const struct pat
 	return code;
 }
 
-static void set_up_data(const struct patch_run *run, const struct tracee *tracee, struct trial_memory *memory)
+static void set_up_data(const struct patch_run *run, const struct tracee *tracee, struct local_memory *memory)
 {
 	struct runtime_block *block = &memory->block;
 	struct runtime_space *space = &memory->space;
@@ -97,87 +97,87 @@ static void skip_faulting_read(int number, siginfo_t *info, void *context)
 // takes it for the stop's own.
 static void serve_reading(int number __attribute__((unused)), siginfo_t *info __attribute__((unused)), void *context)
 {
-	const struct trial *trial = running_trial;
-	const struct core_settings *core = &trial->space->core;
-	struct runtime_counters *counters = &trial->block->counters;
-	struct core_reading *reading = trial->block->arguments[0] ? &counters->meter.reading : &counters->first;
-	counters_read(trial->counters, trial->values);
+	const struct local_runtime *local = running;
+	const struct core_settings *core = &local->space->core;
+	struct runtime_counters *counters = &local->block->counters;
+	struct core_reading *reading = local->block->arguments[0] ? &counters->meter.reading : &counters->first;
+	counters_read(local->counters, local->values);
 	for (size_t i = 0; i < core->count; i++)
-		reading->counts[i] = trial->values[core->channels[i] - FIRST_EVENT_CHANNEL];
+		reading->counts[i] = local->values[core->channels[i] - FIRST_EVENT_CHANNEL];
 	reading->attempts = 1;
 	counters->times.active = UINT32_MAX;
 	*(uint64_t *)((char *)context + CONTEXT_PC_OFFSET) =
-		(uintptr_t)trial->memory->code + (uint64_t)runtime_offsets().request_trap + arch.trap_size;
+		(uintptr_t)local->memory->code + (uint64_t)runtime_offsets().request_trap + arch.trap_size;
 }
 
-static void take_signals(const struct trial *trial)
+static void take_signals(const struct local_runtime *local)
 {
-	struct trial_memory *memory = trial->memory;
+	struct local_memory *memory = local->memory;
 	sigset_t wanted;
-	running_trial = trial;
+	running = local;
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGILL);
 	sigaddset(&wanted, SIGTRAP);
 	sigaction(SIGILL, &(struct sigaction){ .sa_sigaction = skip_faulting_read, .sa_flags = SA_SIGINFO },
 		  &memory->usual_illegal);
 	sigaction(SIGTRAP,
-		  trial->space->core.access == ACCESS_STOP
+		  local->space->core.access == ACCESS_STOP
 			  ? &(struct sigaction){ .sa_sigaction = serve_reading, .sa_flags = SA_SIGINFO }
 			  : NULL,
 		  &memory->usual_trap);
 	sigprocmask(SIG_UNBLOCK, &wanted, &memory->usual_mask);
 }
 
-struct trial *trial_create(const struct patch_run *run, const struct tracee *tracee)
+struct local_runtime *local_runtime_create(const struct patch_run *run, const struct tracee *tracee)
 {
 	enum { FUNCTION_SIZE = 1024 };
-	struct trial_memory *memory =
+	struct local_memory *memory =
 		mmap(NULL, sizeof *memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (memory == MAP_FAILED)
 		return NULL;
-	SCOPED(trial_destroy) struct trial *trial = NEW(struct trial);
+	SCOPED(local_runtime_destroy) struct local_runtime *local = NEW(struct local_runtime);
 	uint8_t *functions = memory->code + (runtime_size() / FUNCTION_SIZE + 1) * FUNCTION_SIZE;
-	*trial = (struct trial){ .block = &memory->block,
-				 .space = &memory->space,
-				 .counters = counters_none(),
-				 .values = allocate(tracee->channel_count, sizeof(uint64_t)),
-				 .memory = memory,
-				 .blocks = arch.has_block_register ? (uintptr_t)&memory->block
-								   : (uintptr_t)memory->directory };
+	*local = (struct local_runtime){ .block = &memory->block,
+					 .space = &memory->space,
+					 .counters = counters_none(),
+					 .values = allocate(tracee->channel_count, sizeof(uint64_t)),
+					 .memory = memory,
+					 .blocks = arch.has_block_register ? (uintptr_t)&memory->block
+									   : (uintptr_t)memory->directory };
 	memcpy(memory->code, runtime_image, runtime_size());
-	trial->quiet = write_function(trial, run, functions, false);
-	trial->slow = write_function(trial, run, functions + FUNCTION_SIZE, true);
+	local->quiet = write_function(local, run, functions, false);
+	local->slow = write_function(local, run, functions + FUNCTION_SIZE, true);
 	__builtin___clear_cache((char *)memory->code, (char *)functions + 2 * FUNCTION_SIZE);
 	set_up_data(run, tracee, memory);
-	take_signals(trial);
-	return mprotect(memory->code, CODE_SIZE, PROT_READ | PROT_EXEC) == 0 ? TAKE(trial) : NULL;
+	take_signals(local);
+	return mprotect(memory->code, CODE_SIZE, PROT_READ | PROT_EXEC) == 0 ? TAKE(local) : NULL;
 }
 
-void trial_destroy(struct trial *trial)
+void local_runtime_destroy(struct local_runtime *local)
 {
-	if (!trial)
+	if (!local)
 		return;
-	sigprocmask(SIG_SETMASK, &trial->memory->usual_mask, NULL);
-	sigaction(SIGILL, &trial->memory->usual_illegal, NULL);
-	sigaction(SIGTRAP, &trial->memory->usual_trap, NULL);
-	running_trial = NULL;
-	munmap(trial->memory, sizeof *trial->memory);
-	counters_close(trial->counters);
-	free(trial->values);
-	free(trial);
+	sigprocmask(SIG_SETMASK, &local->memory->usual_mask, NULL);
+	sigaction(SIGILL, &local->memory->usual_illegal, NULL);
+	sigaction(SIGTRAP, &local->memory->usual_trap, NULL);
+	running = NULL;
+	munmap(local->memory, sizeof *local->memory);
+	counters_close(local->counters);
+	free(local->values);
+	free(local);
 }
 
 // It is pinned, as what it counts while it is off the counters would be no cost of a crossing.
-int trial_add_group(struct trial *trial, const struct patch_run *run, const struct counter_plan *plan,
-		    const struct counter_group *group, size_t kind)
+int local_runtime_add_group(struct local_runtime *local, const struct patch_run *run, const struct counter_plan *plan,
+			    const struct counter_group *group, size_t kind)
 {
 	bool is_mapped = run->core.access != ACCESS_STOP;
-	int errnum = counters_add_core(trial->counters, plan, (struct core_opening){ group, kind, 0, is_mapped, true });
-	SCOPED(array_free) struct open_counter *list = is_mapped && !errnum ? counters_list(trial->counters) : NULL;
+	int errnum = counters_add_core(local->counters, plan, (struct core_opening){ group, kind, 0, is_mapped, true });
+	SCOPED(array_free) struct open_counter *list = is_mapped && !errnum ? counters_list(local->counters) : NULL;
 	FOR_EACH(each, list) {
 		size_t counter = settings_counter_of(run, each->event);
-		const struct perf_event_mmap_page **known = &trial->block->counters.pages[counter][kind];
-		void *page = trial->memory->core_pages[counter];
+		const struct perf_event_mmap_page **known = &local->block->counters.pages[counter][kind];
+		void *page = local->memory->core_pages[counter];
 		if (*known != page && !kernel_map_event(each->fd, page))
 			return errno;
 		*known = page;
@@ -185,22 +185,22 @@ int trial_add_group(struct trial *trial, const struct patch_run *run, const stru
 	return errnum;
 }
 
-void trial_call(const struct trial *trial, const uint8_t *function, size_t count)
+void local_runtime_call(const struct local_runtime *local, const uint8_t *function, size_t count)
 {
-	arch_run_empty_calls(function, trial->blocks, &trial->block->frame, count);
+	arch_run_empty_calls(function, local->blocks, &local->block->frame, count);
 }
 
 // The median batch. The clock may be coarser than a crossing is, so a batch gives its mean.
-struct crossing_times trial_time(const struct trial *trial, const uint8_t *function, uint32_t until_work_is_timed,
-				 size_t calls)
+struct crossing_times local_runtime_time(const struct local_runtime *local, const uint8_t *function,
+					 uint32_t until_work_is_timed, size_t calls)
 {
-	struct runtime_block *block = trial->block;
+	struct runtime_block *block = local->block;
 	struct crossing_times batches[BATCHES];
 	for (size_t i = 0; i < BATCHES; i++) {
 		block->until_work_is_timed = until_work_is_timed;
-		trial_call(trial, function, 1);
+		local_runtime_call(local, function, 1);
 		uint64_t fine = block->meter.fine, time = block->account.time;
-		trial_call(trial, function, calls);
+		local_runtime_call(local, function, calls);
 		batches[i] = (struct crossing_times){ (block->meter.fine - fine) / (2 * calls),
 						      ((block->account.time - time) << FINE_BITS) / (2 * calls) };
 	}
