@@ -210,7 +210,7 @@ static bool run_to_syscall_stop(struct task *task, struct postponed *postponed)
 {
 	for (int status;;) {
 		task_resume(task, RESUME_TO_SYSCALL, 0);
-		if (!tracer_wait_for(task, &status))
+		if (!tracer_wait_for_injected(task, &status))
 			return false;
 		if (WSTOPSIG(status) == SYSCALL_STOP_SIGNAL)
 			return true;

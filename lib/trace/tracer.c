@@ -6,9 +6,6 @@
 
 #include <errno.h>
 #include <linux/sched.h>
-#include <sched.h>
-
-enum { POLL_NANOSECONDS = 40 * 1000, MOST_POLLS_SKIPPED = 256 };
 
 pid_t tracer_root(const struct tracer *tracer)
 {
@@ -80,24 +77,6 @@ void tracer_destroy(struct tracer *tracer)
 	free(tracer);
 }
 
-// Waking an idle CPU costs about a third of a stop. So while stops come thick and fast, and a CPU is to spare, the next
-// one is polled for briefly. Each poll in vain doubles the number of waits that go without.
-static bool poll_briefly(struct tracer *tracer, struct wait_result *out)
-{
-	cpu_set_t allowed;
-	if (!tracer->cpus)
-		tracer->cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
-	if (hmlenu(tracer->tasks) >= tracer->cpus || (tracer->polls_to_skip && tracer->polls_to_skip--))
-		return false;
-	uint64_t deadline = clock_now() + POLL_NANOSECONDS;
-	while (!wait_any(WNOHANG, out) && out->tid == 0 && out->time < deadline)
-		continue;
-	tracer->poll_backoff = out->tid > 0 ? tracer->poll_backoff / 2
-					    : LESSER(2 * tracer->poll_backoff + 1, (unsigned)MOST_POLLS_SKIPPED);
-	tracer->polls_to_skip = out->tid > 0 ? 0 : tracer->poll_backoff - 1;
-	return out->tid > 0;
-}
-
 // Every pending stop is collected before any is handled, or busy threads would starve the others.
 static bool next_result(struct tracer *tracer, struct wait_result *out)
 {
@@ -107,7 +86,7 @@ static bool next_result(struct tracer *tracer, struct wait_result *out)
 	}
 	CLEAR(tracer->queue);
 	tracer->queue_start = 0;
-	if (!poll_briefly(tracer, out) && !wait_any(0, out))
+	if (!wait_for_next(tracer, out))
 		return false;
 	for (struct wait_result more; hmlen(tracer->tasks) > 1 && wait_any(WNOHANG, &more);)
 		arrput(tracer->queue, more);

@@ -22,6 +22,10 @@ struct wait_result {
 	uint64_t time;
 };
 
+struct polling {
+	unsigned to_skip, backoff;
+};
+
 struct tracer {
 	pid_t root;
 	uint64_t options;
@@ -33,7 +37,7 @@ struct tracer {
 	struct wait_result *queue; // array
 	size_t queue_start;
 	unsigned cpus; // That perforate may use; 0 until it is known.
-	unsigned polls_to_skip, poll_backoff;
+	struct polling polling, injection_polling;
 	struct wait_result *parked; // array: first stops that came before the parent's event
 };
 
@@ -44,6 +48,8 @@ static inline long request(int what, pid_t tid, uint64_t address, uint64_t data)
 }
 
 bool wait_any(int flags, struct wait_result *out);
+// Sleeps, but may poll first.
+bool wait_for_next(struct tracer *tracer, struct wait_result *out);
 
 static inline int event_of(int status)
 {
@@ -52,3 +58,5 @@ static inline int event_of(int status)
 
 // Waits for the next stop of one task, and queues those of others. False if it ends instead, which is queued too.
 bool tracer_wait_for(struct task *task, int *status);
+// The same for a stop of an injected system call, which is due at once.
+bool tracer_wait_for_injected(struct task *task, int *status);
