@@ -132,6 +132,15 @@ void host_end_record(struct account_thread *thread)
 	account_announce(thread, host_of(thread)->account->record, 0);
 }
 
+enum read_budget host_read_budget(const struct account_thread *thread __attribute__((unused)))
+{
+	return BUDGET_AMPLE;
+}
+
+void host_close_gap(struct account_thread *thread __attribute__((unused)))
+{
+}
+
 void host_observe(const struct stack *stack, const struct activation *activation, int change)
 {
 	struct hosted_thread *host = host_of(stack->thread);

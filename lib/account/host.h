@@ -10,13 +10,8 @@ struct call_record *host_begin_record(struct account_thread *thread);
 void host_end_record(struct account_thread *thread);
 enum read_budget { BUDGET_AMPLE, BUDGET_SPENT, BUDGET_OVERDRAWN };
 // For reading counters on demand. A thread that traps has read them anyway.
-#ifdef IN_RUNTIME
 enum read_budget host_read_budget(const struct account_thread *thread);
 void host_close_gap(struct account_thread *thread); // Brings `gap_counts` up to this crossing.
-#else
-#define host_read_budget(thread) ((void)(thread), BUDGET_AMPLE)
-#define host_close_gap(thread) ((void)(thread))
-#endif
 // `change` is 1 for an activation that the stack's thread gains, and -1 for one that it loses.
 #ifdef IN_RUNTIME
 #define host_observe(stack, activation, change) ((void)(stack), (void)(activation))

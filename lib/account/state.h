@@ -143,7 +143,7 @@ struct suspended_stack {
 // What drops out of the cache goes to rows that the threads share.
 enum {
 	FIRST_CACHED_BUCKETS = 64,
-	MOST_CACHED_BUCKETS = 8192,
+	MOST_CACHED_BUCKETS = 32768,
 	CACHED_COUNT_BITS = 20,
 	BUCKET_BITS = 12,
 	EVENT_BITS = 8,

@@ -20,7 +20,7 @@ void account_find_rival(struct account_thread *thread);
 void account_share_delay(struct account_thread *thread, uint64_t time);
 
 // A quiet crossing is one on the stack of the thread's latest, which arrives plainly after a short interval with no
-// event. It is account_pass_time, and then one of the three functions after that, which need no reading.
+// event. It is account_pass_time, and then one of the four functions after that, which need no reading.
 void account_credit_twins(struct account_thread *thread, uint64_t time);
 void account_choose_latest(struct account_thread *thread);
 
@@ -64,6 +64,19 @@ HOT_PATH bool account_return(struct account_thread *thread, uint64_t frame)
 	if (UNLIKELY(stack->top->frame != frame || stack->top->below->frame <= frame))
 		return false;
 	activation_return(thread, stack);
+	account_finish_crossing(thread, stack->top);
+	return true;
+}
+
+// For a return address that is no site, where calls that ended in a tail call come back. False if account_apply must do
+// the rest.
+HOT_PATH bool account_resume(struct account_thread *thread, uint64_t sp, uint64_t address)
+{
+	struct stack *stack = thread->current;
+	while (stack->top->frame == sp && stack->top->return_address == address)
+		activation_return(thread, stack);
+	if (UNLIKELY(stack->top->frame <= sp))
+		return false;
 	account_finish_crossing(thread, stack->top);
 	return true;
 }

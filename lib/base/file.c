@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio_ext.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -162,6 +163,8 @@ struct error *output_open(const char *path, struct output **out)
 	output->fd = open_descriptor(output);
 	if (output->fd >= 0)
 		output->stream = fopencookie(output, "w", (cookie_io_functions_t){ .write = write_out });
+	if (output->stream) // glibc would lock such a stream for each of the small pieces that JSON is written in.
+		__fsetlocking(output->stream, FSETLOCKING_BYCALLER);
 	if (!output->stream)
 		return cannot_write(path, errno);
 	*out = TAKE(output);

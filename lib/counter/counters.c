@@ -47,7 +47,7 @@ static void open_group(const struct opening *opening, struct open_group *open, c
 		attr.pinned = !open->fds && (opening->is_pinned || open->group->is_pinned);
 		if (opening->is_for_user_reads)
 			arch_ask_to_read(&attr);
-		if (attr.type == PERF_TYPE_BREAKPOINT &&
+		if (attr.type == PERF_TYPE_BREAKPOINT && opening->locator.locate &&
 		    !opening->locator.locate(opening->locator.context, event, &attr)) {
 			opening->missing[*index] = true;
 			continue;

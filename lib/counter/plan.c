@@ -218,7 +218,7 @@ static int try_in_plan(const struct counter_plan *plan, const size_t *group, con
 	append_events(&members, plan->list, group);
 	append_events(&members, plan->list, more);
 	append_events(&members, plan->list, pinned->members);
-	return try_on_its_cores(plan->list, members, arrlenu(members), NULL);
+	return members ? try_on_its_cores(plan->list, members, arrlenu(members), NULL) : EINVAL;
 }
 
 // Into the first group that has room, or else a new one. Returns the errno if they do not even run alone.

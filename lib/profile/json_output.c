@@ -46,6 +46,10 @@ void json_write_head(json_t *head, FILE *stream)
 		json_dumpf(value, stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 		fputs(",\n", stream);
 	}
+}
+
+void json_begin_regions(FILE *stream)
+{
 	fputs(" \"regions\": [", stream);
 }
 

@@ -16,6 +16,7 @@ void json_set_named(json_t *object, const char *name, json_t *value);
 // A document is a head and "regions". These are written one by one, each on a line: memory stays small, and so do
 // diffs.
 void json_write_head(json_t *head, FILE *stream);
+void json_begin_regions(FILE *stream); // More members of the head may be printed before this.
 // Takes over the object `members`. More members may be printed before the region ends.
 void json_begin_region(json_t *members, bool is_first, FILE *stream);
 void json_end_region(FILE *stream);

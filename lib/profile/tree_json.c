@@ -4,20 +4,23 @@
 #include "profile/json_input.h"
 #include "profile/json_output.h"
 
-json_t *tree_to_json(const struct profile *profile)
+void tree_write_json(const struct profile *profile, FILE *stream)
 {
-	json_t *list = json_array();
+	fputc('[', stream);
 	FOR_EACH(node, profile->tree) {
-		json_t *events = json_object();
-		for (size_t i = 0; i < arrlenu(profile->events); i++)
-			json_set_named(events, profile->events[i].key,
-				       json_pack("{soso}", "total", json_from_number(node->totals[i]), "self",
-						 json_from_number(node->selves[i])));
-		json_array_append_new(list, json_pack("{sosososo}", "region", json_from_text(node->region), "parent",
-						      json_from_number(node->parent), "calls",
-						      json_from_number(node->calls), "events", events));
+		json_print_text(node == profile->tree ? "{\"region\": " : ", {\"region\": ", node->region, stream);
+		json_print_number(", \"parent\": ", node->parent, stream);
+		json_print_number(", \"calls\": ", node->calls, stream);
+		fputs(", \"events\": {", stream);
+		for (size_t i = 0; i < arrlenu(profile->events); i++) {
+			json_print_text(i ? ", " : "", profile->events[i].key, stream);
+			json_print_number(": {\"total\": ", node->totals[i], stream);
+			json_print_number(", \"self\": ", node->selves[i], stream);
+			fputc('}', stream);
+		}
+		fputs("}}", stream);
 	}
-	return list;
+	fputc(']', stream);
 }
 
 struct error *tree_read(struct profile *profile, const json_t *list)

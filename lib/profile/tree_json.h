@@ -5,6 +5,6 @@
 
 #include <jansson.h>
 
-json_t *tree_to_json(const struct profile *profile);
+void tree_write_json(const struct profile *profile, FILE *stream);
 // After the profile's events. `list` may be NULL.
 MUST_CHECK struct error *tree_read(struct profile *profile, const json_t *list);

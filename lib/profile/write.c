@@ -66,10 +66,14 @@ void profile_write_json(const struct profile *profile, region_extender extend, F
 	json_object_set_new(head, "files", JSON_LIST(profile->files, file_fields));
 	json_object_set_new(head, "events", JSON_LIST(profile->events, event_fields));
 	json_object_set_new(head, "metrics", JSON_LIST(profile->metrics, metric_fields));
-	json_object_set_new(head, "tree", tree_to_json(profile));
+
 	if (profile->samples)
 		json_object_set_new(head, "samples", samples_to_json(profile->samples));
 	json_write_head(head, stream);
+	fputs(" \"tree\": ", stream);
+	tree_write_json(profile, stream);
+	fputs(",\n", stream);
+	json_begin_regions(stream);
 	FOR_EACH(region, profile->regions) {
 		json_t *object = json_from_region(profile, region);
 		if (extend)

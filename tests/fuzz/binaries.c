@@ -61,11 +61,9 @@ static void resolve(struct binary *bin)
 			refused(region_set_explain(set, request));
 	for (ptrdiff_t i = 0; i < hmlen(plan->sites); i++)
 		arrput(sites, plan->sites[i].key);
-	struct window_plan windows;
-	window_plan_init(&windows, plan->maps,
-			 &(struct window_request){ .sites = sites, .site_count = arrlenu(sites) });
-	REQUIRE(arrlen(windows.insns) + arrlen(windows.refusals) >= arrlen(sites));
-	window_plan_release(&windows);
+	const struct window_plan *windows = window_cache_plan(
+		plan->windows, &(struct window_request){ .sites = sites, .site_count = arrlenu(sites) });
+	REQUIRE(arrlen(windows->insns) + arrlen(windows->refusals) >= arrlen(sites));
 }
 
 void fuzz_elf(const uint8_t *data, size_t size)

@@ -354,7 +354,8 @@ void runtime_other(struct runtime_block *block, const struct runtime_site *site)
 		return;
 	}
 	pass_time(block, fine, site);
-	apply(block, site, sp + offset, (frame ? frame : sp + 1) + offset, return_address);
+	if (site->is_site || !account_resume(&block->account, sp + offset, site->address))
+		apply(block, site, sp + offset, (frame ? frame : sp + 1) + offset, return_address);
 	finish(block);
 }
 

@@ -163,6 +163,7 @@ static void write_comparison(const struct report *report, FILE *stream)
 				      "confidence", FAMILY_CONFIDENCE, "tests", (json_int_t)comparison->family,
 				      "warnings", warnings, "gates", json_from_gates(report->gates));
 	json_write_head(head, stream);
+	json_begin_regions(stream);
 	FOR_EACH(pair, comparison->pairs)
 		write_pair(pair, pair == comparison->pairs, stream);
 	json_write_end(stream);
