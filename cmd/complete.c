@@ -70,7 +70,7 @@ static char *program_path(const struct line *line)
 	const char *home = getenv("HOME");
 	char *path = NULL;
 	if (!line->program)
-		return line->pid ? text_format("/proc/%s/exe", line->pid) : NULL;
+		return line->pid ? text_format("/proc/%.*s/exe", (int)strcspn(line->pid, ", "), line->pid) : NULL;
 	if (home && text_starts(line->program, "~/"))
 		return text_format("%s%s", home, line->program + 1);
 	if (line->command == COMMAND_FUNCTIONS && access(line->program, F_OK) == 0)

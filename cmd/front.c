@@ -1,5 +1,6 @@
 #include "front.h"
 
+#include "base/containers.h"
 #include "base/file.h"
 #include "base/memory.h"
 
@@ -60,12 +61,15 @@ static __attribute__((noreturn)) void relay(pid_t tracer, const sigset_t *signal
 	}
 }
 
-struct error *front_fork_tracer(pid_t target)
+struct error *front_fork_tracer(const pid_t *targets)
 {
 	static const int relayed[] = { SIGINT,	SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
 				       SIGTSTP, SIGTTIN, SIGTTOU, SIGALRM, SIGCHLD };
 	sigset_t signals, former;
-	if (front || only_we_may_trace(target))
+	FOR_EACH(target, targets)
+		if (only_we_may_trace(*target))
+			return NULL;
+	if (front)
 		return NULL;
 	had_terminal = tcgetpgrp(STDERR_FILENO) > 0;
 	sigemptyset(&signals);

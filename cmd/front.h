@@ -8,6 +8,6 @@
 #include <sys/types.h>
 
 // Returns in the child; the front ends as the child does. A second call does nothing. SIGINT must be caught already.
-MUST_CHECK struct error *front_fork_tracer(pid_t target);
+MUST_CHECK struct error *front_fork_tracer(const pid_t *targets); // An array.
 // Whether the job that the user started is in the foreground of the terminal on stderr.
 bool front_is_in_foreground(void);

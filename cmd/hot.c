@@ -27,7 +27,7 @@ static struct error *check_format(const struct format *format)
 static struct error *check_options(const struct options *options)
 {
 	TRY(check_target(options, "perforate hot ./prog"));
-	if (options->measured_count && options->measure.pid && !(options->measure.duration > 0))
+	if (options->measured_count && options->measure.pids && !(options->measure.duration > 0))
 		return error_hint(error_new("--measure needs the process to outlast the sampling"),
 				  "add --duration, for which it is sampled and then measured");
 	if (options->measured_count)
@@ -60,7 +60,7 @@ static char **hottest_specs(const struct samples *samples, uint64_t count)
 static void rewind_input(const struct options *options, off_t input_start)
 {
 	struct stat status;
-	if (options->measure.pid || options->measure.input || fstat(STDIN_FILENO, &status) != 0)
+	if (options->measure.pids || options->measure.input || fstat(STDIN_FILENO, &status) != 0)
 		return;
 	if (S_ISREG(status.st_mode))
 		lseek(STDIN_FILENO, input_start, SEEK_SET);
@@ -83,7 +83,7 @@ static struct error *measure_hottest(struct runs *runs, struct profile **result,
 	if (!count)
 		return error_hint(error_new("there is no function to measure, as none was sampled"),
 				  "give the program more work, or raise --frequency");
-	say_notice("%s, to measure the hottest %zu", options->measure.pid ? "attaching again" : "running it again",
+	say_notice("%s, to measure the hottest %zu", options->measure.pids ? "attaching again" : "running it again",
 		   count);
 	TRY(run_series(&runs->measured, options, status));
 	*result = series_result(&runs->measured, 0);

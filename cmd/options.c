@@ -80,11 +80,19 @@ static struct error *read_timeline_limit(struct options *options, char *value)
 	return read_number(value, 1, INT32_MAX, &options->timeline_limit);
 }
 
+// A list as pidof, pgrep or a person writes it.
 static struct error *read_pid(struct options *options, char *value)
 {
-	uint64_t pid = 0;
-	TRY(read_number(value, 1, INT32_MAX, &pid));
-	options->measure.pid = (pid_t)pid;
+	static const char separators[] = ", \t\r\n";
+	if (!value[strspn(value, separators)])
+		return error_hint(error_new("no process id is given"),
+				  "if it comes from pidof or pgrep, that found none");
+	for (const char *at = value; *(at += strspn(at, separators)); at += strcspn(at, separators)) {
+		SCOPED(free) char *word = text_copy_part(at, strcspn(at, separators));
+		uint64_t pid = 0;
+		TRY(read_number(word, 1, INT32_MAX, &pid));
+		arrput(options->measure.pids, (pid_t)pid);
+	}
 	return NULL;
 }
 
@@ -241,7 +249,9 @@ static const struct option_facts {
 	{ "timeline", 0, "FILE", COMMAND_RUN, STORE(timeline), "save every call, for Perfetto" },
 	{ "timeline-limit", 0, "MB", COMMAND_RUN, READ(read_timeline_limit),
 	  "the most that it may take; 256 by default" },
-	{ "pid", 'p', "PID", COMMAND_RUN | COMMAND_HOT, READ(read_pid), "measure a running process" },
+	{ "pid", 'p', "PID", COMMAND_RUN | COMMAND_HOT, READ(read_pid), "measure running processes; takes a list" },
+	{ "children", 0, NULL, COMMAND_RUN | COMMAND_HOT, STORE(measure.with_children),
+	  "with -p, also the descendants that exist already" },
 	{ "duration", 0, "TIME", COMMAND_RUN | COMMAND_HOT, READ(read_duration), "let it go after this long" },
 	{ "repeat", 'n', "N", MEASURING, READ(read_repeat), "run N times, and give medians" },
 	{ "warmup", 0, "N", MEASURING, READ(read_warm_up), "first run N times unrecorded" },
@@ -420,6 +430,7 @@ struct error *options_parse(enum command command, int argc, char **argv, struct 
 void options_release(struct options *options)
 {
 	arrfree(options->measure.specs);
+	arrfree(options->measure.pids);
 	arrfree(options->counting.events);
 	arrfree(options->counting.metrics);
 	arrfree(options->outputs);

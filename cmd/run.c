@@ -18,15 +18,19 @@ struct error *check_target(const struct options *options, const char *example)
 	const struct measure_options *measure = &options->measure;
 	bool shapes_runs = options->repeat > 1 || options->warm_up || options->counting.has_passes ||
 			   options->prepare || measure->input || options->counting.cpus || measure->fixed_addresses;
-	if (measure->pid && options->operand_count)
+	if (measure->pids && options->operand_count)
 		return error_hint(error_new("both a process (-p) and a program (%s) were given", *options->operands),
 				  "give one of them");
-	if (!measure->pid && !options->operand_count && (!options->dry_run || measure->specs))
+	if (!measure->pids && !options->operand_count && (!options->dry_run || measure->specs))
 		return error_hint(error_new("no program was given"), "write it after the options, as in: %s", example);
-	if (measure->pid && shapes_runs)
+	if (measure->pids && shapes_runs)
 		return error_hint(error_new("a running process cannot be started again or differently"),
 				  "with -p, leave out -n, --warmup, --passes, --prepare, --input, --cpu and --no-aslr");
-	if (measure->duration > 0 && !measure->pid)
+	if (measure->with_children && !measure->pids)
+		return error_hint(
+			error_new("--children is for a running process"),
+			"use it with -p PID; the children of a program that perforate starts are always measured");
+	if (measure->duration > 0 && !measure->pids)
 		return error_hint(error_new("--duration is for a running process"),
 				  "use it with -p PID, or start perforate with `timeout`");
 	return NULL;
@@ -48,9 +52,9 @@ static struct error *check_options(const struct options *options)
 static struct error *dry_run(struct series *series)
 {
 	struct measurement measurement;
-	if (series->options->measure.pid) {
+	if (series->options->measure.pids) {
 		interrupts_defer(true);
-		TRY(front_fork_tracer(series->options->measure.pid));
+		TRY(front_fork_tracer(series->options->measure.pids));
 	}
 	if (series->side_count) {
 		TRY(measurer_run(series->sides->measurer, (struct run_request){ .dry = true }, &measurement));
@@ -97,7 +101,7 @@ static struct error *measure(struct series *series, const struct options *option
 	SCOPED(output_close) struct output *timeline = NULL;
 	SCOPED(output_close) struct output *rows = NULL;
 	TRY(series_init(series, options));
-	if (options->operand_count || options->measure.pid)
+	if (options->operand_count || options->measure.pids)
 		TRY(series_add_side(series, options->operand_count ? options->operands : NULL));
 	if (options->dry_run)
 		return dry_run(series);

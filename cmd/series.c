@@ -266,9 +266,9 @@ struct error *series_run(struct series *series, int *status)
 					      series->side_count,
 				     .began = clock_now() };
 	struct error *err = NULL;
-	interrupts_defer(options->measure.pid);
-	if (options->measure.pid)
-		TRY(front_fork_tracer(options->measure.pid));
+	interrupts_defer(options->measure.pids);
+	if (options->measure.pids)
+		TRY(front_fork_tracer(options->measure.pids));
 	progress.input_start = check_input(series, progress.total);
 	for (uint64_t round = 0; round < options->warm_up + options->repeat && !err && !progress.over; round++)
 		for (size_t i = 0; i < series->side_count && !err && !progress.over; i++)

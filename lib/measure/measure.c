@@ -12,6 +12,7 @@
 #include "measure/privileges.h"
 #include "measure/program.h"
 #include "measure/results.h"
+#include "measure/targets.h"
 #include "patch/engine.h"
 #include "probe/guide.h"
 #include "region/explain.h"
@@ -30,6 +31,7 @@ struct run {
 	struct measurer *measurer;
 	struct run_request request;
 	struct tracer *tracer;
+	struct targets targets;
 	struct prober *prober;
 	struct account *account;
 	struct block_counts *block_counts;
@@ -109,17 +111,23 @@ struct error *measurer_explain(struct measurer *measurer, size_t request)
 	return region_set_explain(measurer->regions, &measurer->regions->requests[request]);
 }
 
+static void check_names(struct run *run)
+{
+	if (!run->failure && !run->measurer->names_checked)
+		run->failure = measurer_check_names(run->measurer);
+	run->measurer->names_checked = true;
+}
+
 static void on_started(void *context)
 {
 	struct run *run = context;
-	const struct measure_listener *listener = &run->measurer->options.listener;
-	if (!run->measurer->path && !run->request.dry)
-		run->failure = prober_check_attach(run->tracer);
-	if (!run->failure && !run->measurer->names_checked)
-		run->failure = measurer_check_names(run->measurer);
-	run->measurer->names_checked = run->has_started = true;
-	if (!run->failure && listener->on_start)
-		listener->on_start(listener->context);
+	const struct measure_options *options = &run->measurer->options;
+	run->has_started = true;
+	// Among several processes, a name may be in any.
+	if (run->measurer->path || run->targets.is_complete || (run->targets.named == 1 && !options->with_children))
+		check_names(run);
+	if (!run->failure && options->listener.on_start)
+		options->listener.on_start(options->listener.context);
 	if ((run->failure || run->request.dry) && run->measurer->path)
 		kill(tracer_root(run->tracer), SIGKILL);
 }
@@ -162,7 +170,7 @@ static struct error *start(struct run *run)
 {
 	const struct measure_options *options = &run->measurer->options;
 	if (!options->command)
-		return tracer_attach(options->pid, &run->tracer);
+		return targets_begin(&run->targets, options, &run->tracer);
 	SCOPED(descriptor_close) int input = options->input ? open(options->input, O_RDONLY | O_CLOEXEC) : -1;
 	if (options->input && input < 0)
 		return error_hint(error_from_errno(errno, "cannot read %s", options->input),
@@ -173,14 +181,6 @@ static struct error *start(struct run *run)
 				 .cpus = options->cpus,
 				 .fixed_addresses = options->fixed_addresses };
 	return tracer_launch(&launch, &run->tracer);
-}
-
-static bool root_has_tasks(const struct tracer *tracer)
-{
-	for (size_t i = 0; i < tracer_task_count(tracer); i++)
-		if (tracer_task_at(tracer, i)->pid == tracer_root(tracer))
-			return true;
-	return false;
 }
 
 static void report_progress(struct run *run, uint64_t now)
@@ -205,6 +205,20 @@ static void end_progress(const struct run *run)
 		listener->on_progress(listener->context, NULL);
 }
 
+static void attach_further(struct run *run)
+{
+	if (run->request.dry)
+		error_free(prober_take_refusal(run->prober));
+	run->failure = targets_advance(&run->targets, run->measurer, run->prober, run->tracer);
+	if (run->failure || !run->targets.is_complete)
+		return;
+	if (run->has_started)
+		check_names(run);
+	// The processes have stood still while their probes were planted, which may take longer than the duration.
+	if (run->measurer->options.duration > 0)
+		interrupts_end_after(run->measurer->options.duration);
+}
+
 static void handle(struct run *run, const struct stop *stop)
 {
 	bool attached = !run->measurer->path, in_root = stop->task && stop->task->pid == tracer_root(run->tracer);
@@ -213,12 +227,10 @@ static void handle(struct run *run, const struct stop *stop)
 	SCOPED(free) char *loss = stop->kind == STOP_EXEC && stop->task ? privileges_lost(stop->task->tid) : NULL;
 	if (loss)
 		measurer_problem(run->measurer, loss);
-	bool had_started = run->has_started;
 	if (stop->task)
 		prober_handle(run->prober, stop);
-	// The process has stood still while its probes were planted, which may take longer than the duration.
-	if (run->has_started && !had_started && run->measurer->options.duration > 0)
-		interrupts_end_after(run->measurer->options.duration);
+	if (attached && !run->targets.is_complete && !run->failure && !run->released_at)
+		attach_further(run);
 	if (stop->kind == STOP_WOKEN)
 		prober_tick(run->prober, run->tracer);
 	if (!run->is_ticking &&
@@ -228,8 +240,8 @@ static void handle(struct run *run, const struct stop *stop)
 		run->ended = true;
 		run->status = stop->status;
 	}
-	if (attached && in_root && (stop->kind == STOP_EXITING || stop->kind == STOP_GONE))
-		run->ended |= !root_has_tasks(run->tracer);
+	if (attached && (stop->kind == STOP_EXITING || stop->kind == STOP_GONE) && !run->released_at)
+		run->ended |= targets_have_ended(&run->targets, run->tracer);
 	report_progress(run, stop->time);
 	if (!attached && in_root && stop->kind == STOP_GROUP) {
 		end_progress(run);
@@ -238,7 +250,8 @@ static void handle(struct run *run, const struct stop *stop)
 	if (!attached && !run->ended)
 		interrupts_forward(tracer_root(run->tracer));
 	bool done = run->ended || (attached && (run->failure || run->request.dry || interrupts_want_end()));
-	if (done && !run->released_at && (run->ended || run->measurer->names_checked || interrupts_ending_signal())) {
+	if (done && !run->released_at &&
+	    (run->ended || run->failure || run->measurer->names_checked || interrupts_ending_signal())) {
 		if (run->ended && tracer_task_count(run->tracer))
 			measurer_problem(run->measurer,
 					 "children outlived the program, and were measured only until it ended");
@@ -381,7 +394,11 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 	TRY(check_descriptors());
 	TRY(sampler_for(&run, &sampler));
 	run.sampler = sampler;
-	TRY(start(&run));
+	struct error *err = start(&run);
+	if (err) {
+		targets_release(&run.targets);
+		return err;
+	}
 	interrupts_begin();
 	struct account *account = run.account = account_for(&run);
 	run.block_counts = block_counts_create();
@@ -405,6 +422,7 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 	free(run.is_clock);
 	free(run.is_uncounted);
 	tracer_destroy(run.tracer);
+	targets_release(&run.targets);
 	if (!run.failure)
 		*out = (struct measurement){ TAKE(profile), status, interruption };
 	return run.failure;

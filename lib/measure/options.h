@@ -32,9 +32,10 @@ struct measure_listener {
 // All of it is borrowed.
 struct measure_options {
 	char *const *command; // Ends with NULL. NULL to attach.
-	pid_t pid;
-	double duration; // Of an attach, in seconds; 0 for no limit.
-	char **specs;	 // array
+	pid_t *pids;	      // array
+	bool with_children;   // The descendants that those have already are attached to as well.
+	double duration;      // Of an attach, in seconds; 0 for no limit.
+	char **specs;	      // array
 	const char *delimiter;
 	bool exclude_clones, ignore_missing;
 	bool may_lack_regions; // As one of two builds may.

@@ -23,6 +23,7 @@
 struct prober {
 	struct tracee tracee;
 	struct stop *gathered; // array: the first stops of a process that is being attached to
+	struct error *refusal; // Of the latest, or NULL.
 };
 
 struct prober *prober_create(const struct tracee_options *options)
@@ -39,6 +40,7 @@ void prober_destroy(struct prober *prober)
 		return;
 	tracee_release(&prober->tracee);
 	arrfree(prober->gathered);
+	error_free(prober->refusal);
 	free(prober);
 }
 
@@ -226,10 +228,35 @@ static struct thread *adopt_attached(struct tracee *tracee, const struct stop *s
 	tracee->attaching = space_create(tracee);
 	tracee->was_attached = true;
 	struct thread *first = thread_begin(stopped, tracee->attaching, NULL);
-	for (size_t i = 0; i < tracer_task_count(stopped->tracer); i++)
-		if (tracer_task_at(stopped->tracer, i) != stopped && tracer_task_at(stopped->tracer, i) != stop->child)
-			thread_begin(tracer_task_at(stopped->tracer, i), tracee->attaching, first->process);
+	for (size_t i = 0; i < tracer_task_count(stopped->tracer); i++) {
+		struct task *task = tracer_task_at(stopped->tracer, i);
+		if (!task->data && task != stop->child)
+			thread_begin(task, tracee->attaching, first->process);
+	}
 	return first;
+}
+
+// Those of a process that has been seized, and has yet to stop.
+static size_t count_unknown_tasks(const struct tracer *tracer)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < tracer_task_count(tracer); i++)
+		count += !tracer_task_at(tracer, i)->data;
+	return count;
+}
+
+static struct error *check_injection(const struct address_space *space)
+{
+	if (!space->probed || space->arenas)
+		return NULL;
+	FOR_EACH(each, space->threads)
+		if (!thread_may_inject(*each))
+			return error_hint(
+				error_new("cannot measure process %d: its seccomp filter might kill it for the "
+					  "system calls that probes need",
+					  (*each)->task->pid),
+				"start the program under perforate, or attach as root from outside any container");
+	return NULL;
 }
 
 // No trap is planted until every thread has stopped once, and so has shown its signal mask.
@@ -246,6 +273,8 @@ static void finish_attaching(struct prober *prober)
 		arch_restart_interrupted_syscall(task_change_regs(loader->task));
 	space->is_halted = true;
 	load_or_release(loader, true);
+	error_free(prober->refusal);
+	prober->refusal = check_injection(space);
 	FOR_EACH(stop, gathered)
 		ENGINE_TELL(tracee, attached, stop->task->data);
 	ENGINE_TELL(tracee, sites_planted, loader);
@@ -313,7 +342,7 @@ void prober_handle(struct prober *prober, const struct stop *stop)
 {
 	struct tracee *tracee = &prober->tracee;
 	struct task *task = stop->task;
-	if (!task->data && stop->kind == STOP_EXEC && tracer_task_count(task->tracer) == 1) {
+	if (!task->data && stop->kind == STOP_EXEC && count_unknown_tasks(task->tracer) == 1) {
 		handle_exec(tracee, task);
 		return;
 	}
@@ -353,19 +382,25 @@ void prober_tick(struct prober *prober, struct tracer *tracer)
 	}
 }
 
-struct error *prober_check_attach(struct tracer *tracer)
+bool prober_is_attaching(const struct prober *prober, const struct tracer *tracer)
 {
-	struct thread *thread = tracer_task_at(tracer, 0)->data;
-	if (!thread || !thread->space->probed || thread->space->arenas)
-		return NULL;
-	FOR_EACH(each, thread->space->threads)
-		if (!thread_may_inject(*each))
-			return error_hint(
-				error_new("cannot measure process %d: its seccomp filter might kill it for the "
-					  "system calls that probes need",
-					  tracer_root(tracer)),
-				"start the program under perforate, or attach as root from outside any container");
-	return NULL;
+	return prober->tracee.attaching || count_unknown_tasks(tracer);
+}
+
+struct error *prober_take_refusal(struct prober *prober)
+{
+	return TAKE(prober->refusal);
+}
+
+void prober_abandon(struct prober *prober, struct tracer *tracer, pid_t pid, const char *problem)
+{
+	prober->tracee.left_process = true;
+	tracee_problem(&prober->tracee, "%s", problem);
+	for (size_t i = 0; i < tracer_task_count(tracer); i++) {
+		const struct thread *thread = tracer_task_at(tracer, i)->data;
+		if (thread && thread->task->pid == pid)
+			space_release(thread->space, NULL);
+	}
 }
 
 void prober_release(struct prober *prober, struct tracer *tracer)

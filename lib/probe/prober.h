@@ -13,8 +13,12 @@ void prober_handle(struct prober *prober, const struct stop *stop);
 // Once it wants them, it must have a tick every few tens of milliseconds in which nothing stops.
 bool prober_wants_ticks(const struct prober *prober);
 void prober_tick(struct prober *prober, struct tracer *tracer);
-// While the threads of a process that was attached to are at their first stops: fails if it can have no probes.
-MUST_CHECK struct error *prober_check_attach(struct tracer *tracer);
+// Until a process that has been seized has its probes. There may be only one such at a time.
+bool prober_is_attaching(const struct prober *prober, const struct tracer *tracer);
+// Afterwards: why it could have none, or NULL.
+MUST_CHECK struct error *prober_take_refusal(struct prober *prober);
+// Lets one process go if it is traced, and has the figures marked.
+void prober_abandon(struct prober *prober, struct tracer *tracer, pid_t pid, const char *problem);
 // Takes every probe out. Each task is let go at one of its next stops.
 void prober_release(struct prober *prober, struct tracer *tracer);
 // Gives up waiting for blocked writes to end, which cuts them short.

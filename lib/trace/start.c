@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "trace/processes.h"
 #include "trace/wait.h"
 
 #include <dirent.h>
@@ -11,18 +12,11 @@
 
 enum { EXEC_FAILED_STATUS = 127 };
 
-static long status_number(pid_t tid, const char *name)
-{
-	SCOPED(free) char *status = file_read_setting("/proc/%d/status", tid);
-	SCOPED(free) char *text = status ? file_field(status, name) : NULL;
-	return text ? strtol(text, NULL, 10) : -1;
-}
-
 static struct error *explain_refusal(pid_t pid, int errnum, bool attaching)
 {
 	struct error *err = attaching ? error_from_errno(errnum, "cannot attach to process %d", pid)
 				      : error_from_errno(errnum, "cannot trace the program: ptrace was refused");
-	long yama = 0, tracer = status_number(pid, "TracerPid"), owner = status_number(pid, "Uid");
+	long yama = 0, tracer = process_status_number(pid, "TracerPid"), owner = process_status_number(pid, "Uid");
 	file_read_number("/proc/sys/kernel/yama/ptrace_scope", &yama);
 	if (errnum == ESRCH || owner < 0)
 		return error_hint(err, "check the process id with ps");
@@ -35,7 +29,7 @@ static struct error *explain_refusal(pid_t pid, int errnum, bool attaching)
 	if (yama == 2 || (yama == 1 && attaching))
 		return error_hint(err, "Yama forbids it; run as root, or: sudo sysctl kernel.yama.ptrace_scope=%d",
 				  !attaching);
-	if (status_number(getpid(), "Seccomp") > 0)
+	if (process_status_number(getpid(), "Seccomp") > 0)
 		return error_hint(err, "a seccomp filter may forbid it; start the container with --cap-add SYS_PTRACE");
 	return error_hint(err,
 			  "set-uid and undumpable programs, and kernel threads, cannot be traced without privileges");
@@ -141,9 +135,9 @@ struct error *tracer_launch(const struct launch *launch, struct tracer **out)
 }
 
 // Returns how many it seized. A thread that a seized one has just made is refused, and reported by its parent.
-static size_t seize_threads(struct tracer *tracer, int *errnum)
+static size_t seize_threads(struct tracer *tracer, pid_t pid, struct space **space, int *errnum)
 {
-	SCOPED(free) char *path = text_format("/proc/%d/task", tracer->root);
+	SCOPED(free) char *path = text_format("/proc/%d/task", pid);
 	DIR *folder = opendir(path);
 	size_t seized = 0;
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -154,8 +148,9 @@ static size_t seize_threads(struct tracer *tracer, int *errnum)
 			*errnum = errno;
 			continue;
 		}
-		task_interrupt(tracer_add_task(tracer, tid, tracer->root,
-					       hmlen(tracer->tasks) ? tracer->tasks[0].value->space : NULL));
+		struct task *task = tracer_add_task(tracer, tid, pid, *space);
+		*space = task->space;
+		task_interrupt(task);
 		seized++;
 	}
 	if (folder)
@@ -164,14 +159,14 @@ static size_t seize_threads(struct tracer *tracer, int *errnum)
 }
 
 // Such a thread cannot be seized, and would be killed by the first breakpoint that it met.
-static pid_t thread_with_other_tracer(const struct tracer *tracer)
+static pid_t thread_with_other_tracer(pid_t pid)
 {
-	SCOPED(free) char *path = text_format("/proc/%d/task", tracer->root);
+	SCOPED(free) char *path = text_format("/proc/%d/task", pid);
 	DIR *folder = opendir(path);
 	pid_t found = 0;
 	for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
 		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-		long other = tid > 0 ? status_number(tid, "TracerPid") : 0;
+		long other = tid > 0 ? process_status_number(tid, "TracerPid") : 0;
 		found = other > 0 && other != getpid() ? tid : 0;
 	}
 	if (folder)
@@ -179,19 +174,28 @@ static pid_t thread_with_other_tracer(const struct tracer *tracer)
 	return found;
 }
 
-struct error *tracer_attach(pid_t pid, struct tracer **out)
+struct error *tracer_find_process(pid_t id, pid_t *out)
 {
-	long leader = status_number(pid, "Tgid");
-	int errnum = leader > 0 ? 0 : ESRCH;
-	SCOPED(tracer_destroy) struct tracer *tracer = NEW(struct tracer);
-	*tracer = (struct tracer){ .root = leader > 0 ? (pid_t)leader : pid, .options = COMMON_OPTIONS };
-	pid_t taken = thread_with_other_tracer(tracer);
+	long leader = process_status_number(id, "Tgid");
+	*out = (pid_t)leader;
+	return leader > 0 ? NULL : explain_refusal(id, ESRCH, true);
+}
+
+struct tracer *tracer_for_attaching(void)
+{
+	struct tracer *tracer = NEW(struct tracer);
+	tracer->options = COMMON_OPTIONS;
+	return tracer;
+}
+
+struct error *tracer_attach(struct tracer *tracer, pid_t pid)
+{
+	struct space *space = NULL;
+	int errnum = 0;
+	pid_t taken = thread_with_other_tracer(pid);
 	if (taken)
 		return explain_refusal(taken, EPERM, true);
-	while (seize_threads(tracer, &errnum))
+	while (seize_threads(tracer, pid, &space, &errnum))
 		continue;
-	if (!hmlen(tracer->tasks))
-		return explain_refusal(pid, errnum ? errnum : ESRCH, true);
-	*out = TAKE(tracer);
-	return NULL;
+	return space ? NULL : explain_refusal(pid, errnum ? errnum : ESRCH, true);
 }

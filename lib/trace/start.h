@@ -18,5 +18,9 @@ bool tracer_can_fix_addresses(void);
 
 // The first stop will be the program's STOP_EXEC.
 MUST_CHECK struct error *tracer_launch(const struct launch *launch, struct tracer **out);
+
+// The process that a thread belongs to.
+MUST_CHECK struct error *tracer_find_process(pid_t id, pid_t *out);
+struct tracer *tracer_for_attaching(void); // It has no root.
 // Each thread will report STOP_STARTED, or STOP_GROUP if the process is stopped.
-MUST_CHECK struct error *tracer_attach(pid_t pid, struct tracer **out);
+MUST_CHECK struct error *tracer_attach(struct tracer *tracer, pid_t pid);
