@@ -21,5 +21,5 @@ $(BUILD)/step_counter: $(BUILD)/tests/support/step_counter.o
 test-programs: $(BUILD)/perforate $(BUILD)/perforate-simulated $(TEST_PROGRAMS_$(ARCH)) $(UNIT_TESTS)
 
 $(BUILD)/tests/unit/x86_64/tables_test: LIBRARIES += -lZydis
-$(BUILD)/tests/unit/liveness_test: LIBRARIES += \
+$(BUILD)/tests/unit/counters_test $(BUILD)/tests/unit/liveness_test: LIBRARIES += \
 	$(patsubst %,-Wl$(COMMA)--wrap=kernel_%,open_event enable_group read_group close_event)

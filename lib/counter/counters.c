@@ -10,8 +10,9 @@ enum { ENABLED_WORD = 1, RUNNING_WORD, FIRST_VALUE_WORD, MAX_GROUP_WORDS = 256 }
 // A hybrid CPU has one of these for each kind of core.
 struct open_group {
 	const struct counter_group *group;
-	int *fds;	// array; the leader's comes first
-	size_t *events; // array: those that opened
+	int *fds;	 // array; the leader's comes first
+	size_t *events;	 // array: those that opened
+	uint64_t *words; // The latest that could be read.
 	size_t kind;
 	bool adds; // To the one before it.
 };
@@ -26,6 +27,7 @@ static void close_group(struct open_group *open)
 		kernel_close_event(*fd);
 	arrfree(open->fds);
 	arrfree(open->events);
+	free(open->words);
 }
 
 struct opening {
@@ -73,6 +75,7 @@ static void add_group(struct counters *counters, const struct opening *opening, 
 				   .kind = kind,
 				   .adds = counters->groups && arrlast(counters->groups).group == group };
 	open_group(opening, &open, group->on_core ? &opening->list->cores.each[kind] : NULL);
+	open.words = allocate(FIRST_VALUE_WORD + arrlenu(open.events), sizeof *open.words);
 	arrput(counters->groups, open);
 }
 
@@ -109,23 +112,33 @@ void counters_close(struct counters *counters)
 	free(counters);
 }
 
-void counters_read(const struct counters *counters, uint64_t *values)
+static bool read_group(const struct open_group *open)
 {
 	uint64_t words[MAX_GROUP_WORDS];
+	size_t count = FIRST_VALUE_WORD + arrlenu(open->events);
+	if (!open->fds || kernel_read_group(open->fds[0], words, COUNT_OF(words)) != count)
+		return false;
+	memcpy(open->words, words, count * sizeof *words);
+	return true;
+}
+
+void counters_read(const struct counters *counters, uint64_t *values)
+{
+	uint64_t enabled = 0;
+	// A pinned group that has once found no room stays off, and cannot be read. Another tells how long for.
+	for (size_t i = arrlenu(counters->groups); i--;) {
+		const struct open_group *open = &counters->groups[i];
+		if (read_group(open) && open->group->on_core)
+			enabled = open->words[ENABLED_WORD];
+		else if (open->fds && open->group->is_pinned)
+			open->words[ENABLED_WORD] = GREATER(open->words[ENABLED_WORD] + 1, enabled);
+	}
 	FOR_EACH(open, counters->groups) {
-		size_t count = arrlenu(open->events);
-		if (!count)
-			continue;
-		if (kernel_read_group(open->fds[0], words, COUNT_OF(words)) != FIRST_VALUE_WORD + count) {
-			// A pinned group that has once found no room stays off. Its times must show that.
-			if (open->group->is_pinned && !open->adds)
-				values[open->group->times]++;
-			continue;
-		}
-		for (size_t i = 0; i < count; i++)
+		const uint64_t *words = open->words;
+		for (size_t i = 0; i < arrlenu(open->events); i++)
 			values[open->events[i]] =
 				(open->adds ? values[open->events[i]] : 0) + words[FIRST_VALUE_WORD + i];
-		if (!open->group->on_core)
+		if (!open->fds || !open->group->on_core)
 			continue;
 		// Each kind of core is enabled all the time, and runs while the thread is on it.
 		uint64_t *times = values + open->group->times;
