@@ -95,6 +95,27 @@ static void crowd(void)
 	printf("%ld\n", calls);
 }
 
+// Two crowds, one after the other. It prints how much memory the kernel then takes it to have pinned.
+static void waves(void)
+{
+	long count = amount();
+	pthread_t threads[count];
+	char line[256];
+	pthread_barrier_init(&together, NULL, (unsigned)count);
+	for (int wave = 0; wave < 2; wave++) {
+		for (long i = 0; i < count; i++)
+			threads[i] = start(work_and_meet);
+		for (long i = 0; i < count; i++)
+			pthread_join(threads[i], NULL);
+	}
+	FILE *status = fopen("/proc/self/status", "r");
+	CHECK(status);
+	while (fgets(line, sizeof line, status))
+		if (!strncmp(line, "VmPin:", strlen("VmPin:")))
+			printf("%llu\n", strtoull(line + strlen("VmPin:"), NULL, 10));
+	fclose(status);
+}
+
 // All children are alive at once.
 static void brood(void)
 {
@@ -212,4 +233,4 @@ static void churn(void)
 }
 
 MODES({ "crowd", crowd }, { "brood", brood }, { "relay", relay }, { "storm", storm }, { "deep", deep },
-      { "calls", many_calls }, { "churn", churn })
+      { "calls", many_calls }, { "churn", churn }, { "waves", waves })

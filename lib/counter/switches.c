@@ -9,6 +9,7 @@
 struct switch_ring {
 	const struct perf_event_mmap_page *page;
 	size_t page_size;
+	unsigned holders;
 };
 
 struct switch_ring *switch_ring_map(int fd, int *errnum)
@@ -21,7 +22,7 @@ struct switch_ring *switch_ring_map(int fd, int *errnum)
 		return NULL;
 	}
 	struct switch_ring *ring = NEW(struct switch_ring);
-	*ring = (struct switch_ring){ mapping, page_size };
+	*ring = (struct switch_ring){ mapping, page_size, 1 };
 	return ring;
 }
 
@@ -38,10 +39,17 @@ struct switch_ring *switch_ring_open(pid_t tid, int *errnum)
 	return ring;
 }
 
+struct switch_ring *switch_ring_hold(struct switch_ring *ring)
+{
+	ring->holders++;
+	return ring;
+}
+
 void switch_ring_close(struct switch_ring *ring)
 {
-	if (ring)
-		munmap((void *)ring->page, 2 * ring->page_size);
+	if (!ring || --ring->holders)
+		return;
+	munmap((void *)ring->page, 2 * ring->page_size);
 	free(ring);
 }
 

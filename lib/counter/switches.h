@@ -32,6 +32,8 @@ struct switch_ring;
 struct switch_ring *switch_ring_open(pid_t tid, int *errnum);
 // The same for an event that is open already. The descriptor may be closed afterwards.
 struct switch_ring *switch_ring_map(int fd, int *errnum);
+// It then takes one more close to unmap it.
+struct switch_ring *switch_ring_hold(struct switch_ring *ring);
 void switch_ring_close(struct switch_ring *ring); // Accepts NULL.
 const struct perf_event_mmap_page *switch_ring_page(const struct switch_ring *ring);
 // How many records there have been. A switch makes two: out, and in.

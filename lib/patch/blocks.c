@@ -196,7 +196,7 @@ void block_recall(struct thread *thread)
 	else if (is_sound)
 		arrput(patches_of(thread->space)->spare, state->place);
 	else
-		arrfree(state->place.mapped);
+		counters_forget(&state->place);
 	if (!is_sound)
 		tracee_lose_records(tracee);
 	counters_release(state);
@@ -228,7 +228,8 @@ void blocks_unmap(struct patch_space *own, struct thread *thread)
 	FOR_EACH(place, own->spare) {
 		if (thread)
 			counters_unmap(thread, place);
-		arrfree(place->mapped);
+		else
+			counters_forget(place);
 	}
 	arrfree(own->spare);
 	segments_unmap(own, thread);

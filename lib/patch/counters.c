@@ -35,6 +35,8 @@ static int open_ring(const struct thread *thread, struct opened *opened, struct 
 	arrput(opened->pages, page);
 	opened->ring_count++;
 	*ours = switch_ring_map(fd, &errnum);
+	if (*ours)
+		arrput(state_of(thread)->place.rings, switch_ring_hold(*ours));
 	return errnum;
 }
 
@@ -217,11 +219,19 @@ void counters_release(struct patch_thread *state)
 	state->has_counters = false;
 }
 
+void counters_forget(struct block_place *place)
+{
+	FOR_EACH(ring, place->rings)
+		switch_ring_close(*ring);
+	arrfree(place->rings);
+	arrfree(place->mapped);
+}
+
 void counters_unmap(struct thread *thread, struct block_place *place)
 {
 	FOR_EACH(span, place->mapped)
 		thread_syscall(thread, SYS_munmap, (uint64_t[6]){ span->start, span->end - span->start });
-	arrfree(place->mapped);
+	counters_forget(place);
 }
 
 void counters_close_unused(struct thread *thread)

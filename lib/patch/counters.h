@@ -8,6 +8,8 @@ const char *counters_map(struct thread *thread);
 // Gives up perforate's view of them. The pages stay in the program until counters_unmap.
 void counters_release(struct patch_thread *state);
 void counters_unmap(struct thread *thread, struct block_place *place);
+// In place of that, where the program is gone or cannot be asked.
+void counters_forget(struct block_place *place);
 
 // For a thread that has yet to cross a site. It asks for them again when it does.
 void counters_close_unused(struct thread *thread);

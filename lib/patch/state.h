@@ -65,6 +65,9 @@ struct block_place {
 	struct span *mapped; // array: the pages that its latest thread left behind
 	uint8_t *calls;	     // perforate's mapping of its ring of calls.
 	size_t call_room;
+	// array: perforate's mappings of the rings among those pages. The kernel charges locked memory to the process
+	// that maps a ring first and refunds the one that unmaps it last, so perforate must be both.
+	struct switch_ring **rings;
 };
 
 struct patch_space {

@@ -71,6 +71,17 @@ need_small_disk() {
 	grep -q 'ulimit -l' errors
 }
 
+@test "the locked memory of threads that have ended goes back to the process that paid for it" {
+	need_counters
+	need_stubs
+	# Only what a user locks beyond this much is charged to a process.
+	threads=$(($(cat /proc/sys/kernel/perf_event_mlock_kb) * $(getconf _NPROCESSORS_ONLN) / 16 + 4))
+	[ $threads -le 300 ] || skip_for_machine 'with so many CPUs, it would take too many threads'
+	AMOUNT=$threads CALLS=1 run -0 perforate -q --engine=patch -e page-faults,task-clock -r work -o out.json \
+		"$(program strain)" waves
+	[ "$output" = 0 ]
+}
+
 @test "a full disk keeps the old file, and the table is shown even with -q" {
 	need_small_disk
 	run -125 on_small_disk "echo old >disk/out.json; cat /dev/zero >disk/rest 2>/dev/null
