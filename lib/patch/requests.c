@@ -112,6 +112,28 @@ void request_serve(struct thread *thread)
 	}
 }
 
+// The stop for such a fault makes the thread try again, which would never end if it has lost the right to read.
+static bool keeps_faulting(struct thread *thread)
+{
+	struct patch_thread *state = state_of(thread);
+	uint64_t crossing = READ_ONCE(block_of(thread)->account.crossings);
+	state->skipped_reads = crossing == state->skipping_crossing ? state->skipped_reads + 1 : 1;
+	state->skipping_crossing = crossing;
+	return state->skipped_reads > MAX_CORE_COUNTERS;
+}
+
+static bool give_up_reading(struct thread *thread)
+{
+	struct tracee *tracee = thread->space->tracee;
+	counters_serve_reading(thread, true); // What it has read so far is no count.
+	if (!tracee->lost_records)
+		tracee_problem(tracee,
+			       "the program may no longer read the hardware counters, so a call may be miscounted; "
+			       "try --engine=trap");
+	tracee->lost_records = true;
+	return give_up(thread, "the program may no longer read the hardware counters");
+}
+
 bool request_survive_fault(struct thread *thread)
 {
 	uint64_t offset = arch_pc(task_regs(thread->task)) - patches_of(thread->space)->runtime;
@@ -119,6 +141,8 @@ bool request_survive_fault(struct thread *thread)
 	bool is_decoded =
 		offset < runtime_size() && arch_decode(runtime_image + offset, runtime_size() - offset, 0, &insn);
 	if (is_decoded && arch_may_skip_read(&insn)) {
+		if (block_of(thread) && keeps_faulting(thread))
+			return give_up_reading(thread);
 		arch_set_pc(task_change_regs(thread->task), arch_pc(task_regs(thread->task)) + insn.size);
 		return true;
 	}

@@ -107,6 +107,7 @@ struct patch_thread {
 	unsigned hook_traps;
 	uint64_t news, calls_taken;
 	bool has_counters;
+	uint64_t skipped_reads, skipping_crossing;	// Reads of a counter that have faulted, in that crossing.
 	const struct perf_event_mmap_page *switch_page; // perforate's mappings. This one is the meter's.
 	struct switch_ring *fault_rings[MAX_FAULT_RINGS];
 	uint64_t key;			 // For the directory, from its thread pointer as last seen; or 0.

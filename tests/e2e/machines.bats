@@ -170,6 +170,20 @@ need_both_kinds_of_core() {
 	grep -E '^Cpus_allowed:[[:space:]0,]*1$' <<<"$output"
 }
 
+@test "an rdpmc that faults after a move to a smaller core is tried again" {
+	on alderlake refused=20
+	simulate_calls 20 100
+	reads direct 20
+	counts exact 2000 cache-references cache-misses
+}
+
+@test "a program that loses the right to rdpmc runs on, and its figures are marked" {
+	on icelake refused=1
+	simulate_calls 20 100
+	says 'may no longer read the hardware counters'
+	holds 'r("one_step").events["cache-misses"] | (.marks | index("partial")) and (.total | between(60 * 1500; 60 * 3000))'
+}
+
 @test "Zen 2 and 3, with the watchdog" {
 	for zen in zen2 zen3; do
 		on $zen

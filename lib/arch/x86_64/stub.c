@@ -119,10 +119,10 @@ bool arch_reads_ticks(const struct insn *insn)
 	return insn->size == 2 && insn->bytes[0] == 0x0f && insn->bytes[1] == 0x31;
 }
 
-// rdpmc works for as long as the page is mapped.
-bool arch_may_skip_read(const struct insn *insn __attribute__((unused)))
+// A thread of a hybrid CPU may be moved, after it has read the index, to a core that has fewer counters.
+bool arch_may_skip_read(const struct insn *insn)
 {
-	return false;
+	return insn->size == 2 && insn->bytes[0] == 0x0f && insn->bytes[1] == 0x33;
 }
 
 bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags)

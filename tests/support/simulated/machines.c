@@ -94,6 +94,7 @@ static struct machine describe(void)
 	it.has_slots = setting("slots", it.kinds->fixed > 3);
 	it.is_busy = setting("busy", false);
 	it.is_filtered = setting("filtered", false);
+	it.refused_reads = setting("refused", 0);
 	it.turn = 1000 * setting("turn", *it.name || it.user_access ? TURN_MICROSECONDS : 0);
 	it.kinds->general = (unsigned)setting("counters", it.kinds->general);
 	if (setting("hybrid", false)) {

@@ -8,6 +8,7 @@
 //   busy         something holds them all     amd, family=X, model=X
 //   hybrid       two kinds of core            filtered   a hypervisor lets only the basic events count
 //   turn=N       microseconds of a turn       X=N        the raw event X counts N for each page fault
+//   refused=N    each Nth rdpmc of the program faults, as on a core that lacks the counter
 #pragma once
 
 #include <linux/perf_event.h>
@@ -43,6 +44,7 @@ struct machine {
 	// The rest come from the other words.
 	bool has_slots, is_busy, is_filtered;
 	size_t kind_count;
+	uint64_t refused_reads;
 	uint64_t turn; // Nanoseconds on a CPU between two rotations. 0 stands for turns that are endlessly short.
 };
 

@@ -14,6 +14,7 @@
 static struct traced {
 	pid_t key;
 	long resumed_by; // The request.
+	uint64_t reads;
 	bool is_interrupted;
 	bool may_have_faulted; // Another stop can overtake the signal.
 } * traced;		       // map
@@ -64,6 +65,8 @@ static bool pass_rdpmc(struct traced *thread, int status)
 	    ptrace(PTRACE_GETSIGINFO, thread->key, NULL, &info) != 0 || info.si_code != SI_KERNEL)
 		return false;
 	thread->may_have_faulted = false;
+	if (is_next && machine()->refused_reads && ++thread->reads % machine()->refused_reads == 0)
+		return false;
 	if (is_next)
 		rdpmc_emulate(thread->key);
 	if (thread->is_interrupted) // Any stop uses up an interrupt.
