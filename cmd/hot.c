@@ -27,6 +27,9 @@ static struct error *check_format(const struct format *format)
 static struct error *check_options(const struct options *options)
 {
 	TRY(check_target(options, "perforate hot ./prog"));
+	if (options->measure.sampling.over && !options->measure.specs)
+		return error_hint(error_new("--over chooses among the calls of a region, and none is given"),
+				  "add -r SPEC, as in `perforate hot -r handle --over 10ms ./prog`");
 	if (options->measured_count && options->measure.pids && !(options->measure.duration > 0))
 		return error_hint(error_new("--measure needs the process to outlast the sampling"),
 				  "add --duration, for which it is sampled and then measured");

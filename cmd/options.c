@@ -105,22 +105,35 @@ static struct error *read_topdown(struct options *options, char *value)
 	return NULL;
 }
 
-static struct error *read_duration(struct options *options, char *value)
+static struct error *read_seconds(const char *value, double *out)
 {
 	static const struct {
 		const char *suffix;
 		double seconds;
-	} units[] = { { "", 1 }, { "s", 1 }, { "ms", 1e-3 }, { "m", 60 }, { "min", 60 }, { "h", 3600 } };
+	} units[] = { { "", 1 },      { "s", 1 },  { "ms", 1e-3 }, { "us", 1e-6 },
+		      { "ns", 1e-9 }, { "m", 60 }, { "min", 60 },  { "h", 3600 } };
 	char *end;
 	double number = strtod(value, &end);
 	for (size_t i = 0; i < COUNT_OF(units); i++) {
-		options->measure.duration = number * units[i].seconds;
-		if (text_equal(end + strspn(end, " "), units[i].suffix) && number > 0 &&
-		    options->measure.duration < 1e9)
+		*out = number * units[i].seconds;
+		if (text_equal(end + strspn(end, " "), units[i].suffix) && number > 0 && *out < 1e9)
 			return NULL;
 	}
 	return error_hint(error_new("'%s' is not a length of time", value),
-			  "write seconds, or a number with ms, s, m or h");
+			  "write seconds, or a number with ns, us, ms, s, m or h");
+}
+
+static struct error *read_duration(struct options *options, char *value)
+{
+	return read_seconds(value, &options->measure.duration);
+}
+
+static struct error *read_over(struct options *options, char *value)
+{
+	double seconds = 0;
+	TRY(read_seconds(value, &seconds));
+	options->measure.sampling.over = GREATER((uint64_t)(seconds * 1e9 + 0.5), UINT64_C(1));
+	return NULL;
 }
 
 static struct error *read_scope(struct options *options, char *value)
@@ -271,6 +284,7 @@ static const struct option_facts {
 	  "what stands between the ends of a range" },
 	{ "measure", 0, "N", COMMAND_HOT, READ(read_measured_count),
 	  "then measure the hottest N exactly, in a second run" },
+	{ "over", 0, "TIME", COMMAND_HOT, READ(read_over), "with -r, only calls that took longer than this" },
 	{ "frequency", 'F', "HZ", COMMAND_HOT, READ(read_frequency),
 	  "samples a second of each thread; 1000 by default" },
 	{ "sampler", 0, "NAME", COMMAND_HOT, READ(read_sampler), "perf, ptrace, or auto for the first that works" },

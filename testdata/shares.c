@@ -53,6 +53,30 @@ static OPAQUE void keep_calling(void (*function)(long), long turns)
 		function(turns);
 }
 
+static OPAQUE void serve(int is_slow, int depth)
+{
+	if (depth)
+		serve(is_slow, depth - 1);
+	else if (is_slow)
+		keep_calling(heavy, TURNS);
+	else
+		light(5 * TURNS);
+	NO_TAIL_CALL();
+}
+
+// Two calls in a hundred are slow. It prints each one's nanoseconds, as a busy machine may slow others down too.
+static OPAQUE void uneven(void)
+{
+	for (int i = 0; i < 100; i++) {
+		struct timespec began, ended;
+		clock_gettime(CLOCK_MONOTONIC, &began);
+		serve(i % 50 == 25, 1);
+		clock_gettime(CLOCK_MONOTONIC, &ended);
+		printf("%ld\n", (ended.tv_sec - began.tv_sec) * 1000000000 + ended.tv_nsec - began.tv_nsec);
+		medium(TURNS);
+	}
+}
+
 // 60, 30 and 10% by design. It prints the shares that it measured, which a busy machine may have changed.
 static OPAQUE void thirds(void)
 {
@@ -154,6 +178,6 @@ static void fragile(void)
 	puts("unharmed");
 }
 
-MODES({ "thirds", thirds }, { "nested", nested }, { "everywhere", everywhere }, { "last", last },
+MODES({ "thirds", thirds }, { "uneven", uneven }, { "nested", nested }, { "everywhere", everywhere }, { "last", last },
       { "fragile", fragile })
 #endif

@@ -157,7 +157,7 @@ static void on_call(void *context, const struct ended_call *call)
 	const struct measure_listener *listener = &measurer->options.listener;
 	if (run->sampler && !call->depth)
 		sampler_note_call(run->sampler, call->tid, call->began + (uint64_t)call->clock_error,
-				  call->ended + (uint64_t)call->clock_error);
+				  call->ended + (uint64_t)call->clock_error, call->totals[0]);
 	if (!listener->on_call)
 		return;
 	if (arrlen(measurer->options.specs))

@@ -115,11 +115,13 @@ static void merge_samples(struct profile *profile, const struct samples *from)
 		profile->samples = NEW(struct samples);
 		*profile->samples = (struct samples){ .method = text_copy(from->method),
 						      .frequency = from->frequency,
+						      .over = from->over,
 						      .in_kernel = from->in_kernel,
 						      .regions = strings_copy(from->regions) };
 	}
 	struct samples *into = profile->samples;
-	bool is_alike = into->frequency == from->frequency && into->in_kernel == from->in_kernel &&
+	bool has_same_calls = into->over == from->over || (isnan(into->over) && isnan(from->over));
+	bool is_alike = into->frequency == from->frequency && into->in_kernel == from->in_kernel && has_same_calls &&
 			arrlen(into->regions) == arrlen(from->regions);
 	FOR_EACH(region, from->regions)
 		is_alike &= strings_contain(into->regions, *region);
@@ -137,6 +139,9 @@ static void merge_samples(struct profile *profile, const struct samples *from)
 		FOR_EACH(frame, arrlast(into->stacks).frames)
 			*frame += first;
 	}
+	into->over = has_same_calls ? into->over : NAN;
+	into->calls += has_same_calls ? from->calls : NAN;
+	into->slow_calls += has_same_calls ? from->slow_calls : NAN;
 	into->lost += from->lost;
 	into->cut_short += from->cut_short;
 	samples_settle(into);

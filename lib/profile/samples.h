@@ -16,13 +16,15 @@ struct sampled_stack {
 };
 
 struct samples {
-	char *method;			    // "perf-event" or "ptrace-timer".
-	double frequency;		    // A second of a thread's time on the CPU.
-	double count;			    // The sum over the stacks.
-	double lost;			    // Not among those.
-	double cut_short;		    // Among those: stacks that lack their outermost frames.
-	bool in_kernel;			    // Time in the kernel was sampled too.
-	char **regions;			    // array: only their time was sampled
+	char *method;		  // "perf-event" or "ptrace-timer".
+	double frequency;	  // A second of a thread's time on the CPU.
+	double count;		  // The sum over the stacks.
+	double lost;		  // Not among those.
+	double cut_short;	  // Among those: stacks that lack their outermost frames.
+	double over;		  // Only calls that took more nanoseconds were sampled. NaN for all.
+	double calls, slow_calls; // With `over`: the outermost calls, and those of them that did. Otherwise NaN.
+	bool in_kernel;		  // Time in the kernel was sampled too.
+	char **regions;		  // array: only their time was sampled
 	struct sampled_function *functions; // array, by falling `self`
 	struct sampled_stack *stacks;	    // array
 };

@@ -11,6 +11,9 @@ static const struct field sample_fields[] = {
 	{ "count", offsetof(struct samples, count), FIELD_NUMBER, false },
 	{ "lost", offsetof(struct samples, lost), FIELD_NUMBER, false },
 	{ "cut_short", offsetof(struct samples, cut_short), FIELD_NUMBER, false },
+	{ "over", offsetof(struct samples, over), FIELD_NUMBER, true },
+	{ "calls", offsetof(struct samples, calls), FIELD_NUMBER, true },
+	{ "slow_calls", offsetof(struct samples, slow_calls), FIELD_NUMBER, true },
 	{ "in_kernel", offsetof(struct samples, in_kernel), FIELD_FLAG, true },
 	{ "regions", offsetof(struct samples, regions), FIELD_TEXTS, true },
 	{ 0 },
@@ -83,7 +86,7 @@ struct error *samples_read(struct profile *profile, const json_t *object)
 	if (json_is_absent(object))
 		return NULL;
 	profile->samples = NEW(struct samples);
-	profile->samples->frequency = NAN;
+	*profile->samples = (struct samples){ .frequency = NAN, .over = NAN, .calls = NAN, .slow_calls = NAN };
 	struct error *err = read_samples(profile->samples, object);
 	return err ? error_context(err, "\"samples\"") : NULL;
 }

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <linux/sched.h>
+#include <math.h>
 
 enum { SAMPLES_PER_DRAIN = 8, LONGEST_WAIT = 10 * 1000 * 1000, WAIT_PER_COST = 4, MOST_WAITING = 4096 };
 
@@ -20,6 +21,7 @@ struct waiting {
 struct sampled_thread {
 	struct layout *layout;
 	struct waiting *waiting; // array, by time
+	size_t held_over;	 // How many of those were there at its last stop.
 	struct thread_timer timer;
 	bool has_clock, has_timer;
 	bool is_interrupted;
@@ -38,7 +40,7 @@ struct sampler {
 	} * threads;   // map
 	pid_t stopped; // Whose stop is being handled, or 0.
 	size_t timers;
-	uint64_t cut_short;
+	uint64_t cut_short, calls, slow_calls;
 	bool used_clock;
 	unsigned short seed[3];
 };
@@ -170,14 +172,38 @@ static void take(void *context, struct snapshot *snapshot)
 	INSERT(thread->waiting, at, ((struct waiting){ .time = snapshot->time, .unwound = unwound }));
 }
 
-void sampler_note_call(struct sampler *sampler, pid_t tid, uint64_t began, uint64_t ended)
+static void count_between(struct sampler *sampler, struct sampled_thread *thread, uint64_t began, uint64_t ended)
 {
-	struct sampled_thread *thread = hmget(sampler->threads, tid);
-	for (size_t i = thread ? COUNT_UP_TO(thread->waiting, ended) : 0; i-- && thread->waiting[i].time >= began;) {
+	for (size_t i = COUNT_UP_TO(thread->waiting, ended); i-- && thread->waiting[i].time >= began;) {
 		if (!thread->waiting[i].is_counted)
 			count(sampler, thread->waiting[i].unwound);
 		thread->waiting[i].is_counted = true;
 	}
+}
+
+void sampler_note_call(struct sampler *sampler, pid_t tid, uint64_t began, uint64_t ended, double took)
+{
+	uint64_t over = sampler->options.sampling.over;
+	bool is_wanted = !over || took > (double)over;
+	struct sampled_thread *thread = is_wanted ? hmget(sampler->threads, tid) : NULL;
+	sampler->calls++;
+	sampler->slow_calls += is_wanted;
+	if (thread)
+		count_between(sampler, thread, began, ended);
+}
+
+// At a stop, all that lies before the oldest open call is settled. Whether that call is slow shows only at its end.
+static void settle_waiting(struct sampler *sampler, struct sampled_thread *thread, uint64_t open_since)
+{
+	if (sampler->options.sampling.over) {
+		size_t settled = COUNT_UP_TO(thread->waiting, open_since);
+		if (settled)
+			arrdeln(thread->waiting, 0, settled);
+	} else {
+		count_between(sampler, thread, open_since, UINT64_MAX);
+		CLEAR(thread->waiting);
+	}
+	thread->held_over = arrlenu(thread->waiting);
 }
 
 static void take_at_stop(struct sampler *sampler, struct sampled_thread *thread, const struct stop *stop)
@@ -238,7 +264,7 @@ void sampler_before_stop(struct sampler *sampler, struct tracer *tracer, const s
 static void interrupt_if_wanted(struct sampler *sampler, struct sampled_thread *thread, struct task *task)
 {
 	// A stop brings its calls to light, so that its samples need not be kept any longer.
-	bool is_crowded = arrlen(thread->waiting) > MOST_WAITING;
+	bool is_crowded = arrlenu(thread->waiting) > thread->held_over + MOST_WAITING;
 	if (thread->is_interrupted || !(thread->has_timer || is_crowded) || !sampler->options.guide.may_interrupt(task))
 		return;
 	struct thread_timer timer = thread->has_timer ? thread->timer : thread_timer_open(task->tid);
@@ -276,8 +302,7 @@ uint64_t sampler_after_stop(struct sampler *sampler)
 	if (!task) {
 		forget_thread(sampler, sampler->stopped);
 	} else if (thread && arrlen(thread->waiting)) {
-		sampler_note_call(sampler, task->tid, sampler->options.guide.open_since(task), UINT64_MAX);
-		CLEAR(thread->waiting);
+		settle_waiting(sampler, thread, sampler->options.guide.open_since(task));
 	}
 	uint64_t now = clock_now();
 	// A thread that has just been resumed is not at a random place, so ticks wait for the timer if they can.
@@ -287,10 +312,14 @@ uint64_t sampler_after_stop(struct sampler *sampler)
 struct samples *sampler_finish(struct sampler *sampler)
 {
 	struct samples *samples = NEW(struct samples);
+	uint64_t over = sampler->options.sampling.over;
 	*samples = (struct samples){ .method = text_copy(sampler->used_clock ? "perf-event" : "ptrace-timer"),
 				     .frequency = (double)sampler->options.sampling.frequency,
 				     .lost = sampler->clock ? (double)sample_clock_lost(sampler->clock) : 0,
 				     .cut_short = (double)sampler->cut_short,
+				     .over = over ? (double)over : NAN,
+				     .calls = over ? (double)sampler->calls : NAN,
+				     .slow_calls = over ? (double)sampler->slow_calls : NAN,
 				     .in_kernel = sampler->options.sampling.in_kernel };
 	if (sampler->clock && sample_clock_was_throttled(sampler->clock))
 		say(sampler, "the kernel held samples back, as they came too often; lower --frequency");

@@ -12,6 +12,7 @@ struct sampling {
 	uint64_t frequency; // A second of each thread's time on a CPU.
 	enum sampling_method method;
 	bool in_kernel; // Time in the kernel counts too, for the function that entered it.
+	uint64_t over;	// Not 0: only calls that took more nanoseconds than this count.
 };
 
 // What only the probes know about a thread.
@@ -41,7 +42,8 @@ DEFINE_SCOPED(sampler_destroy, struct sampler *)
 // Around the handling of every stop. The second returns in how many nanoseconds it wants another, or 0 for no change.
 void sampler_before_stop(struct sampler *sampler, struct tracer *tracer, const struct stop *stop);
 uint64_t sampler_after_stop(struct sampler *sampler);
-// A call on this thread has ended. All such calls must be told by the end of the thread's next stop.
-void sampler_note_call(struct sampler *sampler, pid_t tid, uint64_t began, uint64_t ended);
+// An outermost call on this thread has ended, and `took` is its time without the probes' cost. All such calls must be
+// told by the end of the thread's next stop.
+void sampler_note_call(struct sampler *sampler, pid_t tid, uint64_t began, uint64_t ended, double took);
 // The caller owns the result.
 struct samples *sampler_finish(struct sampler *sampler);

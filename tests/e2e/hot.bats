@@ -53,6 +53,30 @@ has_true_shares() {
 	says "@[vdso]'"
 }
 
+@test "--over keeps the samples of the slow calls alone, and says how many they were" {
+	for each in "${SAMPLERS[@]/%/:patch}" ptrace:trap; do
+		MILLISECONDS=100 hot --sampler "${each%:*}" --engine "${each#*:}" -r serve --over 90000us \
+			"$(program shares)" uneven >times.txt
+		# The program's own times have the probes' cost in them.
+		sampled ".samples.slow_calls | between(2; $(jq -s 'map(select(. > 9e7)) | length' times.txt))"
+		sampled '.samples.calls == 100 and .samples.over == 9e7 and r("serve").calls == 200'
+		sampled 'total("heavy") > 0.85 and total("medium") == 0'
+		sampled '.samples.slow_calls > 2 or total("light") == 0'
+	done
+	run -0 perforate report out.json out.json
+	says "$((2 * $(jq .samples.slow_calls out.json))) of 200 calls took longer than 90.0 ms"
+}
+
+@test "--over says when no call was that slow, and needs a region and a time" {
+	MILLISECONDS=1 run -0 perforate hot -o out.json -r serve --over 1h "$(program shares)" uneven
+	says 'No call took longer than' 'of the 100 made'
+	sampled '.samples | .count == 0 and .slow_calls == 0'
+	run -125 perforate hot --over 5ns true
+	says 'add -r SPEC'
+	run -125 perforate hot -r main --over soon true
+	says "--over: 'soon' is not a length of time"
+}
+
 @test "-r samples only inside a region, and shows no probes" {
 	for sampler in "${SAMPLERS[@]}"; do
 		for engine in patch trap; do

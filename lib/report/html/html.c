@@ -91,6 +91,9 @@ static json_t *json_from_samples(const struct samples *samples)
 		json_array_append_new(stacks, json_pack("[oo]", json_from_number(stack->count), frames));
 	}
 	SCOPED(strings_free) char **doubts = sampling_warnings(samples);
+	char *remark = slow_calls_remark(samples);
+	if (remark)
+		INSERT(doubts, 0, remark);
 	return json_pack("{soso sososososo}", "doubts", page_texts(doubts), "regions", page_texts(samples->regions),
 			 "method", page_text(samples->method), "frequency", json_from_number(samples->frequency),
 			 "count", json_from_number(samples->count), "functions", functions, "stacks", stacks);

@@ -114,6 +114,15 @@ static void write_rankings(const struct report *report, FILE *stream)
 		write_ranking(report, by_total, width, total_title, stream);
 }
 
+char *slow_calls_remark(const struct samples *samples)
+{
+	if (!(samples->over > 0 && samples->slow_calls > 0))
+		return NULL;
+	return text_format("%s of %s call%s took longer than %s, and the samples of the others are left out.",
+			   show_count(samples->slow_calls).text, show_count(samples->calls).text,
+			   samples->calls == 1 ? "" : "s", show_value(samples->over, "ns").text);
+}
+
 static void write_summary(const struct report *report, FILE *stream)
 {
 	const struct samples *samples = report->profile->samples;
@@ -125,12 +134,22 @@ static void write_summary(const struct report *report, FILE *stream)
 		text_append(&text, " while %s was open", regions);
 	text_append(&text, ", at %s Hz by %s", show_count(samples->frequency).text, samples->method);
 	write_paragraph(text, 0, TONE_DIM, report->style, stream);
+	SCOPED(free) char *remark = slow_calls_remark(samples);
+	if (remark)
+		write_paragraph(remark, 0, TONE_PLAIN, report->style, stream);
 }
 
 char **sampling_warnings(const struct samples *samples)
 {
 	char **doubts = NULL;
-	if (samples->count < FEW_SAMPLES)
+	if (samples->slow_calls == 0 && samples->calls > 0)
+		arrput(doubts,
+		       text_format(
+			       "No call took longer than %s, of the %s made, so there are no samples; lower --over.",
+			       show_value(samples->over, "ns").text, show_count(samples->calls).text));
+	else if (samples->calls == 0)
+		arrput(doubts, text_copy("No call was made, so there are no samples."));
+	else if (samples->count < FEW_SAMPLES)
 		arrput(doubts, text_format("%s. Only time on a CPU%s is sampled: give the program more work, or raise "
 					   "--frequency.",
 					   samples->count > 0 ? "So few samples tell little" : "There are no samples",

@@ -7,3 +7,5 @@
 void write_samples(const struct report *report, FILE *stream);
 // Sentences on why the shares may be off. The caller frees them.
 char **sampling_warnings(const struct samples *samples);
+// How many calls --over has kept, or NULL if it was not given or kept none. The caller frees it.
+char *slow_calls_remark(const struct samples *samples);
