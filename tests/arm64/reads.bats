@@ -39,7 +39,7 @@ run_mixed() {
 	alone=$(jq '.regions[0].events.instructions.total' out.json)
 	run_mixed 100000 -r mixed -r count_down
 	holds "r(\"mixed\").events.instructions | (.total / $alone | between(0.95; 1.05)) and (.marks | index(\"scaled\"))"
-	holds '.tree | length == 2 and all(.events.instructions.total > 44000000)'
+	holds ".tree | length == 2 and all(.events.instructions.total / $instructions | between(0.85; 1.15))"
 }
 
 @test "a call that is open at the exit, and --each, have what was read and no more" {

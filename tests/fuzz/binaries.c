@@ -9,7 +9,7 @@
 #include "region/explain.h"
 #include "region/regions.h"
 #include "region/resolve.h"
-#include "region/window_plan.h"
+#include "region/window_cache.h"
 
 void fuzz_gopclntab(const uint8_t *data, size_t size)
 {

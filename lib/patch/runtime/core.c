@@ -103,7 +103,7 @@ static bool try_to_time(const struct runtime_block *block, size_t group, struct 
 	bool is_active = newest->index;
 	out->enabled[group] = newest->time_enabled + since;
 	out->running[group] += is_active ? since : 0;
-	out->active = (out->active & ~(1U << group)) | (uint32_t)is_active << group;
+	out->active = is_active ? out->active | 1U << group : out->active & ~(1U << group);
 	for (size_t kind = 0; kind < settings->kind_count; kind++)
 		locks -= ((event_page)pages[kind])->lock;
 	return !locks;
