@@ -3,19 +3,33 @@
 #include "account/threads.h"
 #include "base/containers.h"
 
-// The thread's own node for each of those in the program, by index.
-static struct call_node **copy_tree(struct account_thread *thread, const struct memory_view *view,
-				    const struct account_thread *remote)
+// A node of the thread's tree in the program.
+struct remote_node {
+	uint32_t parent, region, depth;
+};
+
+// An array, by index.
+static struct remote_node *read_tree(const struct memory_view *view, const struct account_thread *remote)
 {
-	struct call_node **nodes = NULL;
-	arrput(nodes, &thread->root);
+	struct remote_node *nodes = NULL;
+	arrput(nodes, (struct remote_node){ 0 });
 	for (struct call_node node = remote->root; VIEW_GET(view, node.next, &node) && node.index == arrlenu(nodes) &&
-						   node.parent < node.index && node.region < *view->region_count;) {
-		struct region_sums *sums = sums_of(thread, node.region);
-		sums_find_node(thread, sums, nodes[node.parent]);
-		arrput(nodes, sums->node);
+						   node.parent < node.index && node.region < *view->region_count &&
+						   nodes[node.parent].depth < DEEPEST_NODE;) {
+		struct remote_node copy = { node.parent, node.region, nodes[node.parent].depth + 1 };
+		arrput(nodes, copy);
 	}
 	return nodes;
+}
+
+// Only those of open calls are made, as the whole tree again for each thread would double the memory.
+static struct call_node *own_node(struct account_thread *thread, const struct remote_node *nodes, uint32_t index)
+{
+	if (!index)
+		return &thread->root;
+	struct region_sums *sums = sums_of(thread, nodes[index].region);
+	sums_find_node(thread, sums, own_node(thread, nodes, nodes[index].parent));
+	return sums->node;
 }
 
 // Its bools must be 0 or 1.
@@ -30,7 +44,7 @@ static bool is_action(const struct action *action)
 
 // `nodes` is NULL if the stack may have another thread's.
 static bool copy_activation(struct account_thread *thread, struct stack *stack, const struct memory_view *view,
-			    const struct activation *remote, struct call_node **nodes)
+			    const struct activation *remote, const struct remote_node *nodes)
 {
 	struct call_node node;
 	if (remote->action.region >= *view->region_count || !is_action(&remote->action) ||
@@ -49,7 +63,7 @@ static bool copy_activation(struct account_thread *thread, struct stack *stack, 
 	uint8_t flags = copy->flags;
 	activation_rebind(thread, copy);
 	if (nodes && VIEW_GET(view, remote->node, &node) && node.index && node.index < arrlenu(nodes)) {
-		copy->node = nodes[node.index];
+		copy->node = own_node(thread, nodes, node.index);
 		copy->flags = flags;
 	}
 	if (nodes) {
@@ -62,7 +76,7 @@ static bool copy_activation(struct account_thread *thread, struct stack *stack, 
 }
 
 static bool copy_stack(struct account_thread *thread, struct stack *stack, const struct memory_view *view,
-		       const struct stack *address, struct call_node **nodes, size_t *left)
+		       const struct stack *address, const struct remote_node *nodes, size_t *left)
 {
 	size_t counts_size = thread->family->settings.channel_count * sizeof(uint64_t);
 	struct stack remote;
@@ -110,7 +124,7 @@ bool adopt_thread(struct account_thread *thread, const struct memory_view *view,
 	thread->epoch = remote.epoch;
 	thread->delay_seen = remote.delay_seen;
 	thread->probe_time_seen = remote.probe_time_seen;
-	SCOPED(array_free) struct call_node **nodes = copy_tree(thread, view, &remote);
+	SCOPED(array_free) struct remote_node *nodes = read_tree(view, &remote);
 	bool whole = copy_stack(thread, thread->own, view, remote.own, nodes, &left) &&
 		     copy_stack(thread, thread->frameless, view, remote.frameless, nodes, &left);
 	*current = running.id;

@@ -27,7 +27,8 @@ enum doubt {
 struct run_counts {
 	uint64_t delay;			// What all threads have lost to probes.
 	uint64_t read_time, read_calls; // What reading counters on demand has taken, and for how many calls.
-	uint64_t unused[5];
+	uint64_t read_forfeit;		// What was not spent of their budget in time, and no longer may be.
+	uint64_t unused[4];
 	uint64_t begun[]; // By region: the outermost calls.
 };
 

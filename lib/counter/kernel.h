@@ -1,6 +1,8 @@
 // Every request that lib/counter makes of the kernel. Tests put a simulated PMU here, by wrapping these at link time.
 #pragma once
 
+#include "base/memory.h"
+
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,7 +17,8 @@ bool kernel_enable_group(int leader);
 size_t kernel_read_group(int leader, uint64_t *words, size_t capacity);
 // Maps the event's first page at `place`, over what is there.
 bool kernel_map_event(int fd, void *place);
-void kernel_close_event(int fd);
+void kernel_close_event(int fd); // Accepts -1.
+DEFINE_SCOPED(kernel_close_event, int)
 
 // A file of /sys or /proc without its final newline, or NULL. The caller frees it.
 char *kernel_setting(const char *path);

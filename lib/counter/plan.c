@@ -22,6 +22,17 @@ struct perf_event_attr switch_records_attr(void)
 					 .clockid = CLOCK_MONOTONIC };
 }
 
+int counter_hold_pmu(void)
+{
+	int fd = kernel_open_event(&(struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
+							      .config = PERF_COUNT_HW_INSTRUCTIONS,
+							      .disabled = true,
+							      .exclude_kernel = true,
+							      .exclude_hv = true },
+				   0, -1);
+	return fd < 0 ? -1 : fd;
+}
+
 // The check at open assumes that all counters are free, so a group can open and never run. A pinned one waits for no
 // turn: it runs at once, or else cannot be read.
 static bool ever_runs(int leader)
@@ -342,6 +353,12 @@ static struct error *leave_out_dead(struct counter_plan *plan)
 	return liveness_report(plan->list, dead, &plan->notes);
 }
 
+static bool has_core_events(const struct event_list *list)
+{
+	SCOPED(array_free) size_t *events = events_from(list, SOURCE_CORE);
+	return events && list->cores.count;
+}
+
 static void find_only_core(struct counter_plan *plan)
 {
 	FOR_EACH(event, plan->list->events) {
@@ -370,6 +387,7 @@ struct error *counter_plan_create(const struct event_list *list, struct counter_
 		plan->refusal = refusal_of_everything();
 	TRY(plan_software(plan));
 	TRY(plan_singles(plan));
+	SCOPED(kernel_close_event) int holder = has_core_events(list) ? counter_hold_pmu() : -1;
 	TRY(plan_core(plan));
 	TRY(leave_out_dead(plan));
 	FOR_EACH(group, plan->groups) {

@@ -38,3 +38,6 @@ bool counter_group_runs_on(const struct counter_plan *plan, const struct counter
 MUST_CHECK struct error *event_try(const struct event_list *list, const struct event *event);
 // The event that writes a record at each context switch.
 struct perf_event_attr switch_records_attr(void);
+// An event that counts nothing, or -1. On x86 the kernel sets up buffers for every CPU when the machine's first
+// hardware event opens, and frees them with the last, so one is held through a series of trials.
+int counter_hold_pmu(void);

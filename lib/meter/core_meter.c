@@ -23,17 +23,16 @@ static int64_t work_for(const struct core_settings *settings, size_t counter, in
 	return settings->instructions >> counter & 1 ? instructions : settings->branches >> counter & 1 ? branches : 0;
 }
 
-// In fine counts.
-static int64_t overhead(const struct core_meter *meter, const struct core_settings *settings,
-			const struct core_interval *interval, size_t counter)
+// In fine counts. It may be negative, but is summed without a sign, as the program can write over its parts.
+static uint64_t overhead(const struct core_meter *meter, const struct core_settings *settings,
+			 const struct core_interval *interval, size_t counter)
 {
 	const struct core_costs *costs = &settings->costs[interval->times->kind % MAX_CORE_KINDS];
-	int64_t whole =
-		work_for(settings, counter, interval->instructions, interval->branches) +
-		(int64_t)(interval->stop_counts[counter] - meter->stop_counts[counter] + meter->stop_costs[counter]);
-	return costs->between[counter] + (interval->reading->attempts - 1) * costs->retry[counter] +
-	       (int64_t)interval->quiet_crossings * costs->quiet[counter] +
-	       (int64_t)interval->slow_crossings * costs->slow[counter] + whole * (1 << FINE_BITS);
+	uint64_t whole = (uint64_t)work_for(settings, counter, interval->instructions, interval->branches) +
+			 interval->stop_counts[counter] - meter->stop_counts[counter] + meter->stop_costs[counter];
+	return (uint64_t)costs->between[counter] + (interval->reading->attempts - 1) * (uint64_t)costs->retry[counter] +
+	       interval->quiet_crossings * (uint64_t)costs->quiet[counter] +
+	       interval->slow_crossings * (uint64_t)costs->slow[counter] + (whole << FINE_BITS);
 }
 
 void core_meter_read(struct core_meter *meter, const struct core_settings *settings,
@@ -53,12 +52,12 @@ void core_meter_read(struct core_meter *meter, const struct core_settings *setti
 			meter->times.running[group] = interval->times->running[group];
 		}
 		int64_t count = (int64_t)((interval->reading->counts[i] - meter->reading.counts[i]) & settings->mask);
-		int64_t owed = meter->owed[i] + overhead(meter, settings, interval, i);
+		int64_t owed = (int64_t)((uint64_t)meter->owed[i] + overhead(meter, settings, interval, i));
 		if (has_crossings && running < duration) // It has counted only its share of them.
 			owed = (int64_t)((__int128)owed * (int64_t)((running << FINE_BITS) / duration) >> FINE_BITS);
 		meter->owed[i] = owed & ((1 << FINE_BITS) - 1);
 		if (count > owed >> FINE_BITS && (count || running))
-			channels[settings->channels[i]] += (uint64_t)(count - (owed >> FINE_BITS));
+			channels[settings->channels[i]] += (uint64_t)count - (uint64_t)(owed >> FINE_BITS);
 		meter->reading.counts[i] = interval->reading->counts[i];
 		meter->stop_counts[i] = interval->stop_counts[i];
 	}

@@ -202,6 +202,7 @@ static int try_each(struct patch_run *run, const struct tracee *tracee, bool is_
 char *calibrate_with_counters(struct patch_run *run, const struct tracee *tracee)
 {
 	enum core_access access = ACCESS_DIRECT;
+	SCOPED(kernel_close_event) int holder = counter_hold_pmu();
 	run->meter.clock.tick_scale = settings_tick_scale(run);
 	// Some events cannot even be opened for reading in user mode.
 	run->core.access = try_each(run, tracee, true, &access) ? ACCESS_STOP : access;

@@ -6,7 +6,7 @@
 #define NOT_INLINED static __attribute__((noinline))
 
 // Reading on demand may take a tenth of the run and a little more. Past the overdraft, not even a first call is read.
-enum { BUDGET_SHARE = 10, ALLOWANCE = 20 * 1000 * 1000, OVERDRAFT = 80 * 1000 * 1000 };
+enum { BUDGET_SHARE = 10, ALLOWANCE = 20 * 1000 * 1000, OVERDRAFT = 80 * 1000 * 1000, MOST_SAVED = 1000 * 1000 * 1000 };
 enum { STOPS_TO_CALIBRATE = 3 };
 
 typedef const volatile struct perf_event_mmap_page *event_page;
@@ -174,8 +174,12 @@ void core_charge(const struct runtime_block *block, uint64_t fine)
 enum read_budget host_read_budget(const struct account_thread *thread)
 {
 	const struct runtime_block *block = thread->host;
+	struct run_counts *run = thread->family->settings.run;
 	uint64_t allowed = excess(thread->wall, block->clock.first_time) / BUDGET_SHARE + ALLOWANCE,
-		 spent = __atomic_load_n(&thread->family->settings.run->read_time, __ATOMIC_RELAXED);
+		 forfeit = __atomic_load_n(&run->read_forfeit, __ATOMIC_RELAXED),
+		 spent = __atomic_load_n(&run->read_time, __ATOMIC_RELAXED) + forfeit;
+	if (allowed > spent + MOST_SAVED) // A server that has been idle would otherwise be slowed for minutes.
+		__atomic_store_n(&run->read_forfeit, forfeit + allowed - spent - MOST_SAVED, __ATOMIC_RELAXED);
 	return spent <= allowed || block->space->reads_every_call ? BUDGET_AMPLE
 	       : spent <= allowed + OVERDRAFT			  ? BUDGET_SPENT
 								  : BUDGET_OVERDRAWN;
