@@ -4,22 +4,26 @@
 #include "binary/lines.h"
 #include "binary/plt.h"
 #include "binary/symbols.h"
+#include "profile/jit_names.h"
 #include "region/catalog.h"
 
 // Code that is rewritten has several instructions at one address.
 struct instruction_key {
 	uint64_t address;
 	struct binary *binary;
+	const struct jit_code *jit; // For code without a binary.
 	uint8_t size, bytes[INSN_MAX_SIZE];
 };
 
 struct instruction_count {
 	struct instruction_key key;
 	uint64_t runs, taken, steps;
+	const char *jit_name; // Set at the end, for code without a binary.
 };
 
 struct block_counts {
 	struct instruction_count **regions; // array of maps
+	struct jit_code **jits;		    // array
 };
 
 struct block_counts *block_counts_create(void)
@@ -34,7 +38,16 @@ void block_counts_destroy(struct block_counts *block_counts)
 	FOR_EACH(map, block_counts->regions)
 		hmfree(*map);
 	arrfree(block_counts->regions);
+	FOR_EACH(jit, block_counts->jits)
+		jit_code_destroy(*jit);
+	arrfree(block_counts->jits);
 	free(block_counts);
+}
+
+struct jit_code *block_counts_add_process(struct block_counts *block_counts, pid_t pid)
+{
+	arrput(block_counts->jits, jit_code_create(pid));
+	return arrlast(block_counts->jits);
 }
 
 static struct instruction_count *count_of(struct block_counts *block_counts, uint32_t region,
@@ -57,7 +70,7 @@ void block_counts_add(struct block_counts *block_counts, const uint32_t *regions
 	work[path.are_steps ? WORK_REP_STEPS : WORK_INSTRUCTIONS] += path.are_steps ? count : count * path.length;
 	for (size_t i = path.are_steps ? path.length - 1U : 0; i < path.length; i++) {
 		struct instruction_key key = {
-			insns[i].address - fragment->bias, fragment->binary, insns[i].size, { 0 }
+			insns[i].address - fragment->bias, fragment->binary, fragment->jit, insns[i].size, { 0 }
 		};
 		memcpy(key.bytes, insns[i].bytes, insns[i].size);
 		work[WORK_BRANCHES] += insn_is_branch(&insns[i]) ? count : 0;
@@ -71,9 +84,12 @@ void block_counts_add(struct block_counts *block_counts, const uint32_t *regions
 
 static int compare_instructions(const void *left, const void *right)
 {
-	const struct instruction_key *a = left, *b = right;
+	const struct instruction_count *first = left, *second = right;
+	const struct instruction_key *a = &first->key, *b = &second->key;
 	if (a->binary != b->binary)
 		return ORDER((uintptr_t)a->binary, (uintptr_t)b->binary);
+	if (!a->binary && !text_equal(first->jit_name, second->jit_name))
+		return strcmp(first->jit_name, second->jit_name);
 	return a->address != b->address ? ORDER(a->address, b->address) : memcmp(a->bytes, b->bytes, sizeof a->bytes);
 }
 
@@ -136,13 +152,16 @@ static struct span function_span(const struct instruction_key *key)
 		       : (struct span){ 0 };
 }
 
-static struct code_function function_for(const struct instruction_key *key, struct span span,
+static struct code_function function_for(const struct instruction_count *count, struct span span,
 					 const struct code_pointer *pointers)
 {
+	const struct instruction_key *key = &count->key;
 	struct code_function function = { .file = key->binary ? text_copy(key->binary->path) : NULL,
 					  .address = span.end ? span.start : key->address };
+	if (key->jit)
+		jit_code_name(key->jit, key->address, &function.address);
 	if (!key->binary)
-		function.name = text_copy("(generated code)");
+		function.name = text_printable(count->jit_name);
 	else if (!span.end)
 		function.name = text_format("(other code of %s)", path_base(key->binary->path));
 	else if (binary_plt_stub(key->binary, key->address, &span))
@@ -161,21 +180,48 @@ static void note_binary(struct binary ***binaries, struct binary *bin)
 	arrput(*binaries, bin);
 }
 
+static const char *jit_name_of(const struct instruction_key *key)
+{
+	const char *name = jit_code_name(key->jit, key->address, NULL);
+	return name ? name : jit_code_has_names(key->jit) ? MISSING_FROM_MAP : COUNTED_WITHOUT_MAP;
+}
+
+// An array by file or JIT name, and then by address. What several processes ran under one name is summed.
+static struct instruction_count *sorted_counts(const struct instruction_count *map)
+{
+	SCOPED(array_free) struct instruction_count *all = NULL;
+	struct instruction_count *counts = NULL;
+	for (ptrdiff_t i = 0; i < hmlen(map); i++) {
+		arrput(all, map[i]);
+		arrlast(all).jit_name = map[i].key.binary ? NULL : jit_name_of(&map[i].key);
+	}
+	SORT(all, compare_instructions);
+	FOR_EACH(count, all) {
+		if (!counts || compare_instructions(&arrlast(counts), count)) {
+			arrput(counts, *count);
+			continue;
+		}
+		arrlast(counts).runs += count->runs;
+		arrlast(counts).taken += count->taken;
+		arrlast(counts).steps += count->steps;
+	}
+	return counts;
+}
+
 struct code_function *block_counts_functions(struct block_counts *block_counts, uint32_t region,
 					     struct binary ***binaries)
 {
 	struct instruction_count *map = region < arrlenu(block_counts->regions) ? block_counts->regions[region] : NULL;
-	SCOPED(array_free) struct instruction_count *counts = NULL;
+	SCOPED(array_free) struct instruction_count *counts = sorted_counts(map);
 	SCOPED(array_free) struct code_pointer *pointers = NULL;
 	struct code_function *functions = NULL;
 	struct span span = { 0 };
 	size_t current = 0, other = SIZE_MAX;
 	uint64_t end = 0;
-	for (ptrdiff_t i = 0; i < hmlen(map); i++)
-		arrput(counts, map[i]);
-	SORT(counts, compare_instructions);
 	FOR_EACH(count, counts) {
-		bool in_new_file = count == counts || count[-1].key.binary != count->key.binary;
+		// Each name of JIT code is taken as a file that has no symbols.
+		bool in_new_file = count == counts || count[-1].key.binary != count->key.binary ||
+				   (count->jit_name && !text_equal(count[-1].jit_name, count->jit_name));
 		if (in_new_file && count->key.binary) {
 			note_binary(binaries, count->key.binary);
 			arrfree(pointers);
@@ -188,7 +234,7 @@ struct code_function *block_counts_functions(struct block_counts *block_counts, 
 			other = span.end ? other : current;
 		}
 		if (current == arrlenu(functions))
-			arrput(functions, function_for(&count->key, span, pointers));
+			arrput(functions, function_for(count, span, pointers));
 		add_instruction(&functions[current], count, &end);
 	}
 	SORT(functions, compare_functions);

@@ -8,6 +8,8 @@ struct block_counts;
 struct block_counts *block_counts_create(void);
 void block_counts_destroy(struct block_counts *block_counts); // Accepts NULL.
 
+// What names the code of a process that has no file. It lasts as long as the counts.
+struct jit_code *block_counts_add_process(struct block_counts *block_counts, pid_t pid);
 // Adds `count` runs of a path of `fragment` to the array `regions`, and what that comes to, to `work`.
 void block_counts_add(struct block_counts *block_counts, const uint32_t *regions, const struct fragment *fragment,
 		      struct fragment_path path, uint64_t count, uint64_t work[WORK_COUNT]);

@@ -33,6 +33,10 @@ static void create_space(struct address_space *space, const struct address_space
 
 static void destroy_space(struct address_space *space)
 {
+	const struct jit_code *jit = translator_of(space)->jit;
+	SCOPED(free) char *problem = jit ? jit_code_problem(jit) : NULL;
+	if (problem)
+		tracee_problem(space->tracee, "%s", problem);
 	translator_release(translator_of(space));
 	free(space->engine_state);
 }
@@ -63,6 +67,9 @@ static void begin_thread(struct thread *thread)
 
 static void end_thread(struct thread *thread)
 {
+	struct jit_code *jit = translator_of(thread->space)->jit;
+	if (jit)
+		jit_code_catch_up(jit, thread->task->tid);
 	banks_close(thread);
 	free(TAKE(thread->engine_state));
 }

@@ -54,6 +54,7 @@ bool fragment_form(struct code_reader reader, uint64_t address, struct fragment 
 	*out = (struct fragment){ .address = address,
 				  .shape.is_checked = origin.may_change && origin.is_readable,
 				  .binary = origin.binary,
+				  .jit = origin.jit,
 				  .bias = origin.bias,
 				  .bytes = allocate(end - address, 1),
 				  .size = (uint16_t)(end - address),

@@ -4,11 +4,13 @@
 #include "arch/translate.h"
 #include "binary/binary.h"
 #include "region/site.h"
+#include "trace/jit_code.h"
 
 // Where some code comes from.
 struct code_origin {
-	struct span span;      // All of which is alike.
-	struct binary *binary; // NULL if it was made at run time.
+	struct span span;	    // All of which is alike.
+	struct binary *binary;	    // NULL if it was made at run time.
+	const struct jit_code *jit; // What may name it then.
 	uint64_t bias;
 	bool may_change, is_readable;
 	bool is_writable; // So an instruction may change the next.
@@ -29,6 +31,7 @@ struct fragment {
 	struct fragment_shape shape;
 	const struct site *site; // Or NULL.
 	struct binary *binary;
+	const struct jit_code *jit;
 	uint64_t bias;
 	uint8_t *bytes; // Of the original.
 	uint16_t size, count;

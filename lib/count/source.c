@@ -1,5 +1,6 @@
 #include "count/source.h"
 
+#include "count/block_counts.h"
 #include "tracee/breakpoints.h"
 
 #include <linux/rseq.h>
@@ -33,6 +34,16 @@ static uint64_t end_of_code(const struct mapping *mappings, const struct mapping
 	return mapping->span.end;
 }
 
+const struct jit_code *source_jit_code(struct thread *thread)
+{
+	struct translator *translator = translator_of(thread->space);
+	if (!translator->jit)
+		translator->jit =
+			block_counts_add_process(thread->space->tracee->options.block_counts, thread->task->pid);
+	jit_code_notice(translator->jit, thread->task->tid);
+	return translator->jit;
+}
+
 static bool find_origin(void *context, uint64_t address, struct code_origin *out)
 {
 	struct thread *thread = context;
@@ -51,6 +62,7 @@ static bool find_origin(void *context, uint64_t address, struct code_origin *out
 	}
 	*out = (struct code_origin){ .span = mapping->span,
 				     .binary = loaded ? loaded->module.binary : NULL,
+				     .jit = loaded ? NULL : source_jit_code(thread),
 				     .bias = loaded ? loaded->module.bias : 0,
 				     .is_readable = mapping->readable,
 				     .is_writable = mapping->writable || mapping->shared };

@@ -4,6 +4,8 @@
 #include "count/state.h"
 
 struct code_reader source_reader(struct thread *thread);
+// For a thread that has come to code without a file.
+const struct jit_code *source_jit_code(struct thread *thread);
 bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct insn *out);
 bool source_begins_sequence(struct thread *thread, const struct insn *insn);
 // Fills in what a record of its crossing must hold. False if only a stop will do.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/cache.h"
+#include "trace/jit_code.h"
 #include "tracee/shared.h"
 
 // Of a run.
@@ -38,6 +39,7 @@ struct translator {
 	struct mapping *mappings; // As they last were, or NULL.
 	struct code_page *pages;  // map: read at this stop
 	struct span *rewritten;	  // array: code of files that the program has made writable
+	struct jit_code *jit;	  // The block counts'. NULL until code without a file is met.
 };
 
 enum sigreturn { SIGRETURN_NONE, SIGRETURN_BEFORE, SIGRETURN_INSIDE };

@@ -119,6 +119,7 @@ static void count_in_place(struct thread *thread, const struct insn *insn, uint6
 	struct fragment fragment = { .address = insn->address,
 				     .binary = loaded ? loaded->module.binary : NULL,
 				     .bias = loaded ? loaded->module.bias : 0,
+				     .jit = loaded ? NULL : source_jit_code(thread),
 				     .bytes = (uint8_t *)insn->bytes,
 				     .size = insn->size };
 	block_counts_add(thread->space->tracee->options.block_counts, thread_open_regions(thread).regions, &fragment,
@@ -393,5 +394,5 @@ void translator_release(struct translator *translator)
 	shared_unmap(NULL, &translator->code);
 	mappings_free(translator->mappings);
 	source_close(translator);
-	*translator = (struct translator){ 0 };
+	*translator = (struct translator){ .jit = translator->jit };
 }

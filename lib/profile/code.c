@@ -55,7 +55,7 @@ double code_functions_instructions(const struct code_function *array)
 
 bool code_function_is_nameless(const struct code_function *function)
 {
-	return text_starts(function->name, "0x");
+	return function->file && text_starts(function->name, "0x");
 }
 
 uint64_t code_block_end(const struct code_block *block)

@@ -7,6 +7,7 @@ enum { SHORTEST_LIFE = 10 * 1000 * 1000, LIFE_PER_COST = 200 };
 
 struct layout {
 	struct module_cache *modules;
+	struct jit_code *jit;
 	struct module *known;	   // array
 	struct code_range *ranges; // array, sorted
 	size_t users;
@@ -14,10 +15,12 @@ struct layout {
 	bool is_frozen;
 };
 
-struct layout *layout_create(struct module_cache *modules, const struct layout *parent)
+struct layout *layout_create(struct module_cache *modules, struct jit_code *jit, const struct layout *parent)
 {
 	struct layout *layout = NEW(struct layout);
-	*layout = (struct layout){ .modules = modules, .ranges = parent ? COPY_OF(parent->ranges) : NULL, .users = 1 };
+	*layout = (struct layout){
+		.modules = modules, .jit = jit, .ranges = parent ? COPY_OF(parent->ranges) : NULL, .users = 1
+	};
 	layout->known = parent ? COPY_OF(parent->known) : NULL;
 	return layout;
 }
@@ -35,6 +38,11 @@ void layout_release(struct layout *layout)
 	arrfree(layout->known);
 	arrfree(layout->ranges);
 	free(layout);
+}
+
+struct jit_code *layout_jit_code(const struct layout *layout)
+{
+	return layout->jit;
 }
 
 static void put_range(struct layout *layout, struct code_range range)

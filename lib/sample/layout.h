@@ -2,6 +2,7 @@
 // replaced.
 #pragma once
 
+#include "trace/jit_code.h"
 #include "trace/modules.h"
 
 struct code_range {
@@ -11,11 +12,12 @@ struct code_range {
 };
 
 struct layout;
-// With the ranges of `parent`, which may be NULL.
-struct layout *layout_create(struct module_cache *modules, const struct layout *parent);
+// With the ranges of `parent`, which may be NULL. It borrows `jit`.
+struct layout *layout_create(struct module_cache *modules, struct jit_code *jit, const struct layout *parent);
 struct layout *layout_share(struct layout *layout);
 void layout_release(struct layout *layout);
 
+struct jit_code *layout_jit_code(const struct layout *layout);
 void layout_read(struct layout *layout, struct task *task);
 // While it is frozen it is not read again, as the task has another by now.
 void layout_freeze(struct layout *layout, bool is_frozen);

@@ -34,6 +34,7 @@ struct sampler {
 	struct sample_clock *clock; // Or NULL.
 	struct stack_counts *counts;
 	struct unwinder *unwinder;
+	struct jit_code **jits; // array: one for each address space that there has been
 	struct {
 		pid_t key;
 		struct sampled_thread *value;
@@ -101,7 +102,16 @@ void sampler_destroy(struct sampler *sampler)
 	sample_clock_destroy(sampler->clock);
 	unwinder_destroy(sampler->unwinder);
 	stack_counts_destroy(sampler->counts);
+	FOR_EACH(jit, sampler->jits)
+		jit_code_destroy(*jit);
+	arrfree(sampler->jits);
 	free(sampler);
+}
+
+static struct layout *layout_for(struct sampler *sampler, const struct task *task, const struct layout *parent)
+{
+	arrput(sampler->jits, jit_code_create(task->pid));
+	return layout_create(sampler->options.modules, arrlast(sampler->jits), parent);
 }
 
 // Takes over `layout`.
@@ -122,7 +132,7 @@ static struct sampled_thread *adopt_thread(struct sampler *sampler, const struct
 		if (other && other->space == task->space)
 			return add_thread(sampler, task->tid, layout_share(sampler->threads[i].value->layout));
 	}
-	return add_thread(sampler, task->tid, layout_create(sampler->options.modules, NULL));
+	return add_thread(sampler, task->tid, layout_for(sampler, task, NULL));
 }
 
 static void open_timer(struct sampler *sampler, struct sampled_thread *thread, pid_t tid)
@@ -220,7 +230,9 @@ static void take_at_stop(struct sampler *sampler, struct sampled_thread *thread,
 static struct sampled_thread *follow_exec(struct sampler *sampler, const struct stop *stop)
 {
 	struct sampled_thread *former = hmget(sampler->threads, stop->former_tid), *thread = former;
-	struct layout *layout = layout_create(sampler->options.modules, NULL);
+	struct layout *layout = layout_for(sampler, stop->task, NULL);
+	if (former)
+		jit_code_retire(layout_jit_code(former->layout), stop->task->pid);
 	if (former && stop->former_tid == stop->task->tid) {
 		layout_release(thread->layout);
 		thread->layout = layout;
@@ -244,13 +256,14 @@ void sampler_before_stop(struct sampler *sampler, struct tracer *tracer, const s
 		sample_clock_drain(sampler->clock, take, sampler);
 	if (thread && stop->kind == STOP_EXEC)
 		layout_freeze(thread->layout, false);
+	if (thread && stop->kind == STOP_EXITING)
+		jit_code_catch_up(layout_jit_code(thread->layout), sampler->stopped);
 	if (!task || stop->kind == STOP_EXITING || stop->kind == STOP_GONE)
 		return;
 	thread = stop->kind == STOP_EXEC ? follow_exec(sampler, stop) : thread ? thread : adopt_thread(sampler, task);
 	if (stop->kind == STOP_CLONED) {
-		struct layout *layout = stop->clone_flags & CLONE_VM
-						? layout_share(thread->layout)
-						: layout_create(sampler->options.modules, thread->layout);
+		struct layout *layout = stop->clone_flags & CLONE_VM ? layout_share(thread->layout)
+								     : layout_for(sampler, stop->child, thread->layout);
 		add_thread(sampler, stop->child->tid, layout)->has_clock = thread->has_clock;
 	}
 	start_sampling(sampler, thread, task->tid);
@@ -323,6 +336,12 @@ struct samples *sampler_finish(struct sampler *sampler)
 				     .in_kernel = sampler->options.sampling.in_kernel };
 	if (sampler->clock && sample_clock_was_throttled(sampler->clock))
 		say(sampler, "the kernel held samples back, as they came too often; lower --frequency");
+	FOR_EACH(jit, sampler->jits) {
+		jit_code_catch_up(*jit, 0); // For a process that goes on running.
+		SCOPED(free) char *problem = jit_code_problem(*jit);
+		if (problem)
+			say(sampler, "%s", problem);
+	}
 	stack_counts_finish(sampler->counts, samples);
 	return samples;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/symbols.h"
+#include "profile/jit_names.h"
 #include "region/catalog.h"
 
 enum { NO_STACK = UINT32_MAX };
@@ -10,12 +11,23 @@ struct call {
 	uint32_t caller_stack, function;
 };
 
+// One of the pointers is set.
+struct function_key {
+	struct code_address start;
+	const char *jit_name;
+	const struct jit_code *jit;
+};
+
 // Nothing is deleted from the maps, so an entry's index is its number.
 struct stack_counts {
 	struct {
-		struct code_address key;
+		struct function_key key;
 		bool value;
 	} * functions; // map
+	struct {
+		char *key;
+		bool value;
+	} * jit_names; // map
 	struct {
 		struct call key;
 		uint64_t value;
@@ -24,20 +36,38 @@ struct stack_counts {
 
 struct stack_counts *stack_counts_create(void)
 {
-	return NEW(struct stack_counts);
+	struct stack_counts *counts = NEW(struct stack_counts);
+	sh_new_arena(counts->jit_names);
+	return counts;
 }
 
 void stack_counts_destroy(struct stack_counts *counts)
 {
 	hmfree(counts->functions);
+	shfree(counts->jit_names);
 	hmfree(counts->stacks);
 	free(counts);
 }
 
+static uint32_t number_of(struct stack_counts *counts, struct function_key key)
+{
+	hmput(counts->functions, key, true);
+	return (uint32_t)hmgeti(counts->functions, key);
+}
+
 uint32_t stack_counts_function(struct stack_counts *counts, struct code_address start)
 {
-	hmput(counts->functions, start, true);
-	return (uint32_t)hmgeti(counts->functions, start);
+	return number_of(counts, (struct function_key){ .start = start });
+}
+
+// A name is taken at once where there is one, as the address may be other code's by the end.
+uint32_t stack_counts_jit_function(struct stack_counts *counts, const struct jit_code *jit, uint64_t address)
+{
+	char *name = (char *)jit_code_name(jit, address, NULL);
+	if (!name)
+		return number_of(counts, (struct function_key){ .start.address = address, .jit = jit });
+	ptrdiff_t index = shputi(counts->jit_names, name, true);
+	return number_of(counts, (struct function_key){ .jit_name = counts->jit_names[index].key });
 }
 
 uint32_t stack_counts_stack(struct stack_counts *counts, const uint32_t *functions)
@@ -63,11 +93,23 @@ static bool is_vdso(const char *path)
 	return text_equal(path, "[vdso]");
 }
 
-static struct sampled_function describe(struct code_address start)
+static struct sampled_function describe_jit_code(struct function_key key)
 {
+	const char *name = key.jit_name ? key.jit_name : jit_code_name(key.jit, key.start.address, NULL);
+	if (name)
+		return (struct sampled_function){ .name = text_printable(name),
+						  .file = text_copy(JIT_FILE),
+						  .is_no_spec = true };
+	name = jit_code_has_names(key.jit) ? MISSING_FROM_MAP : SAMPLED_WITHOUT_MAP;
+	return (struct sampled_function){ .name = text_copy(name), .is_no_spec = true };
+}
+
+static struct sampled_function describe(struct function_key key)
+{
+	struct code_address start = key.start;
 	struct binary *bin = start.binary;
 	if (!bin)
-		return (struct sampled_function){ .name = text_copy("(code without a file)"), .is_no_spec = true };
+		return describe_jit_code(key);
 	struct sampled_function function = { .file = text_copy(bin->path), .is_no_spec = start.address == NO_FUNCTION };
 	if (function.is_no_spec) {
 		function.name = text_format("(unknown code in %s)", path_base(bin->path));
@@ -91,6 +133,8 @@ static void qualify_shared_names(struct sampled_function *functions)
 	} *homes = NULL; // map, to the only file that has the name, or to NULL
 	sh_new_strdup(homes);
 	FOR_EACH(function, functions) {
+		if (function->is_no_spec)
+			continue;
 		ptrdiff_t at = shgeti(homes, function->name);
 		if (at < 0)
 			shput(homes, function->name, function->file);

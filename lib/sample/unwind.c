@@ -8,8 +8,8 @@ enum { MOST_FRAMES = 1024 };
 
 struct place {
 	struct unwind_rules rules;
-	uint32_t function;
-	bool is_glue; // A PLT stub or a signal's trampoline, which no spec names: its samples go to its caller.
+	uint32_t function; // Only for code in a file.
+	bool is_glue;	   // A PLT stub or a signal's trampoline, which no spec names: its samples go to its caller.
 };
 
 struct unwinder {
@@ -41,12 +41,12 @@ static struct place study(struct stack_counts *counts, struct code_address at)
 {
 	struct place place = { 0 };
 	struct span function = { .start = NO_FUNCTION }, stub;
-	if (at.binary) {
-		place.rules = unwind_rules_at(at.binary, at.address);
-		place.is_glue = place.rules.is_signal_frame || binary_plt_stub(at.binary, at.address, &stub);
-		if (!place.is_glue)
-			binary_function_around(at.binary, at.address, &function);
-	}
+	if (!at.binary)
+		return place;
+	place.rules = unwind_rules_at(at.binary, at.address);
+	place.is_glue = place.rules.is_signal_frame || binary_plt_stub(at.binary, at.address, &stub);
+	if (!place.is_glue)
+		binary_function_around(at.binary, at.address, &function);
 	place.function = stack_counts_function(counts, (struct code_address){ at.binary, function.start });
 	return place;
 }
@@ -63,6 +63,12 @@ static const struct place *place_at(struct unwinder *unwinder, const struct code
 		hmput(unwinder->places, at, study(unwinder->counts, at));
 	}
 	return &unwinder->places[index].value;
+}
+
+static uint32_t jit_function(struct unwinder *unwinder, const struct layout *layout, pid_t tid, uint64_t address)
+{
+	jit_code_notice(layout_jit_code(layout), tid);
+	return stack_counts_jit_function(unwinder->counts, layout_jit_code(layout), address);
 }
 
 enum step { STEP_ON, STEP_AT_END, STEP_LOST };
@@ -98,9 +104,11 @@ struct unwound unwind(struct unwinder *unwinder, const struct snapshot *snapshot
 		if (!range && depth)
 			break;
 		const struct place *place = place_at(unwinder, range, address);
-		innermost = depth ? innermost : place->function;
+		uint32_t function = range && range->binary ? place->function
+							   : jit_function(unwinder, layout, snapshot->tid, address);
+		innermost = depth ? innermost : function;
 		if (!place->is_glue)
-			arrput(unwinder->functions, place->function);
+			arrput(unwinder->functions, function);
 		made_call = !place->rules.is_signal_frame;
 		step = step_out(&place->rules, snapshot->memory, &frame);
 	}

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "binary/spelling.h"
+#include "profile/jit_names.h"
 #include "report/common/numbers.h"
 
 enum { FUNCTIONS_SHOWN = 5, FUNCTIONS_BLAMED = 3, LONGEST_FULL_NAME = 40 };
@@ -163,6 +164,15 @@ char *gate_blame(const struct gate_result *gate)
 			   show_value(code_function_count(costliest, work) / total, "share").text);
 }
 
+static bool has_code_without_map(const struct profile *profile)
+{
+	FOR_EACH(region, profile->regions)
+		FOR_EACH(function, region->functions)
+			if (!function->file && text_equal(function->name, COUNTED_WITHOUT_MAP))
+				return true;
+	return false;
+}
+
 char *counting_remark(const struct profile *profile)
 {
 	SCOPED(array_free) char **counted = NULL;
@@ -180,5 +190,7 @@ char *counting_remark(const struct profile *profile)
 	if (distorted)
 		text_append(&text, "%sDistorted by %s: %s.", text ? " " : "", counted ? "it" : "the way of measuring",
 			    distorted_names);
+	if (text && has_code_without_map(profile))
+		text_append(&text, " Some code was generated at run time. %s", PERF_MAP_ADVICE);
 	return text;
 }

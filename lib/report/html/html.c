@@ -1,6 +1,7 @@
 #include "report/html/html.h"
 
 #include "base/text.h"
+#include "profile/jit_names.h"
 #include "profile/json_output.h"
 #include "report/common/by_function.h"
 #include "report/common/order.h"
@@ -94,6 +95,9 @@ static json_t *json_from_samples(const struct samples *samples)
 	char *remark = slow_calls_remark(samples);
 	if (remark)
 		INSERT(doubts, 0, remark);
+	FOR_EACH(function, samples->functions)
+		if (lacks_perf_map(function))
+			strings_add_once(&doubts, "Some code has no file. " PERF_MAP_ADVICE);
 	return json_pack("{soso sososososo}", "doubts", page_texts(doubts), "regions", page_texts(samples->regions),
 			 "method", page_text(samples->method), "frequency", json_from_number(samples->frequency),
 			 "count", json_from_number(samples->count), "functions", functions, "stacks", stacks);

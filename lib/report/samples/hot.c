@@ -1,10 +1,11 @@
 #include "report/samples/hot.h"
 
 #include "base/text.h"
+#include "profile/jit_names.h"
 #include "report/common/grid.h"
 #include "report/common/numbers.h"
 
-enum { MOST_BY_SELF = 15, MOST_BY_TOTAL = 8, WIDEST_PADDED = 44, FEW_SAMPLES = 100 };
+enum { MOST_BY_SELF = 15, MOST_BY_TOTAL = 8, WIDEST_PADDED = 44, FEW_SAMPLES = 100, ADVICE_INDENT = 6 };
 
 static char *shell_word(const struct sampled_function *function)
 {
@@ -27,7 +28,14 @@ static struct short_text show_share(const struct samples *samples, double count,
 static bool names_its_file(const struct sampled_function *function)
 {
 	const char *at = strrchr(function->name, '@');
-	return function->is_no_spec || (at && text_equal(at + 1, path_base(function->file)));
+	if (function->is_no_spec)
+		return !text_equal(function->file, JIT_FILE);
+	return at && text_equal(at + 1, path_base(function->file));
+}
+
+bool lacks_perf_map(const struct sampled_function *function)
+{
+	return !function->file && text_equal(function->name, SAMPLED_WITHOUT_MAP);
 }
 
 // A name is never shortened, as it is there to be pasted.
@@ -54,6 +62,8 @@ static void write_ranking(const struct report *report, const struct sampled_func
 		if (*file && !names_its_file(function) && (!report->style.width || width <= report->style.width))
 			text_append(&line, "%*s%s", padding, "", file);
 		fprintf(stream, "%s\n", line);
+		if (lacks_perf_map(function))
+			write_paragraph(PERF_MAP_ADVICE, ADVICE_INDENT, TONE_DIM, report->style, stream);
 	}
 }
 
@@ -168,6 +178,17 @@ char **sampling_warnings(const struct samples *samples)
 	return doubts;
 }
 
+static void write_legend(const struct report *report, FILE *stream)
+{
+	bool has_jit_code = false;
+	FOR_EACH(function, report->profile->samples->functions)
+		has_jit_code |= function->file && text_equal(function->file, JIT_FILE);
+	SCOPED(free)
+	char *text = text_format("Shares have 95%% intervals, in points. Paste a name after -r to measure it%s.",
+				 has_jit_code ? ", unless it is of JIT code" : "");
+	write_paragraph(text, 0, TONE_DIM, report->style, stream);
+}
+
 void write_samples(const struct report *report, FILE *stream)
 {
 	const struct samples *samples = report->profile->samples;
@@ -179,8 +200,7 @@ void write_samples(const struct report *report, FILE *stream)
 		write_rankings(report, stream);
 	fputc('\n', stream);
 	if (samples->count > 0)
-		write_paragraph("Shares have 95% intervals, in points. Paste a name after -r to measure it.", 0,
-				TONE_DIM, report->style, stream);
+		write_legend(report, stream);
 	FOR_EACH(doubt, doubts)
 		write_paragraph(*doubt, 0, TONE_WARNING, report->style, stream);
 }
