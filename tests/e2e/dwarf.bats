@@ -89,11 +89,12 @@ need_zstd_sections() {
 
 @test "Rust's packed debug information" {
 	need rustc
-	rustc -O -g -Csplit-debuginfo=packed "$DATA/headings.rs"
+	# Before Rust 1.65 this is an unstable option.
+	RUSTC_BOOTSTRAP=1 rustc -Zunstable-options -O -g -Csplit-debuginfo=packed "$DATA/headings.rs"
 	[ -e headings.dwp ]
-	measure -r core::hint::black_box -r headings::opaque ./headings
+	measure -r core::ptr::read_volatile -r headings::opaque ./headings
 	counted headings::opaque 8
-	holds 'r("core::hint::black_box").calls >= 8'
+	holds 'r("core::ptr::read_volatile").calls >= 8'
 	is_whole headings::opaque
 }
 
