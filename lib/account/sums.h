@@ -50,8 +50,10 @@ HOT_PATH uint64_t bucket_place(uint64_t key)
 
 HOT_PATH void sums_count_value(struct account_thread *thread, uint32_t region, unsigned event, uint64_t value)
 {
-	uint64_t key = ((uint64_t)region << EVENT_BITS | event) << BUCKET_BITS | bucket_of(value);
-	uint64_t *cached = &thread->cached_buckets[bucket_place(key) & thread->bucket_mask];
+	uint64_t series = ((uint64_t)region << EVENT_BITS | event) << BUCKET_BITS, bucket = bucket_of(value),
+		 key = series + bucket;
+	// The hash then need not wait for the clock.
+	uint64_t *cached = &thread->cached_buckets[(bucket_place(series) + bucket) & thread->bucket_mask];
 	if (LIKELY((*cached ^ key << CACHED_COUNT_BITS) < (1 << CACHED_COUNT_BITS) - 1))
 		++*cached;
 	else
