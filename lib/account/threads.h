@@ -31,9 +31,9 @@ HOT_PATH void account_pass_time(struct account_thread *thread, uint64_t time, ui
 	if (UNLIKELY(thread->has_twins))
 		account_credit_twins(thread, time);
 	thread->time += time;
-	stack->time += time;
 	thread->wall = stack->wall = wall;
 	thread->crossings++;
+	stack->time += time; // Last, so that it is still in a register for the call that ends.
 }
 
 void account_apply(struct account_thread *thread, const struct crossing *crossing);

@@ -80,11 +80,14 @@ static inline uint64_t live_wall_time(const struct live_clock *clock, uint64_t f
 static inline __attribute__((always_inline)) uint64_t live_meter_pass(struct live_meter *meter, uint64_t fine,
 								      int64_t lost)
 {
-	int64_t passed = (int64_t)(fine - meter->fine) - meter->cost + meter->carry - lost;
-	int64_t whole = (passed & ~(passed >> 63)) >> FINE_BITS, rest = passed - (whole << FINE_BITS);
-	meter->carry = rest > meter->least_carry ? rest : meter->least_carry;
+	// The next reading of the clock waits for all that depends on this one, so that is kept short.
+	uint64_t start = meter->fine + (uint64_t)meter->cost - (uint64_t)meter->carry + (uint64_t)lost;
+	__asm__("" : "+r"(start));
+	// A branch would be faster after an empty interval than after others, which no calibration could follow.
+	int64_t passed = (int64_t)(fine - start), kept = passed & ~(passed >> 63) & -(1 << FINE_BITS);
+	meter->carry = (passed > meter->least_carry ? passed : meter->least_carry) - kept;
 	meter->fine = fine;
-	return (uint64_t)whole;
+	return (uint64_t)kept >> FINE_BITS;
 }
 
 // Brings the channels up to the sample, from a thread's time as of its latest reading.

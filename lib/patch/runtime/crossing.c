@@ -266,9 +266,9 @@ HOT_PATH bool is_quiet(const struct runtime_block *block, uint64_t fine, uint64_
 
 HOT_PATH void pass_time(struct runtime_block *block, uint64_t fine, const struct runtime_site *site)
 {
-	account_pass_time(&block->account, live_meter_pass(&block->meter, fine, 0),
-			  live_wall_time(&block->clock, fine));
+	uint64_t time = live_meter_pass(&block->meter, fine, 0);
 	block->meter.cost = block->usual_cost + block->extra_time[site->work_slot];
+	account_pass_time(&block->account, time, live_wall_time(&block->clock, fine));
 }
 
 HOT_PATH void finish(struct runtime_block *block)
