@@ -22,7 +22,7 @@ void *reallocate(void *block, size_t size) __attribute__((returns_nonnull));
 #define NEW(type) ((type *)allocate(1, sizeof(type)))
 
 // `SCOPED(f) T x` calls f(x) when x leaves scope. DEFINE_SCOPED(f, T) makes that available.
-#define SCOPED(release) __attribute__((cleanup(release##_at_exit)))
+#define SCOPED(release) __attribute__((cleanup(release##_at_exit), unused))
 #define DEFINE_SCOPED(release, type)                                                                                   \
 	static inline void release##_at_exit(__typeof__(type) *variable)                                               \
 	{                                                                                                              \
