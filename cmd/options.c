@@ -8,7 +8,7 @@
 #include <getopt.h>
 
 enum { MEASURING = COMMAND_RUN | COMMAND_COMPARE, REPORTING = MEASURING | COMMAND_REPORT, ANY = 0xff };
-enum { FIRST_LONG_CODE = 256, MOST_RUNS = 1000000, MOST_MEASURED = 10000 };
+enum { FIRST_LONG_CODE = 256, MOST_RUNS = 1000000, MOST_MEASURED = 10000, MOST_SLOWEST = 1000 };
 enum { LOWEST_FREQUENCY = 10, HIGHEST_FREQUENCY = 20000 };
 
 typedef struct error *(*option_reader)(struct options *options, char *value);
@@ -73,6 +73,29 @@ static struct error *read_warm_up(struct options *options, char *value)
 static struct error *read_skip(struct options *options, char *value)
 {
 	return read_number(value, 0, INT64_MAX, &options->measure.skip);
+}
+
+static struct error *read_by(struct options *options, char *value)
+{
+	arrput(options->measure.values.options, ((struct value_option){ VALUE_BY, value }));
+	return NULL;
+}
+
+static struct error *read_per(struct options *options, char *value)
+{
+	arrput(options->measure.values.options, ((struct value_option){ VALUE_PER, value }));
+	return NULL;
+}
+
+static struct error *read_show(struct options *options, char *value)
+{
+	arrput(options->measure.values.options, ((struct value_option){ VALUE_SHOW, value }));
+	return NULL;
+}
+
+static struct error *read_slowest(struct options *options, char *value)
+{
+	return read_number(value, 1, MOST_SLOWEST, &options->measure.values.slowest);
 }
 
 static struct error *read_timeline_limit(struct options *options, char *value)
@@ -256,6 +279,10 @@ static const struct option_facts {
 	{ "exclude-user", 0, NULL, MEASURING, STORE(counting.privilege.exclude_user), "do not count in user mode" },
 	{ "scope", 0, "SCOPE", MEASURING, READ(read_scope), "count the calling thread, or its whole process" },
 	{ "skip", 0, "N", MEASURING, READ(read_skip), "leave out each region's first N calls" },
+	{ "by", 0, "VALUE", MEASURING, READ(read_by), "a row for each value of an argument, or each caller" },
+	{ "per", 0, "VALUE", MEASURING, READ(read_per), "costs per unit of this value, such as a size" },
+	{ "slowest", 0, "N", MEASURING, READ(read_slowest), "keep each region's N slowest calls, with callers" },
+	{ "show", 0, "VALUE", MEASURING, READ(read_show), "a value for --slowest, --each and the timeline" },
 	{ "each", 0, NULL, COMMAND_RUN, STORE(each), "a row for each call, as it ends" },
 	{ "per-thread", 0, NULL, COMMAND_RUN, STORE(measure.per_thread), "a row for each thread" },
 	{ "tree", 0, NULL, COMMAND_RUN | COMMAND_REPORT, STORE(tree), "show the regions as they nest" },
@@ -445,6 +472,7 @@ void options_release(struct options *options)
 {
 	arrfree(options->measure.specs);
 	arrfree(options->measure.pids);
+	arrfree(options->measure.values.options);
 	arrfree(options->counting.events);
 	arrfree(options->counting.metrics);
 	arrfree(options->outputs);

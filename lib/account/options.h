@@ -2,6 +2,7 @@
 #pragma once
 
 #include "account/crossing.h"
+#include "profile/slow_calls.h"
 
 // An activation that has just ended. All of it is borrowed.
 struct ended_call {
@@ -16,6 +17,8 @@ struct ended_call {
 	const char *ending;    // "returned", "unwound" or "unfinished".
 	const double *totals;  // By event.
 	unsigned marks;
+	struct off_cpu off_cpu;
+	const struct shown_value *values; // array: those of its region that an option has asked for, each once
 };
 
 struct account_options {

@@ -3,6 +3,7 @@
 
 #include "account/account.h"
 #include "counter/plan.h"
+#include "region/value_options.h"
 #include "sample/sampler.h"
 
 #include <sched.h>
@@ -41,6 +42,7 @@ struct measure_options {
 	bool may_lack_regions; // As one of two builds may.
 	const struct counter_plan *plan;
 	uint64_t skip;
+	struct value_options values;
 	bool per_thread, process_scope;
 	bool wants_calls_at_once; // Otherwise on_call may come some thousand calls late, which spares stops.
 	enum engine engine;

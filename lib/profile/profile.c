@@ -36,6 +36,14 @@ void region_result_release(struct region_result *region)
 		arrfree(thread->totals);
 		arrfree(thread->selves);
 	}
+	FOR_EACH(group, region->groups)
+		region_result_release(group);
+	FOR_EACH(call, region->slowest)
+		slow_call_release(call);
+	arrfree(region->groups);
+	arrfree(region->slowest);
+	free(region->by);
+	free(region->per);
 	arrfree(region->figures);
 	arrfree(region->threads);
 	arrfree(region->call_runs);
@@ -93,6 +101,10 @@ size_t profile_add_event(struct profile *profile, struct profile_event event)
 	arrput(profile->events, copy);
 	FOR_EACH(region, profile->regions) {
 		arrput(region->figures, unmeasured);
+		FOR_EACH(group, region->groups)
+			arrput(group->figures, unmeasured);
+		FOR_EACH(call, region->slowest)
+			arrput(call->totals, NAN);
 		FOR_EACH(thread, region->threads) {
 			arrput(thread->totals, NAN);
 			arrput(thread->selves, NAN);
@@ -105,16 +117,28 @@ size_t profile_add_event(struct profile *profile, struct profile_event event)
 	return arrlenu(profile->events) - 1;
 }
 
-struct region_result *profile_add_region(struct profile *profile, const char *name)
+static struct region_result unmeasured_region(const char *name, size_t event_count)
 {
 	struct region_result region = { .name = text_copy(name), .status = STATUS_NOT_FOUND };
 	region.calls = region.outermost = region.unwound = region.unfinished = region.migrated = NAN;
 	region.skipped = region.inlined_copies = region.probe_time = region.slowest_call = region.slowest_tid = NAN;
-	region.trapped_crossings = NAN;
-	for (size_t i = 0; i < arrlenu(profile->events); i++)
+	region.trapped_crossings = region.off_cpu.blocked = region.off_cpu.preempted = NAN;
+	region.units = region.calls_without_units = region.slowest_wanted = NAN;
+	for (size_t i = 0; i < event_count; i++)
 		arrput(region.figures, unmeasured);
-	arrput(profile->regions, region);
+	return region;
+}
+
+struct region_result *profile_add_region(struct profile *profile, const char *name)
+{
+	arrput(profile->regions, unmeasured_region(name, arrlenu(profile->events)));
 	return &arrlast(profile->regions);
+}
+
+struct region_result *region_add_group(struct region_result *region, const char *key)
+{
+	arrput(region->groups, unmeasured_region(key, arrlenu(region->figures)));
+	return &arrlast(region->groups);
 }
 
 struct thread_result *region_add_thread(struct region_result *region)

@@ -6,12 +6,14 @@
 #include "profile/code.h"
 #include "profile/histogram.h"
 #include "profile/samples.h"
+#include "profile/slow_calls.h"
 #include "profile/tree.h"
 
 #include <math.h>
 #include <stdio.h>
 
 #define WHOLE_RUN_NAME "(program)"
+#define OTHER_KEYS_NAME "(others)"
 #define PROBE_COST_NOTE "the probes cost over a tenth of this region, so its times are rough"
 
 enum mark {
@@ -22,6 +24,7 @@ enum mark {
 	MARK_UNAVAILABLE = 16,
 };
 enum { MARK_COUNT = 5 };
+enum { MOST_GROUPS = 1000 };			 // Of a region, apart from OTHER_KEYS_NAME.
 extern const char *const mark_names[MARK_COUNT]; // By bit number.
 
 enum region_status { STATUS_MEASURED, STATUS_NEVER_CALLED, STATUS_NEVER_LOADED, STATUS_NOT_FOUND, STATUS_COUNT };
@@ -71,6 +74,14 @@ struct region_result {
 	struct figure *figures;		  // array, by event
 	struct thread_result *threads;	  // array
 	struct code_function *functions;  // array, the costliest first. Only after --count.
+	struct off_cpu off_cpu;
+	char *by, *per;		    // The values of --by and --per, or NULL.
+	double units;		    // The sum of `per` over the outermost calls.
+	double calls_without_units; // Outermost calls whose `per` could not be read.
+	// array: the outermost calls by their value of `by`. Each is named by its key, and has no groups of its own.
+	struct region_result *groups;
+	struct slow_call *slowest; // array: the slowest first
+	double slowest_wanted;	   // The N of --slowest.
 };
 
 struct profile_file {
@@ -110,6 +121,7 @@ DEFINE_SCOPED(profile_destroy, struct profile *)
 // These keep every region's figures in step with the events. What they add is unmeasured.
 size_t profile_add_event(struct profile *profile, struct profile_event event); // Copies the strings.
 struct region_result *profile_add_region(struct profile *profile, const char *name);
+struct region_result *region_add_group(struct region_result *region, const char *key);
 struct thread_result *region_add_thread(struct region_result *region);
 void region_result_release(struct region_result *region);
 

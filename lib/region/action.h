@@ -18,6 +18,7 @@ struct action {
 	enum action_kind kind;
 	uint32_t region;
 	uint32_t scope;	    // The body, copy or range. Regions that share one have the same.
+	uint32_t values;    // 0, or 1 more than where its code starts in the site's value_code.
 	uint16_t depth;	    // Orders the actions of one kind: outer scopes open first.
 	uint8_t variant;    // By name_variant. A later one continues the call of an earlier one.
 	bool awaits_return; // The frame may end without passing an ACTION_RETURN: watch its return address.

@@ -15,6 +15,7 @@ static void plan_destroy(struct site_plan *plan)
 {
 	for (ptrdiff_t i = 0; i < hmlen(plan->sites); i++) {
 		arrfree(plan->sites[i].value->actions);
+		arrfree(plan->sites[i].value->value_code);
 		free(plan->sites[i].value);
 	}
 	FOR_EACH(ifunc, plan->ifuncs)

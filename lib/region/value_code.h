@@ -1,0 +1,59 @@
+// The code that reads a call's values from a thread's registers and memory. It runs in perforate and in the program's
+// runtime alike, so it uses no library.
+#pragma once
+
+#include "arch/arch.h"
+
+// A region's values have these slots. Those that are shown come last.
+enum { SLOT_GROUP_KEY, SLOT_UNITS, SLOT_CALL_SITE, FIRST_SHOWN_SLOT, MOST_SLOTS = FIRST_SHOWN_SLOT + 12 };
+enum { LONGEST_STRING = 64 };
+
+enum value_format {
+	FORMAT_UNREADABLE,
+	FORMAT_UNSIGNED, // Also a signed integer that is not negative, so that equal numbers are equal values.
+	FORMAT_NEGATIVE,
+	FORMAT_POINTER,
+	FORMAT_STRING, // The bits are a hash of its bytes.
+	// The bits are an address just after an instruction of the caller: as a rule, a return address.
+	FORMAT_CALL_SITE,
+	FORMAT_CALLER, // The same, once it has been looked up: the number of a function's name.
+	FIRST_ENUM_FORMAT,
+};
+
+struct value {
+	uint64_t bits;
+	uint32_t format;
+	uint8_t string, length; // Of a string: which of the call's it is, and how many bytes it has.
+	// Of a call site: 0, or how many of the functions at that address count, from the outermost. The call was then
+	// made by the last of those to an inlined copy.
+	uint16_t frames;
+};
+
+struct value_string {
+	char bytes[LONGEST_STRING];
+};
+
+struct value_op {
+	uint8_t code, slot, size, flags;
+	uint32_t format;
+	uint64_t operand;
+};
+
+// A thread at a site.
+struct value_source {
+	const struct regs *regs; // Only the general registers.
+	uint64_t address;	 // Of the site, in the thread's address space.
+	// Of at most 8 bytes, which it extends with zeroes. False if any of them cannot be read.
+	bool (*read)(void *context, uint64_t address, size_t size, uint64_t *out);
+	void *context;
+};
+
+// Runs up to the first end mark, and returns the operation after that. Sets the bit in *stored of each slot that it
+// fills. An action's code has two such parts, for the start of a call and for its return.
+const struct value_op *value_code_run(const struct value_op *code, const struct value_source *source,
+				      struct value *slots, struct value_string *strings, uint32_t *stored);
+// Whether the part that starts here does nothing.
+static inline bool value_code_is_empty(const struct value_op *code)
+{
+	return !code->code;
+}
