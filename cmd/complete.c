@@ -146,13 +146,28 @@ static void offer_formats(struct line *line)
 			offer(line, format->name, "");
 }
 
+// Those that need no debug information.
+static void offer_values(struct line *line)
+{
+	for (size_t i = line->kept; line->word[i]; i++)
+		if (strchr(":(", line->word[i]))
+			line->kept = i + 1;
+	for (int i = 0; i < 6; i++)
+		offer(line, (const char[]){ 'a', 'r', 'g', (char)('0' + i), '\0' }, "an integer argument");
+	offer(line, "retval", "the result");
+	if (!text_equal(line->option->name, "per"))
+		offer(line, "caller", "the function that made the call");
+}
+
 static void complete_value(struct line *line)
 {
 	const char *name = line->option->name, *value = line->option->value;
 	begin(line, text_equal(value, "FILE") ? "files" : text_equal(value, "CMD") ? "programs" : "words");
 	if (offer_fixed_choices(line))
 		return;
-	if (text_equal(name, "region"))
+	if (text_equal(value, "VALUE"))
+		offer_values(line);
+	else if (text_equal(name, "region"))
 		offer_functions(line);
 	else if (text_equal(name, "events") || text_equal(name, "group"))
 		offer_events(line);

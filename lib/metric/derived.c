@@ -79,14 +79,48 @@ struct derived *derived_of(const struct profile *profile, const struct region_re
 	return all;
 }
 
-double time_off_cpu(const struct profile *profile, const struct region_result *region)
+// The event that tells a thread's time on a CPU, or -1.
+static ptrdiff_t thread_clock(const struct profile *profile)
 {
-	ptrdiff_t clock = profile_find_event(profile, "task-clock");
-	if (clock < 0 || !profile->scope || !text_equal(profile->scope, "thread") ||
-	    region->figures[clock].marks & MARK_PARTIAL)
-		return NAN;
-	double off = region->figures->total - region->figures[clock].total;
-	return off < 0 ? 0 : off;
+	return profile->scope && text_equal(profile->scope, "thread") ? profile_find_event(profile, "task-clock") : -1;
+}
+
+// Medians of the parts need not add up to the median of the whole, so the parts give only the proportion.
+static struct time_off_cpu divided(double total, struct off_cpu parts)
+{
+	double sum = parts.blocked + parts.preempted;
+	total = isnan(total) ? sum : fmax(total, 0);
+	if (isnan(sum))
+		return (struct time_off_cpu){ total, { NAN, NAN, false } };
+	if (sum != total) {
+		parts.blocked = sum > 0 ? fmin(total, rint(total * (parts.blocked / sum))) : 0;
+		parts.preempted = total - parts.blocked;
+	}
+	return (struct time_off_cpu){ total, parts };
+}
+
+struct time_off_cpu region_off_cpu(const struct profile *profile, const struct region_result *region)
+{
+	ptrdiff_t clock = thread_clock(profile);
+	if (clock >= 0 && region->figures[clock].marks & MARK_PARTIAL)
+		return (struct time_off_cpu){ NAN, { NAN, NAN, false } };
+	return divided(clock < 0 ? NAN : region->figures->total - region->figures[clock].total, region->off_cpu);
+}
+
+struct time_off_cpu call_off_cpu(const struct profile *profile, const double *totals, struct off_cpu parts)
+{
+	ptrdiff_t clock = thread_clock(profile);
+	return divided(clock < 0 ? NAN : *totals - totals[clock], parts);
+}
+
+double cost_per_unit(const struct region_result *region, size_t event)
+{
+	return region->units > 0 ? region->figures[event].total / region->units : NAN;
+}
+
+unsigned marks_per_unit(const struct region_result *region, size_t event)
+{
+	return region->figures[event].marks | (region->calls_without_units > 0 ? MARK_APPROXIMATE : 0);
 }
 
 static double count_named(void *context, const char *name)

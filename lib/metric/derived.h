@@ -14,8 +14,19 @@ struct derived {
 
 // The standard ratios whose events the profile has, and then its metrics. The caller frees the array.
 struct derived *derived_of(const struct profile *profile, const struct region_result *region);
+
 // The time for which the thread was not running, in nanoseconds.
-double time_off_cpu(const struct profile *profile, const struct region_result *region);
+struct time_off_cpu {
+	double total;
+	struct off_cpu parts; // They add up to the total, where they are known.
+};
+struct time_off_cpu region_off_cpu(const struct profile *profile, const struct region_result *region);
+// Of one call. `totals` is by event.
+struct time_off_cpu call_off_cpu(const struct profile *profile, const double *totals, struct off_cpu parts);
+
+// What one unit of --per cost. Calls without units add to the cost but not to the units, so they make it an estimate.
+double cost_per_unit(const struct region_result *region, size_t event);
+unsigned marks_per_unit(const struct region_result *region, size_t event);
 
 struct breakdown {
 	double shares[NODE_COUNT];

@@ -10,10 +10,14 @@ struct error *field_type_error(const char *key, const char *expected)
 	return error_new("\"%s\" is not %s", key, expected);
 }
 
+struct error *field_check_list(const char *key, const json_t *value)
+{
+	return json_is_absent(value) || json_is_array(value) ? NULL : field_type_error(key, "a list");
+}
+
 static struct error *read_list(const struct field *field, const json_t *list, void *into)
 {
-	if (!json_is_array(list))
-		return field_type_error(field->key, "a list");
+	TRY(field_check_list(field->key, list));
 	FOR_JSON_ITEMS(item, list) {
 		if (field->type == FIELD_NUMBERS && (json_is_null(item) || json_to_number(item) >= 0))
 			arrput(*(double **)into, json_to_number(item));

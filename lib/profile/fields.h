@@ -21,3 +21,5 @@ json_t *json_from_fields(json_t *object, const struct field *fields, const void 
 
 // Says that the value of `key` is not what was `expected`, such as "a list".
 struct error *field_type_error(const char *key, const char *expected);
+// Fails unless the value of `key` is a list or is absent.
+MUST_CHECK struct error *field_check_list(const char *key, const json_t *value);

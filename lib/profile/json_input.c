@@ -2,6 +2,7 @@
 
 #include "base/library.h"
 #include "base/text.h"
+#include "profile/profile.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -121,4 +122,17 @@ struct error *json_parse(const char *text, size_t size, json_t **out)
 	}
 	size_t skipped = text_starts(text, utf8_mark) ? strlen(utf8_mark) : 0;
 	return parse_utf8(text + skipped, size - skipped, out);
+}
+
+unsigned json_to_marks(const json_t *list)
+{
+	unsigned marks = 0;
+	FOR_JSON_ITEMS(mark, list) {
+		unsigned bit = 0;
+		while (bit < MARK_COUNT &&
+		       !(json_is_string(mark) && text_equal(json_string_value(mark), mark_names[bit])))
+			bit++;
+		marks |= bit < MARK_COUNT ? 1U << bit : MARK_APPROXIMATE; // An unknown doubt is still a doubt.
+	}
+	return marks;
 }

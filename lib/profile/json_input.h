@@ -33,6 +33,8 @@ static inline const char *json_text_at(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
+unsigned json_to_marks(const json_t *list);
+
 // `item` is each item of `list` in turn. What is not a list has none. The outer loop only declares the index.
 #define FOR_JSON_ITEMS(item, list)                                                                                     \
 	for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0)                                   \

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/profile.h"
+#include "profile/spelling.h"
 
 static bool is_integer(double number)
 {
@@ -18,6 +19,12 @@ json_t *json_from_number(double number)
 json_t *json_from_text(const char *text)
 {
 	SCOPED(free) char *valid = text ? text_as_utf8(text) : NULL;
+	return valid ? json_string(valid) : json_null();
+}
+
+json_t *json_from_bytes(const char *bytes)
+{
+	SCOPED(free) char *valid = bytes ? spell_bytes(bytes) : NULL;
 	return valid ? json_string(valid) : json_null();
 }
 

@@ -9,6 +9,8 @@
 json_t *json_from_number(double number);
 // Bytes that are not UTF-8 are spelled out. NULL is null.
 json_t *json_from_text(const char *text);
+// For a string of the program's, which bytes_from_spelling gives back.
+json_t *json_from_bytes(const char *bytes);
 json_t *json_from_marks(unsigned marks);
 // For keys that users choose. Takes over `value`.
 void json_set_named(json_t *object, const char *name, json_t *value);

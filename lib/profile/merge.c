@@ -2,42 +2,13 @@
 
 #include "base/text.h"
 #include "profile/code_merge.h"
+#include "profile/costs.h"
 #include "profile/tree_merge.h"
-
-static double sum_of_known(double a, double b)
-{
-	return isnan(a) ? b : isnan(b) ? a : a + b;
-}
 
 static void add_strings(char ***into, char *const *from)
 {
 	FOR_EACH(text, from)
 		strings_add_once(into, *text);
-}
-
-// `from` is NULL where the other profile lacks the event.
-static void merge_figure(struct figure *into, bool into_ran, const struct figure *from, bool from_ran)
-{
-	if ((into_ran && isnan(into->total)) != (from_ran && (!from || isnan(from->total))) && into_ran && from_ran)
-		into->marks |= MARK_PARTIAL;
-	arrfree(into->runs);
-	into->rank_min = from ? fmin(into->rank_min, from->rank_min) : into->rank_min;
-	if (!from || (!from_ran && into_ran))
-		return;
-	if (from_ran && !into_ran)
-		into->total = into->self = NAN;
-	into->total = sum_of_known(into->total, from->total);
-	into->self = sum_of_known(into->self, from->self);
-	into->rank_max = fmax(into->rank_max, from->rank_max);
-	into->min = fmin(into->min, from->min);
-	into->max = fmax(into->max, from->max);
-	into->counted = fmin(into->counted, from->counted);
-	into->sampled = fmin(into->sampled, from->sampled);
-	into->marks |= from->marks;
-	if (!isnan(into->total))
-		into->marks &= ~(unsigned)MARK_UNAVAILABLE;
-	histogram_merge(&into->histogram, &from->histogram);
-	figure_set_percentiles(into);
 }
 
 // `sources` gives, for each event of `into`, its index in `from` or -1.
@@ -51,9 +22,6 @@ static void merge_region(struct region_result *into, const struct region_result 
 		free(into->slowest_rank);
 		into->slowest_rank = text_copy(from->slowest_rank);
 	}
-	for (size_t i = 0; i < arrlenu(into->figures); i++)
-		merge_figure(&into->figures[i], into->status == STATUS_MEASURED,
-			     sources[i] < 0 ? NULL : &from->figures[sources[i]], from->status == STATUS_MEASURED);
 	FOR_EACH(thread, from->threads) {
 		struct thread_result *copy = region_add_thread(into);
 		*copy = (struct thread_result){
@@ -68,9 +36,7 @@ static void merge_region(struct region_result *into, const struct region_result 
 	if (into->status == STATUS_MEASURED && from->status == STATUS_MEASURED && !into->functions != !from->functions)
 		strings_add_once(&into->notes, "its functions are those of the profiles that were made with --count");
 	code_functions_merge(&into->functions, from->functions);
-	into->status = LESSER(into->status, from->status);
-	into->calls = sum_of_known(into->calls, from->calls);
-	into->outermost = sum_of_known(into->outermost, from->outermost);
+	costs_add(into, from, sources);
 	into->unwound = sum_of_known(into->unwound, from->unwound);
 	into->unfinished = sum_of_known(into->unfinished, from->unfinished);
 	into->migrated = sum_of_known(into->migrated, from->migrated);
@@ -78,7 +44,7 @@ static void merge_region(struct region_result *into, const struct region_result 
 	into->probe_time = sum_of_known(into->probe_time, from->probe_time);
 	into->trapped_crossings = sum_of_known(into->trapped_crossings, from->trapped_crossings);
 	into->inlined_copies = fmax(into->inlined_copies, from->inlined_copies);
-	arrfree(into->call_runs);
+	region_forget_runs(into);
 	if (!into->location)
 		into->location = text_copy(from->location);
 	if (!into->pattern)
@@ -163,9 +129,7 @@ static void note_idle_rank(struct region_result *region)
 {
 	FOR_EACH(figure, region->figures)
 		figure->rank_min = isnan(figure->total) ? NAN : 0;
-	arrfree(region->call_runs);
-	FOR_EACH(figure, region->figures)
-		arrfree(figure->runs);
+	region_forget_runs(region);
 }
 
 void profile_merge(struct profile *into, const struct profile *from)

@@ -25,12 +25,25 @@ struct profile *profile_create(void)
 	return profile;
 }
 
-void region_result_release(struct region_result *region)
+void region_forget_runs(struct region_result *region)
 {
 	FOR_EACH(figure, region->figures) {
-		histogram_release(&figure->histogram);
 		arrfree(figure->runs);
+		arrfree(figure->p50_runs);
+		arrfree(figure->p99_runs);
+		arrfree(figure->max_runs);
 	}
+	FOR_EACH(group, region->groups)
+		region_forget_runs(group);
+	arrfree(region->call_runs);
+	arrfree(region->unit_runs);
+}
+
+void region_result_release(struct region_result *region)
+{
+	region_forget_runs(region);
+	FOR_EACH(figure, region->figures)
+		histogram_release(&figure->histogram);
 	FOR_EACH(thread, region->threads) {
 		free(thread->name);
 		arrfree(thread->totals);
@@ -46,7 +59,6 @@ void region_result_release(struct region_result *region)
 	free(region->per);
 	arrfree(region->figures);
 	arrfree(region->threads);
-	arrfree(region->call_runs);
 	code_functions_free(region->functions);
 	strings_free(region->files);
 	strings_free(region->aliases);
@@ -117,7 +129,7 @@ size_t profile_add_event(struct profile *profile, struct profile_event event)
 	return arrlenu(profile->events) - 1;
 }
 
-static struct region_result unmeasured_region(const char *name, size_t event_count)
+struct region_result region_unmeasured(const char *name, size_t event_count)
 {
 	struct region_result region = { .name = text_copy(name), .status = STATUS_NOT_FOUND };
 	region.calls = region.outermost = region.unwound = region.unfinished = region.migrated = NAN;
@@ -131,13 +143,13 @@ static struct region_result unmeasured_region(const char *name, size_t event_cou
 
 struct region_result *profile_add_region(struct profile *profile, const char *name)
 {
-	arrput(profile->regions, unmeasured_region(name, arrlenu(profile->events)));
+	arrput(profile->regions, region_unmeasured(name, arrlenu(profile->events)));
 	return &arrlast(profile->regions);
 }
 
 struct region_result *region_add_group(struct region_result *region, const char *key)
 {
-	arrput(region->groups, unmeasured_region(key, arrlenu(region->figures)));
+	arrput(region->groups, region_unmeasured(key, arrlenu(region->figures)));
 	return &arrlast(region->groups);
 }
 

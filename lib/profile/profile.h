@@ -46,7 +46,8 @@ struct figure {
 	double rank_min, rank_max; // After a merge: the least and the greatest total of one profile.
 	unsigned marks;
 	struct histogram histogram;
-	double *runs; // array: each run's total, after --repeat
+	double *runs;				// array: each run's total, after --repeat
+	double *p50_runs, *p99_runs, *max_runs; // arrays, likewise
 };
 
 struct thread_result {
@@ -77,6 +78,7 @@ struct region_result {
 	struct off_cpu off_cpu;
 	char *by, *per;		    // The values of --by and --per, or NULL.
 	double units;		    // The sum of `per` over the outermost calls.
+	double *unit_runs;	    // array: each run's units, after --repeat
 	double calls_without_units; // Outermost calls whose `per` could not be read.
 	// array: the outermost calls by their value of `by`. Each is named by its key, and has no groups of its own.
 	struct region_result *groups;
@@ -123,7 +125,9 @@ size_t profile_add_event(struct profile *profile, struct profile_event event); /
 struct region_result *profile_add_region(struct profile *profile, const char *name);
 struct region_result *region_add_group(struct region_result *region, const char *key);
 struct thread_result *region_add_thread(struct region_result *region);
+struct region_result region_unmeasured(const char *name, size_t event_count); // One that belongs to no profile.
 void region_result_release(struct region_result *region);
+void region_forget_runs(struct region_result *region); // Keeps the medians.
 
 // By canonical name, or else by key. -1 if it is absent.
 ptrdiff_t profile_find_event(const struct profile *profile, const char *name);

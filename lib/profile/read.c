@@ -8,6 +8,8 @@
 #include "profile/json_input.h"
 #include "profile/samples_json.h"
 #include "profile/schema.h"
+#include "profile/slow_calls_json.h"
+#include "profile/spelling.h"
 #include "profile/tree_json.h"
 
 #include <errno.h>
@@ -39,13 +41,7 @@ static struct error *read_figure(const json_t *object, struct figure *figure)
 	TRY(fields_read(object, figure_fields, figure));
 	if (!json_is_absent(buckets) && !json_is_array(buckets))
 		return field_type_error("histogram", "a list of [value, count] pairs");
-	FOR_JSON_ITEMS(mark, marks) {
-		unsigned bit = 0;
-		while (bit < MARK_COUNT &&
-		       !(json_is_string(mark) && text_equal(json_string_value(mark), mark_names[bit])))
-			bit++;
-		figure->marks |= bit < MARK_COUNT ? 1U << bit : MARK_APPROXIMATE; // An unknown doubt is still a doubt.
-	}
+	figure->marks = json_to_marks(marks);
 	FOR_JSON_ITEMS(pair, buckets) {
 		double lowest = json_to_number(json_array_get(pair, 0)),
 		       count = json_to_number(json_array_get(pair, 1));
@@ -71,11 +67,48 @@ static struct error *read_threads(const struct profile *profile, const json_t *l
 	return NULL;
 }
 
+// What a region and a group both have. check_size has added the events.
+static struct error *read_costs(struct profile *profile, const json_t *object, struct region_result *region)
+{
+	json_t *events = json_object_get(object, "events"), *figure;
+	const char *key;
+	if (!json_is_object(events))
+		return field_type_error("events", "a set of figures");
+	json_object_foreach(events, key, figure) {
+		size_t event = event_with_key(profile, key, json_text_at(figure, "canonical"));
+		TRY(read_figure(figure, &region->figures[event]));
+	}
+	TRY(fields_read(object, unit_fields, region));
+	return fields_read(object, off_cpu_fields, &region->off_cpu);
+}
+
+static struct error *read_group(struct profile *profile, const json_t *object, struct region_result *region)
+{
+	if (!json_text_at(object, "key"))
+		return field_type_error("key", "text");
+	SCOPED(free) char *key = bytes_from_spelling(json_text_at(object, "key"));
+	struct region_result *group = region_add_group(region, key);
+	TRY(fields_read(object, group_fields, group));
+	group->status = STATUS_MEASURED;
+	group->outermost = group->calls;
+	return read_costs(profile, object, group);
+}
+
+static struct error *read_groups(struct profile *profile, const json_t *list, struct region_result *region)
+{
+	TRY(field_check_list("groups", list));
+	FOR_JSON_ITEMS(object, list) {
+		size_t number = arrlenu(region->groups) + 1;
+		struct error *err = read_group(profile, object, region);
+		if (err)
+			return error_context(err, "group %zu", number);
+	}
+	return NULL;
+}
+
 static struct error *read_region(struct profile *profile, const json_t *object)
 {
 	const char *name = json_text_at(object, "name"), *status = json_text_at(object, "status");
-	json_t *events = json_object_get(object, "events"), *figure;
-	const char *key;
 	if (!name)
 		return error_new("it has no \"name\"");
 	struct region_result *region = profile_add_region(profile, name);
@@ -83,12 +116,9 @@ static struct error *read_region(struct profile *profile, const json_t *object)
 		if (region->status + 1 == STATUS_COUNT)
 			return field_type_error("status", "one that perforate writes");
 	TRY(fields_read(object, region_fields, region));
-	if (!json_is_object(events))
-		return field_type_error("events", "a set of figures");
-	json_object_foreach(events, key, figure) {
-		size_t event = event_with_key(profile, key, json_text_at(figure, "canonical"));
-		TRY(read_figure(figure, &region->figures[event]));
-	}
+	TRY(read_costs(profile, object, region));
+	TRY(read_groups(profile, json_object_get(object, "groups"), region));
+	TRY(slow_calls_read(profile, json_object_get(object, "slowest"), region));
 	TRY(code_read_json(json_object_get(object, "functions"), &region->functions));
 	return read_threads(profile, json_object_get(object, "threads"), region);
 }
@@ -108,20 +138,30 @@ static struct error *check_event_count(const struct profile *profile)
 		       : NULL;
 }
 
-// Before any figure is made. It adds the events that only regions name.
+static struct error *add_named_events(struct profile *profile, const json_t *object)
+{
+	json_t *events = json_object_get(object, "events"), *figure;
+	const char *key;
+	json_object_foreach(events, key, figure) {
+		event_with_key(profile, key, json_text_at(figure, "canonical"));
+		TRY(check_event_count(profile));
+	}
+	return NULL;
+}
+
+// Before any figure is made. It adds the events that only regions and groups name.
 static struct error *check_size(struct profile *profile, const json_t *root)
 {
 	const json_t *regions = json_object_get(root, "regions");
 	size_t rows = json_array_size(json_object_get(root, "tree"));
 	TRY(check_event_count(profile));
 	FOR_JSON_ITEMS(region, regions) {
-		json_t *events = json_object_get(region, "events"), *figure;
-		const char *key;
-		rows += 1 + json_array_size(json_object_get(region, "threads"));
-		json_object_foreach(events, key, figure) {
-			event_with_key(profile, key, json_text_at(figure, "canonical"));
-			TRY(check_event_count(profile));
-		}
+		const json_t *groups = json_object_get(region, "groups");
+		rows += 1 + json_array_size(json_object_get(region, "threads")) + json_array_size(groups) +
+			json_array_size(json_object_get(region, "slowest"));
+		TRY(add_named_events(profile, region));
+		FOR_JSON_ITEMS(group, groups)
+			TRY(add_named_events(profile, group));
 	}
 	if (rows * arrlenu(profile->events) > MOST_FIGURES)
 		return error_new(

@@ -78,16 +78,65 @@ const struct field region_fields[] = {
 	ALWAYS(region_result, "slowest_call", slowest_call, NUMBER),
 	ALWAYS(region_result, "slowest_tid", slowest_tid, NUMBER),
 	ALWAYS(region_result, "notes", notes, TEXTS),
+	IF_SET(region_result, "by", by, TEXT),
+	IF_SET(region_result, "per", per, TEXT),
+	IF_SET(region_result, "slowest_wanted", slowest_wanted, NUMBER),
+	{ 0 },
+};
+
+const struct field group_fields[] = {
+	ALWAYS(region_result, "calls", calls, NUMBER),
+	IF_SET(region_result, "call_runs", call_runs, NUMBERS),
+	{ 0 },
+};
+
+const struct field unit_fields[] = {
+	IF_SET(region_result, "units", units, NUMBER),
+	IF_SET(region_result, "unit_runs", unit_runs, NUMBERS),
+	IF_SET(region_result, "calls_without_units", calls_without_units, NUMBER),
+	{ 0 },
+};
+
+const struct field off_cpu_fields[] = {
+	ALWAYS(off_cpu, "blocked", blocked, NUMBER),
+	ALWAYS(off_cpu, "preempted", preempted, NUMBER),
+	IF_SET(off_cpu, "off_cpu_division_estimated", is_estimate, FLAG),
+	{ 0 },
+};
+
+const struct field slow_call_fields[] = {
+	ALWAYS(slow_call, "call", number, NUMBER),
+	ALWAYS(slow_call, "pid", pid, NUMBER),
+	ALWAYS(slow_call, "tid", tid, NUMBER),
+	ALWAYS(slow_call, "start", start, NUMBER),
+	ALWAYS(slow_call, "ending", ending, TEXT),
+	IF_SET(slow_call, "origin", origin, TEXT),
+	{ 0 },
+};
+
+const struct field inner_fields[] = {
+	ALWAYS(inner_calls, "name", name, TEXT),
+	ALWAYS(inner_calls, "calls", calls, NUMBER),
+	ALWAYS(inner_calls, "time", time, NUMBER),
 	{ 0 },
 };
 
 const struct field figure_fields[] = {
-	ALWAYS(figure, "total", total, NUMBER),	      ALWAYS(figure, "self", self, NUMBER),
-	ALWAYS(figure, "min", min, NUMBER),	      ALWAYS(figure, "p50", p50, NUMBER),
-	ALWAYS(figure, "p99", p99, NUMBER),	      ALWAYS(figure, "max", max, NUMBER),
-	IF_SET(figure, "counted", counted, NUMBER),   IF_SET(figure, "sampled", sampled, NUMBER),
-	IF_SET(figure, "rank_min", rank_min, NUMBER), IF_SET(figure, "rank_max", rank_max, NUMBER),
-	IF_SET(figure, "runs", runs, NUMBERS),	      { 0 },
+	ALWAYS(figure, "total", total, NUMBER),
+	ALWAYS(figure, "self", self, NUMBER),
+	ALWAYS(figure, "min", min, NUMBER),
+	ALWAYS(figure, "p50", p50, NUMBER),
+	ALWAYS(figure, "p99", p99, NUMBER),
+	ALWAYS(figure, "max", max, NUMBER),
+	IF_SET(figure, "counted", counted, NUMBER),
+	IF_SET(figure, "sampled", sampled, NUMBER),
+	IF_SET(figure, "rank_min", rank_min, NUMBER),
+	IF_SET(figure, "rank_max", rank_max, NUMBER),
+	IF_SET(figure, "runs", runs, NUMBERS),
+	IF_SET(figure, "p50_runs", p50_runs, NUMBERS),
+	IF_SET(figure, "p99_runs", p99_runs, NUMBERS),
+	IF_SET(figure, "max_runs", max_runs, NUMBERS),
+	{ 0 },
 };
 
 const struct field thread_fields[] = {

@@ -22,4 +22,5 @@ void slow_call_release(struct slow_call *call)
 	arrfree(call->inside);
 	arrfree(call->totals);
 	free(call->ending);
+	free(call->origin);
 }

@@ -31,6 +31,7 @@ struct slow_call {
 	double number, pid, tid;
 	double start;	// Nanoseconds into the run.
 	char *ending;	// "returned", "unwound" or "unfinished".
+	char *origin;	// Which of several runs or profiles it is from, or NULL.
 	double *totals; // array, by event
 	unsigned marks;
 	struct off_cpu off_cpu;

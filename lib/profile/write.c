@@ -6,6 +6,7 @@
 #include "profile/json_output.h"
 #include "profile/samples_json.h"
 #include "profile/schema.h"
+#include "profile/slow_calls_json.h"
 #include "profile/tree_json.h"
 
 static json_t *json_from_figure(const struct profile_event *event, const struct figure *figure)
@@ -31,16 +32,41 @@ static json_t *json_from_thread(const struct profile *profile, const struct thre
 	return object;
 }
 
+// What a region and a group both have.
+static json_t *with_costs(json_t *object, const struct profile *profile, const struct region_result *region)
+{
+	json_t *events = json_object();
+	for (size_t i = 0; i < arrlenu(profile->events); i++)
+		json_set_named(events, profile->events[i].key,
+			       json_from_figure(&profile->events[i], &region->figures[i]));
+	json_from_fields(object, unit_fields, region);
+	json_object_set_new(object, "events", events);
+	return json_from_fields(object, off_cpu_fields, &region->off_cpu);
+}
+
+static json_t *json_from_group(const struct profile *profile, const struct region_result *group)
+{
+	json_t *object = json_pack("{so}", "key", json_from_bytes(group->name));
+	return with_costs(json_from_fields(object, group_fields, group), profile, group);
+}
+
 static json_t *json_from_region(const struct profile *profile, const struct region_result *region)
 {
 	json_t *object =
 		json_pack("{soss}", "name", json_from_text(region->name), "status", status_names[region->status]);
-	json_t *events = json_object();
-	json_from_fields(object, region_fields, region);
-	for (size_t i = 0; i < arrlenu(profile->events); i++)
-		json_set_named(events, profile->events[i].key,
-			       json_from_figure(&profile->events[i], &region->figures[i]));
-	json_object_set_new(object, "events", events);
+	with_costs(json_from_fields(object, region_fields, region), profile, region);
+	if (region->by || region->groups) {
+		json_t *groups = json_array();
+		FOR_EACH(group, region->groups)
+			json_array_append_new(groups, json_from_group(profile, group));
+		json_object_set_new(object, "groups", groups);
+	}
+	if (region->slowest_wanted > 0 || region->slowest) {
+		json_t *slowest = json_array();
+		FOR_EACH(call, region->slowest)
+			json_array_append_new(slowest, json_from_slow_call(profile, call));
+		json_object_set_new(object, "slowest", slowest);
+	}
 	if (region->threads) {
 		json_t *threads = json_array();
 		FOR_EACH(thread, region->threads)

@@ -50,12 +50,38 @@ struct short_text show_value(double value, const char *unit)
 	return value == rint(value) || fabs(value) >= 100 ? show_count(rint(value)) : words("%.3g", value);
 }
 
+static const char *sign_of(unsigned marks)
+{
+	return marks & MARK_PARTIAL ? ">" : marks & (MARK_SCALED | MARK_APPROXIMATE | MARK_DISTORTED) ? "~" : "";
+}
+
 struct short_text show_marked(double value, const char *unit, unsigned marks)
 {
-	const char *sign = marks & MARK_PARTIAL					       ? ">"
-			   : marks & (MARK_SCALED | MARK_APPROXIMATE | MARK_DISTORTED) ? "~"
-										       : "";
-	return words("%s%.64s", isnan(value) ? "" : sign, show_value(value, unit).text);
+	return words("%s%.64s", isnan(value) ? "" : sign_of(marks), show_value(value, unit).text);
+}
+
+struct short_text show_rate(double value, const char *unit, unsigned marks)
+{
+	if (!(value > 0 && value < 99.95))
+		return show_marked(value, unit, marks);
+	return words("%s%#.3g%s", sign_of(marks), value, text_equal(unit, "ns") ? " ns" : "");
+}
+
+unsigned division_marks(struct off_cpu parts)
+{
+	return parts.is_estimate ? MARK_APPROXIMATE : 0;
+}
+
+struct short_text show_off_cpu(struct time_off_cpu off, double time)
+{
+	struct short_text whole = words("off CPU %.24s", show_value(off.total, "ns").text);
+	if (time > 0)
+		whole = words("%.32s (%.0f%%)", whole.text, 100 * fmin(off.total / time, 1));
+	if (isnan(off.parts.blocked) || !(off.total > 0))
+		return whole;
+	return words("%.40s: %.16s blocked, %.16s preempted", whole.text,
+		     show_marked(off.parts.blocked, "ns", division_marks(off.parts)).text,
+		     show_marked(off.parts.preempted, "ns", division_marks(off.parts)).text);
 }
 
 struct short_text show_derived(const struct derived *derived)

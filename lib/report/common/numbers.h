@@ -13,6 +13,11 @@ struct short_text {
 struct short_text show_value(double value, const char *unit);
 // The same, with "~" before an estimate and ">" before a partial figure.
 struct short_text show_marked(double value, const char *unit, unsigned marks);
+// The same for a cost per unit, which keeps three figures however small it is: "0.0312 ns".
+struct short_text show_rate(double value, const char *unit, unsigned marks);
+// "off CPU 5.00 ms (4%): 4.90 ms blocked, 100 us preempted", with its share of `time` unless that is NaN.
+struct short_text show_off_cpu(struct time_off_cpu off, double time);
+unsigned division_marks(struct off_cpu parts);
 struct short_text show_count(double count); // In full.
 struct short_text show_derived(const struct derived *derived);
 // With its sign: a fraction in percent, or a share's difference in points.

@@ -17,6 +17,12 @@ bool event_is_shown(const struct profile *profile, size_t event)
 	return !profile->events[event].hidden;
 }
 
+unsigned call_marks(const struct profile *profile, size_t event, unsigned marks)
+{
+	bool is_distorted = profile_is_translated(profile) && !event_is_translated(&profile->events[event]);
+	return marks | (is_distorted ? MARK_DISTORTED : 0);
+}
+
 const char *status_words(enum region_status status)
 {
 	static const char *const texts[] = { "measured", "never called", "its library never loaded", "not found" };
@@ -45,16 +51,37 @@ char **region_facts(const struct profile *profile, const struct region_result *r
 			add(&facts, "%s %s", derived->title, show_derived(derived).text);
 	if (time->marks & MARK_DISTORTED) // The rest is about time.
 		return facts;
-	double off = time_off_cpu(profile, region);
-	if (off >= 0 && time->total > 0)
-		add(&facts, "off CPU %s (%.0f%%)", show_value(off, "ns").text, 100 * off / time->total);
-	if (region->outermost > 1 && region->slowest_call > 0 && profile->run_count == 1 && profile->ranks == 1)
+	struct time_off_cpu off = region_off_cpu(profile, region);
+	if (off.total >= 0 && time->total > 0)
+		add(&facts, "%s", show_off_cpu(off, time->total).text);
+	if (!region->slowest && region->outermost > 1 && region->slowest_call > 0 && profile->run_count == 1 &&
+	    profile->ranks == 1)
 		add(&facts, "slowest was call %s, on thread %.0f", show_count(region->slowest_call).text,
 		    region->slowest_tid);
 	if (arrlen(runs) > 1)
 		add(&facts, "runs took %s to %s", show_value(*runs, "ns").text, show_value(arrlast(runs), "ns").text);
 	add_imbalance(&facts, profile, region);
 	return facts;
+}
+
+char *costs_per_unit(const struct profile *profile, const struct region_result *region)
+{
+	if (isnan(region->units))
+		return NULL;
+	const char *per = region->per ? region->per : "the units";
+	if (!(region->units > 0))
+		return text_format("no cost per unit, as the sum of %s is 0", per);
+	char *text = text_format("per unit of %s (%s in all)", per, show_value(region->units, "count").text);
+	const char *separator = ":";
+	for (size_t i = 0; i < arrlenu(profile->events); i++) {
+		if (!event_is_shown(profile, i) || (i && !(region->figures[i].total > 0)))
+			continue;
+		text_append(
+			&text, "%s %s %s", separator, profile->events[i].key,
+			show_rate(cost_per_unit(region, i), profile->events[i].unit, marks_per_unit(region, i)).text);
+		separator = ",";
+	}
+	return text;
 }
 
 static void add_scaling(char ***remarks, const struct profile *profile, const struct region_result *region)
@@ -112,6 +139,9 @@ char **region_remarks(const struct profile *profile, const struct region_result 
 	add_scaling(&remarks, profile, region);
 	add_missed_turns(&remarks, profile, region);
 	add_sampling(&remarks, profile, region);
+	if (region->calls_without_units > 0)
+		add(&remarks, "%s call%s no units that could be read, so the costs per unit are too high",
+		    show_count(region->calls_without_units).text, region->calls_without_units == 1 ? " had" : "s had");
 	if (region->migrated > 0)
 		add(&remarks, "of the calls that ended on another thread, only the time is kept");
 	FOR_EACH(note, region->notes)

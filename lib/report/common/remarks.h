@@ -5,10 +5,14 @@
 
 // Whether tables for people have it.
 bool event_is_shown(const struct profile *profile, size_t event);
+// Those of one event in a call that has `marks`.
+unsigned call_marks(const struct profile *profile, size_t event, unsigned marks);
 const char *status_words(enum region_status status);
 // The facts that go beside a region's figures, and the sentences that go below. Both are arrays of owned strings.
 char **region_facts(const struct profile *profile, const struct region_result *region, bool with_metrics);
 char **region_remarks(const struct profile *profile, const struct region_result *region);
+// One sentence, or NULL without --per. The caller frees it.
+char *costs_per_unit(const struct profile *profile, const struct region_result *region);
 char *row_title(const struct change_row *row); // The caller frees it.
 // NULL if it has rows.
 const char *pair_absence(const struct region_pair *pair);

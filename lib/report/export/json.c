@@ -25,9 +25,14 @@ static json_t *json_from_breakdown(const struct breakdown *breakdown)
 		json_from_text(absence));
 }
 
-static void add_derived(const struct profile *profile, const struct region_result *region, json_t *object)
+static void add_off_cpu(struct time_off_cpu off, json_t *object)
 {
-	struct breakdown breakdown;
+	json_set_named(object, "off_cpu", json_from_number(off.total));
+	json_from_fields(object, off_cpu_fields, &off.parts);
+}
+
+static void add_ratios(const struct profile *profile, const struct region_result *region, json_t *object)
+{
 	json_t *metrics = json_object();
 	SCOPED(array_free) struct derived *all = derived_of(profile, region);
 	FOR_EACH(derived, all)
@@ -35,7 +40,23 @@ static void add_derived(const struct profile *profile, const struct region_resul
 			       json_pack("{soso}", "value", json_from_number(derived->value), "marks",
 					 json_from_marks(derived->marks)));
 	json_set_named(object, "metrics", metrics);
-	json_set_named(object, "off_cpu", json_from_number(time_off_cpu(profile, region)));
+	add_off_cpu(region_off_cpu(profile, region), object);
+	for (size_t i = 0; !isnan(region->units) && i < arrlenu(profile->events); i++) {
+		SCOPED(free) char *key = text_as_utf8(profile->events[i].key);
+		json_set_named(json_object_get(json_object_get(object, "events"), key), "per_unit",
+			       json_from_number(cost_per_unit(region, i)));
+	}
+}
+
+static void add_derived(const struct profile *profile, const struct region_result *region, json_t *object)
+{
+	struct breakdown breakdown;
+	add_ratios(profile, region, object);
+	for (size_t i = 0; i < arrlenu(region->groups); i++)
+		add_ratios(profile, &region->groups[i], json_array_get(json_object_get(object, "groups"), i));
+	for (size_t i = 0; i < arrlenu(region->slowest); i++)
+		add_off_cpu(call_off_cpu(profile, region->slowest[i].totals, region->slowest[i].off_cpu),
+			    json_array_get(json_object_get(object, "slowest"), i));
 	if (profile->ranks > 1)
 		json_set_named(object, "imbalance",
 			       json_from_number(region->figures->rank_max * profile->ranks / region->figures->total));

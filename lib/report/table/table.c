@@ -10,6 +10,7 @@
 #include "report/common/spread.h"
 #include "report/samples/hot.h"
 #include "report/table/breakdown.h"
+#include "report/table/calls.h"
 #include "report/table/comparison_table.h"
 #include "report/table/nesting.h"
 
@@ -141,6 +142,13 @@ static void write_spread(const struct report *report, const struct region_result
 	}
 }
 
+static void write_costs_per_unit(const struct report *report, const struct region_result *region, FILE *stream)
+{
+	SCOPED(free) char *costs = costs_per_unit(report->profile, region);
+	if (costs)
+		write_paragraph(costs, 2, TONE_PLAIN, report->style, stream);
+}
+
 static void write_block(const struct report *report, const struct region_result *region, FILE *stream)
 {
 	struct breakdown breakdown;
@@ -152,6 +160,7 @@ static void write_block(const struct report *report, const struct region_result 
 		write_figures(report, region, stream);
 		write_spread(report, region, stream);
 		write_paragraph(line, 2, TONE_PLAIN, report->style, stream);
+		write_costs_per_unit(report, region, stream);
 		write_threads(report, region, stream);
 		struct grid functions = function_grid(region, report->style.verbose);
 		fputs(functions.rows ? "\n" : "", stream);
@@ -162,6 +171,7 @@ static void write_block(const struct report *report, const struct region_result 
 	SCOPED(strings_free) char **remarks = region_remarks(report->profile, region);
 	FOR_EACH(remark, remarks)
 		write_paragraph(*remark, 2, TONE_WARNING, report->style, stream);
+	write_calls(report, region, stream);
 }
 
 // With `titles`, the names of the columns in place of the region's values.
@@ -278,6 +288,30 @@ static void write_rows(const struct report *report, const struct region_result *
 	write_shared_remarks(report, regions, stream);
 }
 
+// After a table with one row for each region, what has no room in a row.
+static void write_details(const struct report *report, const struct region_result **regions, FILE *stream)
+{
+	size_t count = 0;
+	FOR_EACH(each, regions) {
+		const struct region_result *region = *each;
+		if (region->status != STATUS_MEASURED ||
+		    (!region->groups && !region->slowest && isnan(region->units)) ||
+		    (++count > MOST_BLOCKS && !report->style.verbose))
+			continue;
+		fputc('\n', stream);
+		write_heading(region, report->style, stream);
+		write_costs_per_unit(report, region, stream);
+		write_calls(report, region, stream);
+	}
+	if (count <= MOST_BLOCKS || report->style.verbose)
+		return;
+	SCOPED(free)
+	char *line = text_format("-V shows the calls of %s more region%s.",
+				 show_count((double)(count - MOST_BLOCKS)).text, count == MOST_BLOCKS + 1 ? "" : "s");
+	fputc('\n', stream);
+	write_paragraph(line, 0, TONE_DIM, report->style, stream);
+}
+
 static void write_title(const struct report *report, FILE *stream)
 {
 	const struct profile *profile = report->profile;
@@ -322,8 +356,10 @@ static void write_profile(const struct report *report, FILE *stream)
 	if (report->as_tree && profile->tree) {
 		write_nesting(report, stream);
 		write_shared_remarks(report, regions, stream);
+		write_details(report, regions, stream);
 	} else if (arrlen(regions) > MOST_BLOCKS && !report->style.verbose && !profile->topdown && !has_threads) {
 		write_rows(report, regions, stream);
+		write_details(report, regions, stream);
 	} else {
 		FOR_EACH(region, regions)
 			write_block(report, *region, stream);
