@@ -42,6 +42,7 @@ struct binary {
 	struct frame_table *frames;
 	struct unit_table *units;
 	struct inline_table *inlines;
+	struct scope_table *scopes;
 	struct future_table *futures;
 	struct jump_index *jumps;
 	void (**releases)(struct binary *bin); // array: for each table that has been built, what frees it

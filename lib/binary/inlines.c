@@ -3,13 +3,10 @@
 #include "base/text.h"
 #include "binary/debug_files.h"
 #include "binary/dwarf_image.h"
+#include "binary/entries.h"
 #include "binary/spelling.h"
 #include "binary/symbols.h"
 #include "binary/units.h"
-
-#include <dwarf.h>
-
-enum { MAX_NESTING = 512, MAX_REFERENCES = 16 };
 
 // A function that holds copies.
 struct host {
@@ -23,6 +20,10 @@ struct inline_table {
 	struct inlined_function *functions; // array
 	char **built_names;		    // array
 	struct host *hosts;		    // array, sorted
+	struct {
+		const void *key; // A DIE.
+		size_t value;
+	} * by_declaration; // map
 };
 
 // A function whose name was put together here.
@@ -35,10 +36,6 @@ struct walk {
 	struct binary *bin;
 	struct inline_table *table;
 	struct unit *unit;
-	struct {
-		const void *key; // A DIE.
-		size_t value;
-	} * by_declaration; // map
 	struct {
 		const void *key; // A DIE.
 		uint64_t value;
@@ -55,37 +52,9 @@ struct place {
 	unsigned copies, nesting;
 };
 
-// libdw looks for the target of DWARF 5's references to a shared file in the file that has the reference.
-static bool referred_to(Dwarf_Attribute *attribute, Dwarf_Die *out)
-{
-	if (attribute->form != DW_FORM_ref_sup4 && attribute->form != DW_FORM_ref_sup8)
-		return dwarf_formref_die(attribute, out);
-	Dwarf *own = dwarf_cu_getdwarf(attribute->cu), *shared = dwarf_getalt(own);
-	struct cursor value = dwarf_section(own, ".debug_info");
-	value = cursor_from(value, (uintptr_t)attribute->valp - (uintptr_t)value.at);
-	uint64_t offset = cursor_fixed(&value, attribute->form == DW_FORM_ref_sup4 ? 4 : 8);
-	return shared && !value.failed && dwarf_offdie(shared, offset, out);
-}
-
-// As dwarf_attr_integrate.
-static Dwarf_Attribute *inherited(const Dwarf_Die *start, unsigned name, Dwarf_Attribute *out)
-{
-	Dwarf_Die die = *start;
-	for (int i = 0; i < MAX_REFERENCES; i++) {
-		if (dwarf_attr(&die, name, out))
-			return out;
-		if (!(dwarf_attr(&die, DW_AT_abstract_origin, out) || dwarf_attr(&die, DW_AT_specification, out)) ||
-		    !referred_to(out, &die))
-			break;
-	}
-	return NULL;
-}
-
 static int number_of(Dwarf_Die *die, unsigned name)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Word value;
-	return dwarf_formudata(inherited(die, name, &attribute), &value) == 0 ? (int)value : 0;
+	return (int)entry_number(die, name, 0);
 }
 
 static void walk_fails(struct walk *walk, const char *reason)
@@ -96,7 +65,7 @@ static void walk_fails(struct walk *walk, const char *reason)
 static const char *string_of(struct walk *walk, Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
-	if (!inherited(die, name, &attribute))
+	if (!entry_attribute(die, name, &attribute))
 		return NULL;
 	const char *string = dwarf_formstring(&attribute);
 	if (!string)
@@ -108,8 +77,8 @@ static Dwarf_Die follow(struct walk *walk, Dwarf_Die die, unsigned reference)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die next;
-	for (int i = 0; i < MAX_REFERENCES && dwarf_attr(&die, reference, &attribute); i++) {
-		if (!referred_to(&attribute, &next) || dwarf_tag(&next) == DW_TAG_invalid) {
+	for (int i = 0; i < MOST_REFERENCES && dwarf_attr(&die, reference, &attribute); i++) {
+		if (!entry_referred_to(&attribute, &next) || dwarf_tag(&next) == DW_TAG_invalid) {
 			walk_fails(walk, dwarf_reason());
 			break;
 		}
@@ -179,15 +148,15 @@ static const char *raw_name(struct walk *walk, Dwarf_Die *origin)
 static const char *file_of(struct binary *bin, struct unit *unit, Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
-	return unit_file(bin, unit, inherited(die, name, &attribute));
+	return unit_file(bin, unit, entry_attribute(die, name, &attribute));
 }
 
 static struct inlined_function *function_of(struct walk *walk, Dwarf_Die *origin)
 {
 	const void *key = origin->addr;
-	ptrdiff_t known = hmgeti(walk->by_declaration, key);
+	ptrdiff_t known = hmgeti(walk->table->by_declaration, key);
 	if (known >= 0)
-		return &walk->table->functions[walk->by_declaration[known].value];
+		return &walk->table->functions[walk->table->by_declaration[known].value];
 	struct inlined_function function = { .name = { .raw = raw_name(walk, origin),
 						       .dialect = binary_dialect(walk->bin) },
 					     .file = file_of(walk->bin, walk->unit, origin, DW_AT_decl_file),
@@ -195,17 +164,9 @@ static struct inlined_function *function_of(struct walk *walk, Dwarf_Die *origin
 					     .column = number_of(origin, DW_AT_decl_column) };
 	if (!function.name.raw)
 		return NULL;
-	hmput(walk->by_declaration, key, arrlenu(walk->table->functions));
+	hmput(walk->table->by_declaration, key, arrlenu(walk->table->functions));
 	arrput(walk->table->functions, function);
 	return &arrlast(walk->table->functions);
-}
-
-// gcc splits a function in two, and may then inline the second half into the first, as if called from its heading.
-static bool is_own_second_half(Dwarf_Die *die, Dwarf_Die *origin, struct place place)
-{
-	int line = number_of(die, DW_AT_call_line), column = number_of(die, DW_AT_call_column);
-	return origin->addr == place.function && (!line || (line == number_of(origin, DW_AT_decl_line) &&
-							    column == number_of(origin, DW_AT_decl_column)));
 }
 
 static void note_host(struct walk *walk, struct place place, const Dwarf_Die *leading_copy)
@@ -237,7 +198,7 @@ static uint64_t entry_of(struct walk *walk, Dwarf_Die *die, uint64_t first)
 
 static void add_copy(struct walk *walk, Dwarf_Die *die, Dwarf_Die *origin, struct place place)
 {
-	struct inlined_copy copy = { .depth = place.copies };
+	struct inlined_copy copy = { .depth = place.copies, .unit = walk->unit, .die = *die };
 	size_t available, kept = 0;
 	unit_ranges(walk->bin, walk->unit, die, &copy.spans);
 	copy.entry = copy.spans && !walk->has_stale_entries ? entry_of(walk, die, copy.spans->start) : 0;
@@ -274,7 +235,7 @@ static bool enter_function(struct walk *walk, Dwarf_Die *die, struct place *plac
 static void walk_children(struct walk *walk, Dwarf_Die *parent, struct place place)
 {
 	Dwarf_Die die;
-	if (place.nesting++ == MAX_NESTING) {
+	if (place.nesting++ == DEEPEST_ENTRY) {
 		walk_fails(walk, "its entries are nested too deeply");
 		return;
 	}
@@ -292,7 +253,7 @@ static void walk_children(struct walk *walk, Dwarf_Die *parent, struct place pla
 			inner.function = origin.addr;
 			if (tag == DW_TAG_subprogram && origin.addr != die.addr && inner.host_entry)
 				hmput(walk->bodies, inner.function, inner.host_entry);
-			if (tag == DW_TAG_inlined_subroutine && !is_own_second_half(&die, &origin, place)) {
+			if (tag == DW_TAG_inlined_subroutine && !entry_is_second_half(&die, &origin, place.function)) {
 				add_copy(walk, &die, &origin, place);
 				inner.copies++;
 			}
@@ -315,7 +276,8 @@ static void take_symbols_name(struct walk *walk, const struct guessed_name *gues
 		return;
 	SCOPED(free) char *key = spelling_key(guessed->simple);
 	if (strstr(symbol->name.raw, key))
-		walk->table->functions[hmget(walk->by_declaration, guessed->declaration)].name.raw = symbol->name.raw;
+		walk->table->functions[hmget(walk->table->by_declaration, guessed->declaration)].name.raw =
+			symbol->name.raw;
 }
 
 static void release_inline_table(struct binary *bin)
@@ -329,6 +291,7 @@ static void release_inline_table(struct binary *bin)
 	}
 	arrfree(table->functions);
 	arrfree(table->hosts);
+	hmfree(table->by_declaration);
 	strings_free(table->built_names);
 	free(table);
 }
@@ -349,9 +312,16 @@ struct inlined_function *binary_inlined_functions(struct binary *bin)
 		take_symbols_name(&walk, guessed);
 	arrfree(walk.guessed);
 	hmfree(walk.bodies);
-	hmfree(walk.by_declaration);
 	SORT(walk.table->hosts, compare_leading_u64);
 	return walk.table->functions;
+}
+
+struct inlined_function *binary_inlined_function(struct binary *bin, const Dwarf_Die *origin)
+{
+	struct inlined_function *functions = binary_inlined_functions(bin);
+	const void *key = origin->addr;
+	ptrdiff_t known = hmgeti(bin->inlines->by_declaration, key);
+	return known < 0 ? NULL : &functions[bin->inlines->by_declaration[known].value];
 }
 
 // With -gline-tables-only there are no declarations, and the line that calls the copy is the nearest to one.

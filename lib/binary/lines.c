@@ -49,6 +49,14 @@ bool binary_row_at(struct binary *bin, uint64_t address, struct row *out)
 	return out->file;
 }
 
+bool binary_last_row_at(struct binary *bin, uint64_t address, struct row *out)
+{
+	const struct row *all = rows_around(bin, address);
+	size_t count = all ? COUNT_UP_TO(all, address) : 0;
+	*out = count ? all[count - 1] : (struct row){ 0 };
+	return out->file || binary_row_at(bin, address, out);
+}
+
 // Without `.`, `..` and doubled slashes, where they can be taken out.
 static char *tidy_path(const char *path)
 {

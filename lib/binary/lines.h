@@ -8,6 +8,8 @@ bool binary_has_lines(struct binary *bin);
 struct row *binary_rows(struct binary *bin, struct span span);
 // The row that `address` belongs to; the first, where several start there.
 bool binary_row_at(struct binary *bin, uint64_t address, struct row *out);
+// The same, but the last of those, which is the instruction's own.
+bool binary_last_row_at(struct binary *bin, uint64_t address, struct row *out);
 // The row that starts at `address` in a sorted array, or NULL.
 const struct row *row_at(const struct row *rows, uint64_t address);
 

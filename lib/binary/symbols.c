@@ -284,3 +284,17 @@ uint64_t binary_variable(struct binary *bin, const char *raw, uint64_t *size)
 		address = find_variable(full_source(bin, bin->elf), raw, size);
 	return address ? address : find_variable(full_source(bin, binary_debug_elf(bin)), raw, size);
 }
+
+static size_t obscurity(const struct symbol *symbol)
+{
+	return (symbol->is_global ? 0 : 1U << 20) + (strspn(symbol->name.raw, "_") << 10) + strlen(symbol->name.raw);
+}
+
+struct symbol *binary_usual_symbol(struct binary *bin, struct symbol *symbol)
+{
+	struct symbol *symbols = binary_symbols(bin), *first = binary_symbol_at(bin, symbol->span.start), *best = first;
+	for (struct symbol *other = first; other < symbols + arrlen(symbols) && other->span.start == first->span.start;
+	     other++)
+		best = obscurity(other) < obscurity(best) ? other : best;
+	return best;
+}

@@ -10,6 +10,8 @@ struct symbol *binary_symbols(struct binary *bin);
 struct symbol *binary_symbol_around(struct binary *bin, uint64_t address);
 // The first of the symbols that start at `address`, or NULL. The others follow it.
 struct symbol *binary_symbol_at(struct binary *bin, uint64_t address);
+// Of the symbols that start where this one does, the one that a program is likeliest to call it by.
+struct symbol *binary_usual_symbol(struct binary *bin, struct symbol *symbol);
 // By its raw name. NULL if there is none.
 struct symbol *binary_symbol_named(struct binary *bin, const char *raw);
 // The function around `address`, by symbols or else by unwind tables.

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "measure/program.h"
 #include "region/explain.h"
+#include "region/values.h"
 #include "tracee/readings.h"
 
 static struct error *check_request(struct measurer *measurer, const struct request *request, bool closed)
@@ -50,5 +51,5 @@ struct error *measurer_check_names(struct measurer *measurer)
 	FOR_EACH(event, measurer->options.plan->list->events)
 		if (event->symbol && closed)
 			TRY(check_watched_symbol(measurer, event));
-	return NULL;
+	return values_check(measurer->regions, closed);
 }

@@ -99,18 +99,10 @@ void catalog_free(struct catalog_entry *entries)
 	arrfree(entries);
 }
 
-// Of several names, the one that a program is likeliest to call it by.
-static size_t obscurity(const struct symbol *symbol)
-{
-	return (symbol->is_global ? 0 : 1U << 20) + (strspn(symbol->name.raw, "_") << 10) + strlen(symbol->name.raw);
-}
-
 char *catalog_spec_at(struct binary *bin, uint64_t address)
 {
-	struct symbol *symbols = binary_symbols(bin), *best = binary_symbol_at(bin, address);
-	if (!best)
+	struct symbol *symbol = binary_symbol_at(bin, address);
+	if (!symbol)
 		return text_format("0x%jx@%s", (uintmax_t)address, path_base(bin->path));
-	for (struct symbol *other = best; other < symbols + arrlen(symbols) && other->span.start == address; other++)
-		best = obscurity(other) < obscurity(best) ? other : best;
-	return accepted_spelling(&best->name);
+	return accepted_spelling(&binary_usual_symbol(bin, symbol)->name);
 }

@@ -317,6 +317,7 @@ void sites_for_copy(struct site_builder builder, const struct inlined_function *
 {
 	struct binary *bin = builder.plan->binary;
 	uint64_t inside = copy->spans[0].start;
+	builder.copy = copy;
 	if (!spans_hold(host->pieces, inside)) {
 		body_release(host);
 		body_open(bin, inside, host);

@@ -81,6 +81,10 @@ static void add_symbol(struct site_builder builder, struct symbol *symbol)
 		struct ifunc ifunc = { address, text_copy(symbol->name.raw), builder.region };
 		arrput(builder.plan->ifuncs, ifunc);
 	} else {
+		// Whoever names a clone itself means its own registers.
+		const struct spec *spec = &builder.set->requests[builder.set->regions[builder.region].spec].spec;
+		builder.is_clone = name_is_clone(&symbol->name) &&
+				   !(spec->kind == SPEC_FUNCTION && text_equal(spec->query.text, symbol->name.raw));
 		struct site *site = sites_for_function(builder, address, is_part);
 		FOR_EACH(action, site->actions) // Variants often share one body.
 			if (action->kind == ACTION_ENTER && action->region == builder.region)
@@ -105,7 +109,7 @@ void region_set_choose_body(struct region_set *set, const struct site_plan *plan
 	FOR_EACH(ifunc, plan->ifuncs) {
 		if (ifunc->resolver != resolver || was_chosen(home, body, ifunc->region))
 			continue;
-		struct site_builder builder = { set, home, ifunc->region };
+		struct site_builder builder = { .set = set, .plan = home, .region = ifunc->region };
 		sites_for_function(builder, body, false)->chosen_by_ifunc = true;
 	}
 }
@@ -115,8 +119,8 @@ void region_set_note_alias(struct region_set *set, struct site_plan *plan, const
 	FOR_EACH(action, site->actions) {
 		FOR_EACH(ifunc, plan->ifuncs)
 			if (action->kind == ACTION_ENTER && ifunc->region == action->region)
-				note_aliases((struct site_builder){ set, plan, ifunc->region }, resolver,
-					     ifunc->symbol);
+				note_aliases((struct site_builder){ .set = set, .plan = plan, .region = ifunc->region },
+					     resolver, ifunc->symbol);
 	}
 }
 
@@ -252,7 +256,7 @@ void resolve_function(struct region_set *set, struct site_plan *plan, struct req
 		if (!best || candidate->match != best || wraps_a_match(plan->binary, spec, candidate))
 			continue;
 		const char *title = best == MATCH_GLOB && !spec->labelled ? name_plain(candidate->name) : spec->name;
-		struct site_builder builder = { set, plan, region_named(set, request, title) };
+		struct site_builder builder = { .set = set, .plan = plan, .region = region_named(set, request, title) };
 		request->found = true;
 		note_debug_problem(&set->regions[builder.region].debug_problem, problem);
 		set->regions[builder.region].may_be_in_header |= may_be_in_header(candidate);

@@ -205,7 +205,9 @@ void resolve_lines(struct region_set *set, struct site_plan *plan, struct reques
 	} else if (!range.ends) {
 		request_fails(request, no_code(plan->binary, spec, spec->to, &to));
 	} else {
-		struct site_builder builder = { set, plan, region_named(set, request, spec->name) };
+		struct site_builder builder = { .set = set,
+						.plan = plan,
+						.region = region_named(set, request, spec->name) };
 		range.thread_bound = !share_a_function(plan->binary, &range);
 		if (!range.thread_bound)
 			add_loop_entries(plan->binary, &range.starts, range.ends);
@@ -273,7 +275,7 @@ static struct error *add_addresses(struct region_set *set, struct site_plan *pla
 			  binary_frame_rule(plan->binary, spec->start).known;
 	if (spec->kind == SPEC_ADDRESSES && !to_the_end)
 		TRY(open_function_around(plan->binary, spec->end, true, last));
-	struct site_builder builder = { set, plan, region_named(set, request, spec->name) };
+	struct site_builder builder = { .set = set, .plan = plan, .region = region_named(set, request, spec->name) };
 	if (spec->kind == SPEC_ADDRESS) {
 		sites_for_function(builder, first->entry, false);
 		builder_note_location(builder, first->entry);

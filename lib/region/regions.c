@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "region/shortlists.h"
+#include "region/value_table.h"
 #include "region/window_cache.h"
 
 enum { MOST_SPECS = 10000 };
@@ -54,6 +55,7 @@ void region_set_destroy(struct region_set *set)
 	shfree(set->by_name);
 	shfree(set->requests_by_name);
 	hmfree(set->scopes);
+	value_table_destroy(set->values);
 	free(set);
 }
 

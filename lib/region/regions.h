@@ -63,7 +63,8 @@ struct region_set {
 	bool exclude_clones;
 
 	// Private to lib/region.
-	struct site_plan **plans; // array
+	struct site_plan **plans;   // array
+	struct value_table *values; // NULL if none is wanted.
 	struct {
 		char *key; // The region's own.
 		uint32_t value;

@@ -1,7 +1,7 @@
 #include "region/site_builder.h"
 
 #include "base/text.h"
-#include "binary/inlines.h"
+#include "region/value_sites.h"
 
 uint32_t builder_scope(struct site_builder builder, enum scope_kind kind, uint64_t first, uint64_t second)
 {
@@ -46,6 +46,17 @@ struct site *builder_add(struct site_builder builder, uint64_t wanted, struct fr
 		if (other->kind == action.kind && other->region == action.region &&
 		    (other->scope == action.scope || action.kind == ACTION_RETURN))
 			return site;
+	if (builder.set->values && (action.kind == ACTION_ENTER || action.kind == ACTION_OPEN)) {
+		struct opening opening = { .kind = action.kind == ACTION_ENTER ? OPENING_FUNCTION
+						   : builder.copy	       ? OPENING_COPY
+									       : OPENING_RANGE,
+					   .binary = builder.plan->binary,
+					   .address = wanted,
+					   .site = address,
+					   .copy = builder.copy,
+					   .is_clone = builder.is_clone };
+		action.values = value_site_add(builder.set, builder.region, &opening, site);
+	}
 	size_t at = arrlenu(site->actions);
 	if (at)
 		arrput(builder.plan->changed, site);

@@ -33,6 +33,51 @@ struct value_string {
 	char bytes[LONGEST_STRING];
 };
 
+enum { VALUE_STACK_DEPTH = 8 };
+
+enum value_opcode {
+	OP_END,
+
+	// These push a word.
+	OP_REGISTER, // The operand is its index in struct regs.
+	OP_CONSTANT,
+	OP_ADDRESS, // Of the site, plus the operand.
+	OP_PICK,    // The word that is so far below the top.
+
+	// These replace the top word.
+	OP_LOAD, // From there plus the operand, as many bytes as hold `size` bits.
+	OP_OFFSET,
+	OP_SHIFT_DOWN,
+	OP_CALL_SITE, // The operand is `frames`.
+	OP_LOG2,
+	OP_ABOVE,  // Fails unless the word is above the operand.
+	OP_CLAMP,  // To at most the operand.
+	OP_STRING, // Up to a zero, or as many bytes as the operand says. `format` tells which of the call's it is.
+
+	// These replace the top two.
+	OP_COUNTED_STRING, // An address, and a length. Otherwise as OP_STRING.
+	OP_DROP,
+	OP_ADD,
+	OP_SUBTRACT,
+	OP_MULTIPLY,
+	OP_AND,
+	OP_OR,
+	OP_XOR,
+	OP_SHIFT_LEFT,
+	OP_SHIFT_RIGHT,
+	OP_SHIFT_RIGHT_SIGNED,
+
+	FIRST_UNARY_OP = OP_LOAD,
+	FIRST_BINARY_OP = OP_COUNTED_STRING,
+};
+
+enum value_op_flag {
+	OP_IS_SIGNED = 1,
+	OP_STORES = 2, // The value is complete. It goes to `slot` with `format`, unless a step has failed.
+};
+
+// The code is for a stack machine. The result of each operation is cut to `size` bits and extended again, so that one
+// operation can fetch and store a whole parameter.
 struct value_op {
 	uint8_t code, slot, size, flags;
 	uint32_t format;

@@ -11,7 +11,7 @@ MUST_CHECK struct error *values_want(struct region_set *set, const struct value_
 // Fails if no region has a value that is wanted. Unless `is_final`, regions that have not been found yet may have it.
 MUST_CHECK struct error *values_check(struct region_set *set, bool is_final);
 
-// The most that any region needs. Both are 0 if nothing is wanted.
+// The most that any region may need, which the options alone decide. Both are 0 if nothing is wanted.
 size_t values_slot_count(const struct region_set *set);
 size_t values_string_count(const struct region_set *set);
 // The VALUE as it was typed, or a parameter's name. NULL if the region has none in that slot.
