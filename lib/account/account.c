@@ -2,6 +2,7 @@
 
 #include "account/adopt.h"
 #include "account/figures.h"
+#include "account/run_details.h"
 
 enum { FEW_NUMBERED_REGIONS = 1 << 14, MANY_NUMBERED_REGIONS = 1 << 20 };
 
@@ -40,6 +41,7 @@ struct hosted_thread {
 	const struct memory_view *view; // Not NULL while it has been moved.
 	uint64_t address;
 	uint64_t recalled_stack; // The id of the one that it was on.
+	struct site_state site;
 };
 
 struct account *account_create(const struct account_options *options)
@@ -57,10 +59,11 @@ struct account *account_create(const struct account_options *options)
 		.is_uncounted = options->is_uncounted ? options->is_uncounted : account->no_channel,
 		.skip = options->skip,
 		.announces = options->on_call,
+		.details = options->details,
 		.numbered_regions = needs_numbers ? MANY_NUMBERED_REGIONS : FEW_NUMBERED_REGIONS,
 	};
 	account->settings.run = account->own_counts = allocate(1, account_run_counts_size(account));
-	account->statistics = statistics_create(&account->settings, options->per_thread);
+	account->statistics = statistics_create((struct record_reader){ &account->options, &account->settings });
 	account->record = allocate(1, call_record_size(&account->settings));
 	account->call_totals = allocate(options->event_count, sizeof(double));
 	return account;
@@ -87,7 +90,8 @@ const struct account_settings *account_settings(const struct account *account)
 
 size_t account_run_counts_size(const struct account *account)
 {
-	return sizeof(struct run_counts) + account->settings.numbered_regions * sizeof(uint64_t);
+	return sizeof(struct run_counts) + account->settings.numbered_regions * sizeof(uint64_t) +
+	       (account->settings.details.slot_count ? sizeof(struct run_details) : 0);
 }
 
 void account_place_run_counts(struct account *account, void *memory)
@@ -132,6 +136,16 @@ void host_end_record(struct account_thread *thread)
 	account_announce(thread, host_of(thread)->account->record, 0);
 }
 
+const struct site_state *host_site_state(struct account_thread *thread)
+{
+	return &host_of(thread)->site;
+}
+
+void account_set_site(struct account_thread *thread, const struct site_state *site)
+{
+	host_of(thread)->site = *site;
+}
+
 enum read_budget host_read_budget(const struct account_thread *thread __attribute__((unused)))
 {
 	return BUDGET_AMPLE;
@@ -157,37 +171,21 @@ void host_observe(const struct stack *stack, const struct activation *activation
 		(void)hmdel(account->awaited, activation->return_address);
 }
 
-bool account_announce(struct account_thread *thread, const struct call_record *record, int64_t clock_error)
+bool account_announce(struct account_thread *thread, struct call_record *record, int64_t clock_error)
 {
-	static const char *const endings[] = { "returned", "unwound", "unfinished" };
 	const struct hosted_thread *host = host_of(thread);
 	const struct account *account = host->account;
-	const struct account_options *options = &account->options;
-	if (record->ending >= COUNT_OF(endings) || (host->view && record->region >= *host->view->region_count))
+	struct record_reader reader = account->statistics->reader;
+	if (!record_is_sound(record, host->view ? *host->view->region_count : SIZE_MAX))
 		return false;
-	struct ended_call call = { .region = record->region,
-				   .number = record->number,
-				   .depth = record->depth,
-				   .pid = host->pid,
-				   .tid = host->tid,
-				   .began = record->ended - record->totals[CHANNEL_TIME] -
-					    record->totals[CHANNEL_PROBE_TIME],
-				   .ended = record->ended,
-				   .clock_error = clock_error,
-				   .may_overlap = record->may_overlap || record->doubts & DOUBT_SUSPENDED,
-				   .ending = endings[record->ending],
-				   .totals = account->call_totals,
-				   .marks = marks_of(record->doubts, options->event_count == 1) };
-	for (size_t i = 0; i < options->event_count; i++) {
-		struct scaled_sum sum = sum_of(record->totals, options->events[i]);
-		bool is_on_demand = is_read_on_demand(&account->settings, i);
-		bool is_lost = i && (record->has_migrated || thread->missing[options->events[i].count] ||
-				     (is_on_demand && !record->is_read));
-		account->call_totals[i] = is_lost ? NAN : estimate(sum);
-		call.marks |=
-			!is_lost && (sum.running < sum.enabled || (is_on_demand && record->has_gaps)) ? MARK_SCALED : 0;
-	}
-	options->on_call(options->context, &call);
+	struct ended_call call = record_read(reader, record, thread->missing, account->call_totals);
+	struct shown_value *values = record_shown_values(reader, record, true);
+	call.pid = host->pid;
+	call.tid = host->tid;
+	call.clock_error = clock_error;
+	call.values = values;
+	account->options.on_call(account->options.context, &call);
+	shown_values_free(values);
 	return true;
 }
 

@@ -16,17 +16,19 @@ const struct account_settings *account_settings(const struct account *account);
 size_t account_run_counts_size(const struct account *account);
 // Before any thread begins: keeps them in this zeroed memory, which is borrowed.
 void account_place_run_counts(struct account *account, void *memory);
-// Time that some thread has lost to a stop.
 // Before the first thread begins. See account/sampled_calls.h.
 void account_read_on_demand(struct account *account);
-double account_delay(const struct account *account); // What all threads have lost to probes, in nanoseconds.
-void account_add_delay(struct account *account, uint64_t time);
+double account_delay(const struct account *account);		// What all threads have lost to probes, in nanoseconds.
+void account_add_delay(struct account *account, uint64_t time); // That some thread has lost to a stop.
 
 // `sibling` is a thread of the same address space, or NULL for the first.
 struct account_thread *account_thread_begin(struct account *account, struct account_thread *sibling, int pid, int tid);
 // What is open on its own stack is unfinished; with the last thread of an address space, all that is open there.
 // `name` may be NULL. Frees the thread.
 void account_thread_end(struct account_thread *thread, struct reading last, const char *name);
+
+// Where calls have details, before each crossing and before the thread ends. It is copied.
+void account_set_site(struct account_thread *thread, const struct site_state *site);
 
 // From now on the thread accounts in the program, in the account_thread at `address`. It has nothing open here.
 // Returns the serial number that it is to have there.
@@ -38,7 +40,7 @@ bool account_family_recall(struct account_thread *thread, const struct memory_vi
 // By channel, its latest.
 void account_thread_reading(const struct account_thread *thread, uint64_t *channels);
 // For a call that has ended in the program. False if it cannot be true.
-bool account_announce(struct account_thread *thread, const struct call_record *record, int64_t clock_error);
+bool account_announce(struct account_thread *thread, struct call_record *record, int64_t clock_error);
 
 // This, account_open_regions and account_awaits know nothing of threads that have been moved.
 bool account_has_open(const struct account_thread *thread);
@@ -48,7 +50,7 @@ bool account_awaits(struct account *account, uint64_t address);
 // When the oldest activation that is open on it began, as ended_call would say. UINT64_MAX if there is none.
 uint64_t account_open_since(const struct account_thread *thread);
 
-// Fills in the counts and figures of a region that was found. The result's events are those of the options.
+// Fills in all that is known of a region that was found, once. The result's events are those of the options.
 void account_result(const struct account *account, uint32_t region, struct region_result *result);
 // What may have disturbed a region's outermost calls.
 struct disturbance {

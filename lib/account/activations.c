@@ -27,7 +27,7 @@ void activation_end(struct account_thread *thread, struct stack *stack, struct a
 		    enum ending ending)
 {
 	struct activation **link = innermost_link(thread, stack, activation->sums);
-	sums_add_eventful(thread, stack, activation, ending);
+	endings_add(thread, stack, activation, ending);
 	host_observe(stack, activation, -1);
 	if (*link == activation) {
 		activation_unlist(link, activation);

@@ -1,6 +1,8 @@
 // The open activations of one stack: which a crossing opens, and which it ends and how.
 #pragma once
 
+#include "account/details.h"
+#include "account/endings.h"
 #include "account/host.h"
 #include "account/sampled_calls.h"
 #include "account/sums.h"
@@ -111,6 +113,8 @@ HOT_PATH void activation_begin(struct account_thread *thread, struct stack *stac
 		sampled_calls_begin(thread, activation);
 	if (crossing->has_trapped && !outer && !is_skipped)
 		event_totals(sums_events(thread, sums))[CHANNEL_TRAPS]++;
+	if (UNLIKELY(thread->details_at))
+		details_begin(thread, stack, activation);
 	stack->top = activation;
 	host_observe(stack, activation, 1);
 }
@@ -131,7 +135,10 @@ HOT_PATH void activation_return(struct account_thread *thread, struct stack *sta
 		activation_end(thread, stack, top, ENDING_RETURNED);
 		return;
 	}
-	sums_add_quiet(thread, stack, top);
+	if (UNLIKELY(thread->details_at))
+		endings_add_detailed(thread, stack, top);
+	else
+		sums_add_quiet(thread, stack, top);
 	host_observe(stack, top, -1);
 	activation_unlist(link, top);
 	stack->top = top->below;

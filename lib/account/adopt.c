@@ -42,6 +42,45 @@ static bool is_action(const struct action *action)
 	return true;
 }
 
+// The self that the region has gained in the program since its last outermost call goes to the group of the next.
+static void owe_selves(struct account_thread *thread, struct region_sums *sums, const struct memory_view *view,
+		       const struct region_sums *address)
+{
+	const struct account_settings *settings = &thread->family->settings;
+	SCOPED(free) struct region_details *details = allocate(1, region_details_size(settings));
+	SCOPED(free) struct event_sums *events = allocate(1, event_sums_size(settings));
+	struct region_sums remote;
+	if (!VIEW_GET(view, address, &remote))
+		return;
+	view_copy(view, (uintptr_t)remote.details, details, region_details_size(settings));
+	view_copy(view, (uintptr_t)remote.events, events, event_sums_size(settings));
+	uint64_t *grouped = sums_details(thread, sums)->grouped_selves;
+	const uint64_t *selves = event_selves(sums_events(thread, sums), settings);
+	grouped[CHANNEL_TIME] = sums->self - (remote.self - details->grouped_selves[CHANNEL_TIME]);
+	for (size_t i = FIRST_EVENT_CHANNEL; i < settings->channel_count; i++)
+		grouped[i] = selves[i] - (event_selves(events, settings)[i] - details->grouped_selves[i]);
+}
+
+static bool copy_log(struct account_thread *thread, struct inner_log *log, const struct memory_view *view,
+		     struct inner_log remote)
+{
+	size_t size = remote.count * sizeof *remote.entries;
+	log->serials = remote.serials;
+	log->count = 0;
+	if (!size)
+		return true;
+	const void *found = view->find(view, (uintptr_t)remote.entries, size);
+	if (!found)
+		return false;
+	log->entries = memcpy(host_allocate(thread, size), found, size);
+	log->room = remote.count;
+	for (size_t i = 0; i < remote.count; i++)
+		if (log->entries[i].region >= *view->region_count)
+			return false;
+	log->count = remote.count;
+	return true;
+}
+
 // `nodes` is NULL if the stack may have another thread's.
 static bool copy_activation(struct account_thread *thread, struct stack *stack, const struct memory_view *view,
 			    const struct activation *remote, const struct remote_node *nodes)
@@ -60,6 +99,10 @@ static bool copy_activation(struct account_thread *thread, struct stack *stack, 
 	// Another thread's gaps are gone with it.
 	if (!thread->family->settings.reads_on_demand || stack->thread_serial != thread->serial)
 		copy->flags &= (uint8_t)~IS_READ;
+	if (thread->details_at) // The code is the program's, so the result of this call is not read.
+		details_of(thread, copy)->code = NULL;
+	if (thread->family->settings.details.has_groups && nodes)
+		owe_selves(thread, copy->sums, view, remote->sums);
 	uint8_t flags = copy->flags;
 	activation_rebind(thread, copy);
 	if (nodes && VIEW_GET(view, remote->node, &node) && node.index && node.index < arrlenu(nodes)) {
@@ -83,7 +126,8 @@ static bool copy_stack(struct account_thread *thread, struct stack *stack, const
 	size_t size = activation_size(&thread->family->settings);
 	SCOPED(free) struct activation *each = allocate(1, size);
 	if (stack->top != stack->base || !VIEW_GET(view, address, &remote) || !VIEW_GET(view, remote.base, each) ||
-	    !view_copy(view, (uintptr_t)address + offsetof(struct stack, counts), stack->counts, 2 * counts_size))
+	    !view_copy(view, (uintptr_t)address + offsetof(struct stack, counts), stack->counts, 2 * counts_size) ||
+	    !copy_log(thread, &stack->log, view, remote.log))
 		return false;
 	stack->time = remote.time;
 	stack->wall = remote.wall;

@@ -1,6 +1,9 @@
 #include "account/collect.h"
 
+#include "account/run_details.h"
 #include "account/sums.h"
+#include "profile/profile.h"
+#include "region/regions.h"
 
 // No thread makes so many calls, or runs for so many nanoseconds.
 #define IMPLAUSIBLE (UINT64_C(1) << 56)
@@ -15,17 +18,52 @@ static const void *find_own(const struct memory_view *view __attribute__((unused
 static const size_t any_region = UINT32_MAX;
 const struct memory_view own_memory = { find_own, SIZE_MAX, &any_region };
 
+// A key that has yet to get its rank is left for later, unless it is `needed`.
+static struct region_statistics *group_of_key(struct collection collection, size_t number, bool is_needed)
+{
+	struct statistics *statistics = collection.statistics;
+	const struct run_details *run = run_details(statistics->settings);
+	struct group_key key = run->keys[number];
+	struct value_string string = run->strings[key.value.format == FORMAT_STRING ? number : 0];
+	if ((!key.rank && !is_needed) || key.region >= arrlenu(statistics->reader.options->regions->regions))
+		return NULL;
+	SCOPED(free) char *text = record_value_text(statistics->reader, key.value, &string);
+	return statistics_group(statistics, key.region, key.rank > key_limit(key.value) ? OTHER_KEYS_NAME : text);
+}
+
+// Of a region or a group, or NULL if there is none of that number. Keys get their rows in the order in which they came.
+static struct region_statistics *statistics_for(struct collection collection, uint64_t number)
+{
+	struct statistics *statistics = collection.statistics;
+	if (number < FIRST_GROUP)
+		return number < *collection.view->region_count ? statistics_region(statistics, (uint32_t)number) : NULL;
+	if (!statistics->settings->details.has_groups)
+		return NULL;
+	if (number >= FIRST_OTHERS)
+		return number - FIRST_OTHERS < *collection.view->region_count
+			       ? statistics_group(statistics, (uint32_t)(number - FIRST_OTHERS), OTHER_KEYS_NAME)
+			       : NULL;
+	size_t key = number - FIRST_GROUP;
+	while (arrlenu(statistics->by_key) <= key) {
+		struct region_statistics *group = group_of_key(collection, arrlenu(statistics->by_key), false);
+		arrput(statistics->by_key, group);
+	}
+	if (!statistics->by_key[key])
+		statistics->by_key[key] = group_of_key(collection, key, true);
+	return statistics->by_key[key];
+}
+
 static bool collect_bucket(struct collection collection, uint64_t key, uint64_t count)
 {
 	uint64_t bucket = key % (1 << BUCKET_BITS), event = (key >> BUCKET_BITS) % (1 << EVENT_BITS),
 		 region = key >> (BUCKET_BITS + EVENT_BITS);
 	if (!count)
 		return true;
-	if (bucket > LAST_BUCKET || region >= *collection.view->region_count || count >= IMPLAUSIBLE ||
+	struct region_statistics *into = statistics_for(collection, region);
+	if (bucket > LAST_BUCKET || !into || count >= IMPLAUSIBLE ||
 	    (event != QUIET_EVENT && event >= collection.statistics->settings->event_count))
 		return false;
-	statistics_add_values(collection.statistics, (uint32_t)region, (unsigned)event, lowest_in_bucket(bucket),
-			      count);
+	statistics_add_values(collection.statistics, into, (unsigned)event, lowest_in_bucket(bucket), count);
 	if (collection.balance)
 		collection.balance->in_buckets += count;
 	return true;
@@ -54,6 +92,32 @@ static bool is_plausible(const struct region_sums *sums, const struct event_sums
 	return all < IMPLAUSIBLE && sums->doubts < DOUBT_LIMIT;
 }
 
+static bool collect_details(struct collection collection, const struct region_sums *sums,
+			    struct region_statistics *into, const bool *missing)
+{
+	const struct account_settings *settings = collection.statistics->settings;
+	size_t size = sizeof(struct kept_call) + call_record_size(settings);
+	SCOPED(free) struct kept_call *kept = allocate(1, size);
+	struct region_details details;
+	if (!VIEW_GET(collection.view, sums->details, &details))
+		return false;
+	into->units += (double)details.units;
+	into->calls_without_units += details.calls_without_units;
+	kept->next = details.kept;
+	for (size_t left = settings->details.slowest; kept->next; left--) {
+		if (!left || !view_copy(collection.view, (uintptr_t)kept->next, kept, size))
+			return false;
+		const struct call_record *record = kept_record(kept);
+		if (!kept->rank)
+			continue;
+		if (!record_is_sound(record, *collection.view->region_count) ||
+		    record->totals[CHANNEL_TIME] >= IMPLAUSIBLE)
+			return false;
+		statistics_add_slow_call(collection.statistics, collection.thread, kept, missing);
+	}
+	return true;
+}
+
 static bool collect_sums(struct collection collection, const struct account_thread *thread, const bool *missing)
 {
 	const struct account_settings *settings = collection.statistics->settings;
@@ -62,11 +126,19 @@ static bool collect_sums(struct collection collection, const struct account_thre
 	struct region_sums sums = { .next = thread->first_sums };
 	for (size_t left = view->size / sizeof sums; sums.next; left--) {
 		memset(events, 0, event_sums_size(settings));
-		if (!left || !VIEW_GET(view, sums.next, &sums) || sums.region >= *view->region_count ||
+		if (!left || !VIEW_GET(view, sums.next, &sums) ||
 		    (sums.events && !view_copy(view, (uintptr_t)sums.events, events, event_sums_size(settings))) ||
 		    !is_plausible(&sums, events))
 			return false;
-		statistics_add(collection.statistics, collection.thread, &sums, events, missing);
+		// A block keeps the sums of its earlier threads, cleared.
+		if (!sums.calls && !sums.self && !events->skipped && !sums.quiet_calls && !events->outermost)
+			continue;
+		struct region_statistics *into = statistics_for(collection, sums.region);
+		if (!into)
+			return false;
+		statistics_add(collection.statistics, into, collection.thread, &sums, events, missing);
+		if (sums.details && !collect_details(collection, &sums, into, missing))
+			return false;
 		for (size_t i = 0; collection.balance && i < settings->event_count; i++)
 			collection.balance->in_sums +=
 				event_spreads(events, settings)[i].values + (i ? 0 : sums.quiet_calls);
@@ -153,8 +225,9 @@ uint64_t peek_calls(const struct memory_view *view, uint64_t address, uint64_t s
 	if (!VIEW_GET(view, address, &thread) || thread.serial != serial)
 		return 0;
 	struct region_sums sums = { .next = thread.first_sums };
-	for (size_t left = view->size / sizeof sums;
-	     left && VIEW_GET(view, sums.next, &sums) && sums.region < *view->region_count; left--) {
+	for (size_t left = view->size / sizeof sums; left && VIEW_GET(view, sums.next, &sums); left--) {
+		if (sums.region >= LESSER(*view->region_count, (size_t)FIRST_GROUP))
+			continue;
 		while (arrlenu(*selves) <= sums.region)
 			arrput(*selves, 0);
 		(*selves)[sums.region] += sums.self;

@@ -11,6 +11,8 @@ enum {
 	CHANNEL_PROBE_TIME, // What the thread has lost to probes.
 	CHANNEL_TRAPS,	    // The probes that have stopped it.
 	CHANNEL_DELAY,	    // How long it may have waited for the probes of other threads. The account fills this in.
+	CHANNEL_PREEMPTED,  // Time off the CPU while it could have run.
+	CHANNEL_UNDIVIDED,  // Time off the CPU of which it is not known how much that was.
 	FIRST_EVENT_CHANNEL,
 };
 

@@ -1,6 +1,8 @@
 #include "account/figures.h"
 
+#include "account/marks.h"
 #include "base/text.h"
+#include "region/values.h"
 
 static bool is_sampled(const struct event_statistics *event)
 {
@@ -101,30 +103,70 @@ static void fill_threads(const struct statistics *statistics, const struct regio
 	SORT(result->threads, compare_threads);
 }
 
-void statistics_result(const struct statistics *statistics, uint32_t index, struct region_result *result)
+static void fill_result(const struct statistics *statistics, const struct region_statistics *region, unsigned doubts,
+			struct region_result *result)
 {
-	static const struct region_statistics uncalled;
 	static const struct event_statistics nothing = { .counted = true };
-	const struct region_statistics *region =
-		index < arrlenu(statistics->regions) ? &statistics->regions[index] : &uncalled;
+	size_t clock = statistics->reader.options->cpu_clock;
 	result->status = region->calls ? STATUS_MEASURED : STATUS_NEVER_CALLED;
 	result->calls = (double)region->calls;
 	result->outermost = (double)region->outermost;
 	result->unwound = (double)region->unwound;
 	result->unfinished = (double)region->unfinished;
 	result->migrated = (double)region->migrated;
-	result->skipped = (double)region->skipped;
-	result->probe_time = (double)region->probe_time;
-	result->trapped_crossings = (double)region->traps;
 	if (region->slowest_call) {
 		result->slowest_call = (double)region->slowest_call;
 		result->slowest_tid = region->slowest_tid;
 	}
 	for (size_t i = 0; i < statistics->settings->event_count; i++) {
-		result->figures[i].marks = marks_of(region->doubts, i == 0);
+		result->figures[i].marks = marks_of(doubts, i == 0);
 		fill_figure(&result->figures[i], region->calls ? &region->events[i] : &nothing,
 			    region->calls ? region->events : &nothing);
 	}
+	bool is_known = clock && !(result->figures[clock].marks & MARK_PARTIAL);
+	result->off_cpu = divide_off_cpu(is_known ? result->figures->total - result->figures[clock].total : NAN,
+					 region->preempted, region->undivided);
+}
+
+static void fill_units(const struct region_statistics *region, struct region_result *result)
+{
+	result->units = region->units;
+	result->calls_without_units = (double)region->calls_without_units;
+}
+
+static void fill_details(const struct statistics *statistics, const struct region_statistics *region, uint32_t index,
+			 struct region_result *result)
+{
+	const struct region_set *set = statistics->reader.options->regions;
+	result->by = text_copy(values_name(set, index, SLOT_GROUP_KEY));
+	result->per = text_copy(values_name(set, index, SLOT_UNITS));
+	if (result->per)
+		fill_units(region, result);
+	for (ptrdiff_t i = 0; result->by && i < shlen(region->groups); i++) {
+		const struct region_statistics *group = region->groups[i].value;
+		if (!group->calls)
+			continue;
+		struct region_result *row = region_add_group(result, region->groups[i].key);
+		fill_result(statistics, group, region->doubts, row);
+		if (result->per)
+			fill_units(group, row);
+	}
+	if (statistics->settings->details.slowest)
+		result->slowest_wanted = statistics->settings->details.slowest;
+}
+
+void statistics_result(struct statistics *statistics, uint32_t index, struct region_result *result)
+{
+	struct region_statistics uncalled = { 0 }, *region = index < arrlenu(statistics->regions)
+								     ? &statistics->regions[index]
+								     : &uncalled;
+	fill_result(statistics, region, region->doubts, result);
+	result->skipped = (double)region->skipped;
+	result->probe_time = (double)region->probe_time;
+	result->trapped_crossings = (double)region->traps;
 	fill_notes(region, result);
 	fill_threads(statistics, region, result);
+	if (statistics->settings->details.slot_count)
+		fill_details(statistics, region, index, result);
+	result->slowest = TAKE(region->slowest);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "account/crossing.h"
+#include "region/value_code.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -32,6 +33,13 @@ struct run_counts {
 	uint64_t begun[]; // By region: the outermost calls.
 };
 
+// What is kept of calls besides their costs. All is 0 if nothing is.
+struct detail_settings {
+	uint32_t slot_count, string_count; // Of each call's values.
+	uint32_t slowest;		   // How many of each region's calls to keep.
+	bool has_groups, has_units;
+};
+
 struct account_settings {
 	uint32_t channel_count, event_count;
 	const struct event_channels *events; // Time comes first.
@@ -42,6 +50,7 @@ struct account_settings {
 	bool reads_on_demand; // The CPU's counters are read only for the calls that account/sampled_calls.h chooses.
 	struct run_counts *run;
 	uint32_t numbered_regions; // Those that `run` has room for.
+	struct detail_settings details;
 };
 
 // The spread of one event over the outermost calls that were not quiet.
@@ -67,7 +76,17 @@ struct call_samples {
 	uint64_t words[];
 };
 
-// Of one region on one thread.
+// Only where calls have details.
+struct region_details {
+	uint64_t units, calls_without_units;
+	uint64_t least_slow; // A call must take this long to be kept.
+	struct kept_call *kept;
+	struct region_sums *others; // The group of the keys that found no room.
+	uint64_t merge, merged_at;  // For account/inner_log.c: the latest merge that met the region, and its entry.
+	uint64_t grouped_selves[];  // By channel: how much of the region's self its groups have been given.
+};
+
+// Of one region on one thread, or of one group of its calls. Groups are numbered like regions, from FIRST_GROUP.
 struct region_sums {
 	uint64_t self, calls;
 	uint64_t quiet_calls, quiet_time, quiet_min, quiet_max, slowest_call; // Of outermost calls.
@@ -76,7 +95,8 @@ struct region_sums {
 	uint64_t number, shared_number, share_at; // Of the latest call; as the run last gave it; when to ask it again.
 	struct call_node *parent, *node;	  // The latest that was looked up.
 	uint32_t region, doubts;
-	struct event_sums *events; // Or NULL.
+	struct event_sums *events;	// Or NULL.
+	struct region_details *details; // Or NULL.
 	struct region_sums *next;
 };
 
@@ -118,6 +138,29 @@ struct activation {
 	uint64_t starts[]; // By channel.
 };
 
+// Follows an activation, where calls have details. Its strings follow its slots.
+struct call_details {
+	uint64_t serial;      // On its stack.
+	uint64_t nested_time; // Of the calls of its own region directly inside it.
+	// The code for its return is at this index of that array, which may move. NULL if there is none.
+	const struct value_op *const *code;
+	uint32_t return_index;
+	uint32_t stored; // A bit for each slot that has a value.
+	struct value slots[];
+};
+
+// Calls that have ended inside those that are open. Each lies inside the open ones that have a lower serial number.
+struct inner_entry {
+	uint64_t serial, calls, time;
+	uint64_t region;
+};
+
+struct inner_log {
+	struct inner_entry *entries;
+	uint32_t count, room;
+	uint64_t serials;
+};
+
 enum { STACK_BUCKETS = 16 };
 
 // A stack has a clock and counts of its own, which it takes from the thread that runs it. So a thread never touches a
@@ -131,6 +174,7 @@ struct stack {
 	struct account_thread *thread;
 	bool is_goroutine;
 	struct stack *next_in_bucket;
+	struct inner_log log;
 	struct activation *innermost[STACK_BUCKETS]; // Chains by region. The thread's own stack uses the sums instead.
 	uint64_t counts[];			     // By channel, its own, and then its thread's as of `epoch`.
 };
@@ -183,7 +227,11 @@ struct account_thread {
 	bool has_worked;     // Something has taken longer than a crossing usually does. Its user clears this.
 	uint32_t bucket_mask;
 	uint64_t *cached_buckets;
+	uint32_t details_at; // Where an activation's begin, or 0.
 
+	uint32_t group_count;
+	struct region_sums **groups; // By the number of their key.
+	uint64_t merges;
 	struct activation *latest; // The one that gets `self`.
 	struct activation *rival;  // The most recent that is open on its other stacks, or NULL.
 	struct account_family *family;
@@ -211,7 +259,7 @@ struct account_thread {
 	void *host;	     // For the functions of account/host.h.
 };
 
-// A call that has ended, for the streams.
+// A call that has ended. Its values follow its totals.
 struct call_record {
 	uint64_t number, ended;
 	uint32_t region, depth;
@@ -219,6 +267,18 @@ struct call_record {
 	bool has_migrated, may_overlap;
 	bool is_read, has_gaps; // Where counters are read on demand.
 	uint64_t totals[];	// By channel.
+};
+
+enum { DEEPEST_CALLER = 64, MOST_INSIDE = 32 };
+#define MISSING_CALLERS UINT32_MAX // Stands for frames that could not be seen.
+
+// One of a thread's slowest. Its call_record follows it.
+struct kept_call {
+	uint64_t rank; // 1 more than its time. 0 while it is unused, or is being written.
+	struct kept_call *next;
+	uint32_t caller_count, inside_count;
+	uint32_t callers[DEEPEST_CALLER]; // Numbers of call sites.
+	struct inner_entry inside[MOST_INSIDE];
 };
 
 static inline uint64_t *event_totals(struct event_sums *sums)
@@ -253,13 +313,50 @@ static inline size_t event_sums_size(const struct account_settings *settings)
 	       (settings->reads_on_demand ? sizeof(struct call_samples) + two_vectors : 0);
 }
 
-static inline size_t activation_size(const struct account_settings *settings)
+static inline size_t values_size(const struct account_settings *settings)
+{
+	return settings->details.slot_count * sizeof(struct value) +
+	       settings->details.string_count * sizeof(struct value_string);
+}
+
+static inline struct value_string *strings_after(struct value *slots, const struct account_settings *settings)
+{
+	return (struct value_string *)(slots + settings->details.slot_count);
+}
+
+static inline size_t details_offset(const struct account_settings *settings)
 {
 	return sizeof(struct activation) +
 	       sizeof(uint64_t) * settings->channel_count * (settings->reads_on_demand ? 2 : 1);
 }
 
+static inline struct call_details *details_of(const struct account_thread *thread, const struct activation *activation)
+{
+	return (struct call_details *)((uintptr_t)activation + thread->details_at);
+}
+
+static inline size_t activation_size(const struct account_settings *settings)
+{
+	return details_offset(settings) +
+	       (settings->details.slot_count ? sizeof(struct call_details) + values_size(settings) : 0);
+}
+
+static inline size_t region_details_size(const struct account_settings *settings)
+{
+	return sizeof(struct region_details) + settings->channel_count * sizeof(uint64_t);
+}
+
+static inline struct value *record_values(struct call_record *record, const struct account_settings *settings)
+{
+	return (struct value *)(record->totals + settings->channel_count);
+}
+
 static inline size_t call_record_size(const struct account_settings *settings)
 {
-	return sizeof(struct call_record) + settings->channel_count * sizeof(uint64_t);
+	return sizeof(struct call_record) + settings->channel_count * sizeof(uint64_t) + values_size(settings);
+}
+
+static inline struct call_record *kept_record(struct kept_call *kept)
+{
+	return (struct call_record *)(kept + 1);
 }

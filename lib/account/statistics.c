@@ -1,27 +1,43 @@
 #include "account/statistics.h"
 
+#include "account/run_details.h"
+#include "account/slowest.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "profile/profile.h"
 
-struct statistics *statistics_create(const struct account_settings *settings, bool per_thread)
+struct statistics *statistics_create(struct record_reader reader)
 {
 	struct statistics *statistics = NEW(struct statistics);
-	*statistics = (struct statistics){ .settings = settings,
-					   .per_thread = per_thread,
-					   .nesting = nesting_create(settings) };
+	*statistics = (struct statistics){ .settings = reader.settings,
+					   .reader = reader,
+					   .nesting = nesting_create(reader.settings) };
 	return statistics;
+}
+
+static void release_region(const struct statistics *statistics, struct region_statistics *region)
+{
+	for (size_t i = 0; region->events && i < statistics->settings->event_count; i++)
+		histogram_release(&region->events[i].histogram);
+	for (ptrdiff_t i = 0; i < hmlen(region->threads); i++)
+		free(region->threads[i].events);
+	for (ptrdiff_t i = 0; i < shlen(region->groups); i++) {
+		release_region(statistics, region->groups[i].value);
+		free(region->groups[i].value);
+	}
+	FOR_EACH(call, region->slowest)
+		slow_call_release(call);
+	arrfree(region->slowest);
+	shfree(region->groups);
+	hmfree(region->threads);
+	free(region->events);
 }
 
 void statistics_destroy(struct statistics *statistics)
 {
-	FOR_EACH(region, statistics->regions) {
-		for (size_t i = 0; region->events && i < statistics->settings->event_count; i++)
-			histogram_release(&region->events[i].histogram);
-		for (ptrdiff_t i = 0; i < hmlen(region->threads); i++)
-			free(region->threads[i].events);
-		hmfree(region->threads);
-		free(region->events);
-	}
+	FOR_EACH(region, statistics->regions)
+		release_region(statistics, region);
+	arrfree(statistics->by_key);
 	for (ptrdiff_t i = 0; i < hmlen(statistics->thread_names); i++)
 		free(statistics->thread_names[i].value);
 	hmfree(statistics->thread_names);
@@ -30,7 +46,7 @@ void statistics_destroy(struct statistics *statistics)
 	free(statistics);
 }
 
-static struct region_statistics *region_of(struct statistics *statistics, uint32_t index)
+struct region_statistics *statistics_region(struct statistics *statistics, uint32_t index)
 {
 	while (arrlenu(statistics->regions) <= index)
 		arrput(statistics->regions, (struct region_statistics){ 0 });
@@ -38,6 +54,22 @@ static struct region_statistics *region_of(struct statistics *statistics, uint32
 	if (!region->events)
 		region->events = allocate(statistics->settings->event_count, sizeof *region->events);
 	return region;
+}
+
+struct region_statistics *statistics_group(struct statistics *statistics, uint32_t index, const char *key)
+{
+	struct region_statistics *region = statistics_region(statistics, index);
+	if (!region->groups)
+		sh_new_strdup(region->groups);
+	if (shgeti(region->groups, key) < 0 &&
+	    shlen(region->groups) - (shgeti(region->groups, OTHER_KEYS_NAME) >= 0) >= MOST_GROUPS)
+		key = OTHER_KEYS_NAME;
+	if (shgeti(region->groups, key) < 0) {
+		struct region_statistics *group = NEW(struct region_statistics);
+		group->events = allocate(statistics->settings->event_count, sizeof *group->events);
+		shput(region->groups, key, group);
+	}
+	return shget(region->groups, key);
 }
 
 static bool follows_time(const struct account_settings *settings, size_t event)
@@ -122,13 +154,10 @@ static void note_slowest(struct region_statistics *region, uint64_t time, uint64
 	region->slowest_tid = tid;
 }
 
-void statistics_add(struct statistics *statistics, struct thread_identity thread, const struct region_sums *sums,
-		    struct event_sums *events, const bool *missing)
+void statistics_add(struct statistics *statistics, struct region_statistics *region, struct thread_identity thread,
+		    const struct region_sums *sums, struct event_sums *events, const bool *missing)
 {
 	const struct account_settings *settings = statistics->settings;
-	if (!sums->calls && !sums->self && !events->skipped && !sums->quiet_calls && !events->outermost)
-		return;
-	struct region_statistics *region = region_of(statistics, sums->region);
 	const uint64_t *totals = event_totals(events);
 	uint64_t outermost = sums->quiet_calls + events->outermost, longest = region->events->max;
 	region->calls += sums->calls;
@@ -142,11 +171,14 @@ void statistics_add(struct statistics *statistics, struct thread_identity thread
 	region->crossings += sums->crossings;
 	region->traps += totals[CHANNEL_TRAPS];
 	region->delay += totals[CHANNEL_DELAY];
+	region->preempted += totals[CHANNEL_PREEMPTED];
+	region->undivided += totals[CHANNEL_UNDIVIDED];
 	note_slowest(region, sums->quiet_max, sums->slowest_call, thread.tid, &longest);
 	note_slowest(region, event_spreads(events, settings)->max, events->slowest_call, thread.tid, &longest);
 	add_events(settings, region->events, sums, events, missing);
 	statistics->longest = GREATER(statistics->longest, region->events->total.count);
-	if (!statistics->per_thread || (!sums->calls && !sums->self && !outermost))
+	if (!statistics->reader.options->per_thread || sums->region >= FIRST_GROUP ||
+	    (!sums->calls && !sums->self && !outermost))
 		return;
 	struct thread_row *row = row_of(statistics, region, thread);
 	row->calls += sums->calls;
@@ -154,11 +186,33 @@ void statistics_add(struct statistics *statistics, struct thread_identity thread
 	add_events(settings, row->events, sums, events, missing);
 }
 
-void statistics_add_values(struct statistics *statistics, uint32_t region, unsigned event, uint64_t value,
-			   uint64_t count)
+void statistics_add_slow_call(struct statistics *statistics, struct thread_identity thread, struct kept_call *kept,
+			      const bool *missing)
+{
+	const struct call_record *record = kept_record(kept);
+	struct region_statistics *region = statistics_region(statistics, record->region);
+	size_t wanted = statistics->settings->details.slowest, at = arrlenu(region->slowest);
+	while (at && region->slowest[at - 1].totals[0] < (double)record->totals[CHANNEL_TIME])
+		at--;
+	if (at == wanted)
+		return;
+	struct slow_call call = record_read_kept(statistics->reader, kept, missing);
+	call.pid = thread.pid;
+	call.tid = thread.tid;
+	INSERT(region->slowest, at, call);
+	if (arrlenu(region->slowest) > wanted) {
+		slow_call_release(&arrlast(region->slowest));
+		(void)arrpop(region->slowest);
+	}
+	if (arrlenu(region->slowest) == wanted)
+		slowest_raise_bar(statistics->settings, record->region, (uint64_t)arrlast(region->slowest).totals[0]);
+}
+
+void statistics_add_values(const struct statistics *statistics, struct region_statistics *region, unsigned event,
+			   uint64_t value, uint64_t count)
 {
 	const struct account_settings *settings = statistics->settings;
-	struct event_statistics *events = region_of(statistics, region)->events;
+	struct event_statistics *events = region->events;
 	for (size_t i = 0; i < settings->event_count; i++)
 		if (i == event || (event == QUIET_EVENT && !is_read_on_demand(settings, i)))
 			histogram_add(&events[i].histogram, i == event || follows_time(settings, i) ? value : 0, count);

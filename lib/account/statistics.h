@@ -2,6 +2,7 @@
 #pragma once
 
 #include "account/nesting.h"
+#include "account/records.h"
 #include "profile/histogram.h"
 
 struct event_statistics {
@@ -35,11 +36,19 @@ struct region_statistics {
 	unsigned doubts;
 	struct event_statistics *events; // NULL until the first call.
 	struct thread_row *threads;	 // map
+	uint64_t preempted, undivided, calls_without_units;
+	double units;
+	struct {
+		char *key;
+		struct region_statistics *value;
+	} * groups;		   // map, by the key as text
+	struct slow_call *slowest; // array: the slowest first
 };
 
 struct statistics {
 	const struct account_settings *settings;
-	bool per_thread;
+	struct record_reader reader;
+	struct region_statistics **by_key; // array, by the number of a key: its group, or NULL if that is not known yet
 	uint64_t longest;		   // Of the regions' total times.
 	struct region_statistics *regions; // array
 	struct nesting *nesting;
@@ -49,13 +58,18 @@ struct statistics {
 	} * thread_names; // map: only of threads that have a row
 };
 
-// `settings` is borrowed.
-struct statistics *statistics_create(const struct account_settings *settings, bool per_thread);
+struct statistics *statistics_create(struct record_reader reader);
 void statistics_destroy(struct statistics *statistics);
-// All but the histograms. `missing` is by channel.
-void statistics_add(struct statistics *statistics, struct thread_identity thread, const struct region_sums *sums,
-		    struct event_sums *events, const bool *missing);
+// These last until the next is asked for.
+struct region_statistics *statistics_region(struct statistics *statistics, uint32_t index);
+struct region_statistics *statistics_group(struct statistics *statistics, uint32_t region, const char *key);
+// All but the histograms and the details. `missing` is by channel.
+void statistics_add(struct statistics *statistics, struct region_statistics *region, struct thread_identity thread,
+		    const struct region_sums *sums, struct event_sums *events, const bool *missing);
+// `kept` is sound, and is followed by its record.
+void statistics_add_slow_call(struct statistics *statistics, struct thread_identity thread, struct kept_call *kept,
+			      const bool *missing);
 // To the histogram of an event, or for QUIET_EVENT to those of all.
-void statistics_add_values(struct statistics *statistics, uint32_t region, unsigned event, uint64_t value,
-			   uint64_t count);
+void statistics_add_values(const struct statistics *statistics, struct region_statistics *region, unsigned event,
+			   uint64_t value, uint64_t count);
 void statistics_name_thread(struct statistics *statistics, uint64_t thread_serial, const char *name);

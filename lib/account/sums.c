@@ -7,26 +7,36 @@
 // a thread asks for this share of the calls, and counts on alone in between.
 enum { CALLS_PER_UNSHARED_NUMBER = 64, MOST_UNSHARED_NUMBERS = 1024 };
 
-static void make_room_for_region(struct account_thread *thread, uint32_t region)
+void sums_make_room(struct account_thread *thread, struct region_sums ***array, uint32_t *count, uint32_t index)
 {
-	uint32_t count = region + 16 + region / 2;
-	struct region_sums **larger = host_allocate(thread, count * sizeof *larger);
-	for (uint32_t i = 0; i < thread->sums_count; i++)
-		larger[i] = thread->sums[i];
-	thread->sums = larger;
-	thread->sums_count = count;
+	uint32_t room = index + 16 + index / 2;
+	struct region_sums **larger = host_allocate(thread, room * sizeof *larger);
+	for (uint32_t i = 0; i < *count; i++)
+		larger[i] = (*array)[i];
+	*array = larger;
+	*count = room;
+}
+
+struct region_sums *sums_create_unlisted(struct account_thread *thread, uint32_t number)
+{
+	struct region_sums *sums = host_allocate(thread, sizeof *sums);
+	sums->region = number;
+	sums->quiet_min = UINT64_MAX;
+	sums->next = thread->first_sums;
+	__atomic_store_n(&thread->first_sums, sums, __ATOMIC_RELEASE);
+	return sums;
 }
 
 struct region_sums *sums_create(struct account_thread *thread, uint32_t region)
 {
 	if (region >= thread->sums_count)
-		make_room_for_region(thread, region);
-	struct region_sums *sums = host_allocate(thread, sizeof *sums);
-	sums->region = region;
-	sums->quiet_min = UINT64_MAX;
-	sums->next = thread->first_sums;
-	__atomic_store_n(&thread->first_sums, sums, __ATOMIC_RELEASE);
-	return thread->sums[region] = sums;
+		sums_make_room(thread, &thread->sums, &thread->sums_count, region);
+	return thread->sums[region] = sums_create_unlisted(thread, region);
+}
+
+struct region_details *sums_create_details(struct account_thread *thread, struct region_sums *sums)
+{
+	return sums->details = host_allocate(thread, region_details_size(&thread->family->settings));
 }
 
 struct event_sums *sums_events(struct account_thread *thread, struct region_sums *sums)
@@ -165,135 +175,18 @@ void sums_cache_bucket(struct account_thread *thread, uint64_t key)
 	thread->has_worked = true;
 }
 
-// Scaled, if the event took turns. False if it had no turn.
-static bool estimate_count(const uint64_t *totals, struct event_channels event, uint64_t *out)
-{
-	uint64_t enabled = totals[event.enabled], running = totals[event.running];
-	*out = totals[event.count];
-	if (!event.running || event.unscaled || running >= enabled)
-		return true;
-	for (; enabled >> 31; running >>= 1)
-		enabled >>= 1;
-	if (running)
-		*out = (uint64_t)(((unsigned __int128)*out * ((enabled << 32) / running) + (UINT64_C(1) << 31)) >> 32);
-	return running;
-}
-
-static bool is_lost(const struct account_thread *thread, const struct activation *activation, size_t channel)
-{
-	return channel >= FIRST_EVENT_CHANNEL && (activation->flags & HAS_MIGRATED || thread->missing[channel]);
-}
-
-static void add_spreads(struct account_thread *thread, const struct activation *activation, const uint64_t *totals)
-{
-	const struct account_settings *settings = &thread->family->settings;
-	struct event_sums *sums = activation->sums->events;
-	for (unsigned i = 0; i < settings->event_count; i++) {
-		struct event_channels event = settings->events[i];
-		struct event_spread *spread = &event_spreads(sums, settings)[i];
-		bool lacks = is_lost(thread, activation, event.count);
-		uint64_t value;
-		spread->is_counted |= !lacks;
-		spread->is_lost |= lacks || (event.unscaled && totals[event.running] < totals[event.enabled]);
-		if (lacks || activation->depth || (is_read_on_demand(settings, i) && !(activation->flags & IS_READ)) ||
-		    !estimate_count(totals, event, &value))
-			continue;
-		value = value < INT64_MAX ? value : INT64_MAX;
-		if (!i && (!spread->values || value > spread->max))
-			sums->slowest_call = activation->number;
-		spread->min = spread->values++ && spread->min < value ? spread->min : value;
-		spread->max = spread->max > value ? spread->max : value;
-		sums_count_value(thread, activation->action.region, i, value);
-	}
-}
-
-static void add_to_node(struct account_thread *thread, const struct activation *activation, const uint64_t *totals)
-{
-	const struct account_settings *settings = &thread->family->settings;
-	struct call_node *node = activation->node;
-	if (!node->events)
-		node->events = host_allocate(thread, 2 * sizeof(uint64_t) * settings->channel_count);
-	for (size_t i = FIRST_EVENT_CHANNEL; i < settings->channel_count; i++) {
-		node->events[i] += totals[i] - (settings->is_clock[i] ? totals[CHANNEL_TIME] : 0);
-		node->events[settings->channel_count + i] |= is_lost(thread, activation, i);
-	}
-}
-
-static void announce(struct account_thread *thread, const struct stack *stack, const struct activation *activation,
-		     enum ending ending, const uint64_t *totals, bool has_gaps)
-{
-	struct call_record *record = host_begin_record(thread);
-	record->number = activation->number;
-	record->ended = stack->wall;
-	record->region = activation->action.region;
-	record->depth = activation->depth;
-	record->ending = (uint8_t)ending;
-	record->doubts = activation->doubts;
-	record->has_migrated = activation->flags & HAS_MIGRATED;
-	record->is_read = activation->flags & IS_READ;
-	record->has_gaps = has_gaps;
-	record->may_overlap = activation != stack->top || activation->action.thread_bound;
-	for (size_t i = 0; i < thread->family->settings.channel_count; i++)
-		record->totals[i] = totals[i];
-	host_end_record(thread);
-}
-
-static void find_totals(const struct account_settings *settings, const struct stack *stack,
-			const struct activation *activation, uint64_t *totals)
-{
-	totals[CHANNEL_TIME] = stack->time - activation->time;
-	totals[CHANNEL_PROBE_TIME] = stack->wall - activation->wall - totals[CHANNEL_TIME];
-	for (size_t i = CHANNEL_TRAPS; i < settings->channel_count; i++)
-		totals[i] = (activation->flags & IS_EVENTFUL ? stack->counts[i] - activation->starts[i] : 0) +
-			    (settings->is_clock[i] ? totals[CHANNEL_TIME] : 0);
-}
-
-void sums_add_eventful(struct account_thread *thread, const struct stack *stack, struct activation *activation,
-		       enum ending ending)
-{
-	const struct account_settings *settings = &thread->family->settings;
-	bool is_quiet = !(activation->flags & (IS_EVENTFUL | IS_READ)) && !thread->is_never_quiet;
-	struct event_sums *sums = is_quiet && ending == ENDING_RETURNED && !(activation->flags & IS_SKIPPED)
-					  ? NULL
-					  : sums_events(thread, activation->sums);
-	uint64_t *totals = thread->scratch;
-	thread->has_worked = true;
-	if (sums && activation->flags & IS_SKIPPED) {
-		sums->skipped += activation->calls;
-		return;
-	}
-	find_totals(settings, stack, activation, totals);
-	for (size_t i = 0; !is_quiet && sums && !activation->depth && i < settings->channel_count; i++)
-		event_totals(sums)[i] += is_lost(thread, activation, i) ? 0 : totals[i];
-	bool is_read = sums && activation->flags & IS_READ && !(activation->flags & HAS_MIGRATED);
-	uint64_t gaps = is_read ? sampled_calls_end(thread, activation, totals) : 0;
-	if (thread->announces && activation->calls)
-		announce(thread, stack, activation, ending, totals, gaps);
-	if (sums) {
-		sums->unwound += ending == ENDING_UNWOUND ? activation->calls : 0;
-		sums->unfinished += ending == ENDING_UNFINISHED ? activation->calls : 0;
-		sums->migrated += activation->flags & HAS_MIGRATED ? activation->calls : 0;
-	}
-	if (is_quiet || !sums) {
-		sums_add_quiet(thread, stack, activation);
-		return;
-	}
-	sums_add_call(thread, stack, activation);
-	sums->outermost += !activation->depth;
-	if (is_read) {
-		event_samples(sums, settings)->gaps += gaps;
-		sampled_calls_add(settings, event_samples(sums, settings), totals,
-				  sums->outermost + activation->sums->quiet_calls);
-	}
-	add_spreads(thread, activation, totals);
-	if (activation->flags & BEGINS_NODE)
-		add_to_node(thread, activation, totals);
-}
-
 static void clear_words(void *memory, size_t size)
 {
 	for (size_t i = 0; memory && i < size / sizeof(uint64_t); i++)
 		((uint64_t *)memory)[i] = 0;
+}
+
+static void clear_details(struct region_details *details, const struct account_settings *settings)
+{
+	details->units = details->calls_without_units = details->least_slow = 0;
+	clear_words(details->grouped_selves, settings->channel_count * sizeof(uint64_t));
+	for (struct kept_call *kept = details->kept; kept; kept = kept->next)
+		kept->rank = 0;
 }
 
 void sums_clear(struct account_thread *thread)
@@ -304,6 +197,8 @@ void sums_clear(struct account_thread *thread)
 		clear_words(sums->events, event_sums_size(settings));
 		sums->quiet_min = UINT64_MAX;
 		sums->share_at = sums->doubts = 0;
+		if (sums->details)
+			clear_details(sums->details, settings);
 	}
 	for (struct call_node *node = thread->root.next; node; node = node->next) {
 		node->calls = node->time = 0;

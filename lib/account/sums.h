@@ -4,6 +4,11 @@
 #include "account/state.h"
 
 struct region_sums *sums_create(struct account_thread *thread, uint32_t region);
+// For a group, whose `number` is no index of the thread's `sums`.
+struct region_sums *sums_create_unlisted(struct account_thread *thread, uint32_t number);
+// Makes an array of them long enough for that index.
+void sums_make_room(struct account_thread *thread, struct region_sums ***array, uint32_t *count, uint32_t index);
+struct region_details *sums_create_details(struct account_thread *thread, struct region_sums *sums);
 struct event_sums *sums_events(struct account_thread *thread, struct region_sums *sums);
 // Returns whether the call that has just been numbered is to be read on demand.
 bool sums_share_number(struct account_thread *thread, struct region_sums *sums);
@@ -11,9 +16,6 @@ bool sums_share_number(struct account_thread *thread, struct region_sums *sums);
 void sums_read_next(struct account_thread *thread, struct region_sums *sums);
 void sums_find_node(struct account_thread *thread, struct region_sums *sums, struct call_node *parent);
 void sums_cache_bucket(struct account_thread *thread, uint64_t key);
-// For an activation that is not quiet, or is skipped or announced, or did not return.
-void sums_add_eventful(struct account_thread *thread, const struct stack *stack, struct activation *activation,
-		       enum ending ending);
 // Zeroes them all, for a new thread.
 void sums_clear(struct account_thread *thread);
 // One of the family's tables.
@@ -28,6 +30,11 @@ HOT_PATH struct region_sums *sums_of(struct account_thread *thread, uint32_t reg
 {
 	struct region_sums *sums = LIKELY(region < thread->sums_count) ? thread->sums[region] : NULL;
 	return LIKELY(sums) ? sums : sums_create(thread, region);
+}
+
+HOT_PATH struct region_details *sums_details(struct account_thread *thread, struct region_sums *sums)
+{
+	return LIKELY(sums->details) ? sums->details : sums_create_details(thread, sums);
 }
 
 // The buckets are those of profile/histogram.h: 64 to a power of two.
@@ -77,20 +84,25 @@ HOT_PATH uint64_t sums_add_call(const struct account_thread *thread, const struc
 	return time;
 }
 
-HOT_PATH void sums_add_quiet(struct account_thread *thread, const struct stack *stack,
-			     const struct activation *activation)
+// For an outermost call.
+HOT_PATH void sums_count_quiet(struct account_thread *thread, struct region_sums *sums, uint64_t time, uint64_t number)
 {
-	struct region_sums *sums = activation->sums;
-	uint64_t time = sums_add_call(thread, stack, activation);
-	if (UNLIKELY(activation->depth))
-		return;
 	sums->quiet_calls++;
 	sums->quiet_time += time;
 	if (UNLIKELY(time < sums->quiet_min))
 		sums->quiet_min = time;
 	if (UNLIKELY(time > sums->quiet_max || !sums->slowest_call)) {
 		sums->quiet_max = time;
-		sums->slowest_call = activation->number;
+		sums->slowest_call = number;
 	}
 	sums_count_value(thread, sums->region, QUIET_EVENT, time);
+}
+
+HOT_PATH void sums_add_quiet(struct account_thread *thread, const struct stack *stack,
+			     const struct activation *activation)
+{
+	struct region_sums *sums = activation->sums;
+	uint64_t time = sums_add_call(thread, stack, activation);
+	if (LIKELY(!activation->depth))
+		sums_count_quiet(thread, sums, time, activation->number);
 }

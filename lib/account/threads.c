@@ -27,7 +27,8 @@ static struct stack *create_stack(struct account_thread *thread, uint64_t id)
 {
 	struct stack *stack =
 		host_allocate(thread, sizeof *stack + 2 * sizeof(uint64_t) * thread->family->settings.channel_count);
-	stack->top = stack->base = host_allocate(thread, sizeof *stack->base);
+	stack->top = stack->base = host_allocate(
+		thread, thread->details_at ? thread->details_at + sizeof(struct call_details) : sizeof *stack->base);
 	stack->base->frame = UINT64_MAX;
 	stack->base->below = stack->base;
 	stack->id = id;
@@ -42,7 +43,7 @@ static struct stack *renew_stack(struct account_thread *thread, struct stack *st
 	if (!stack)
 		return create_stack(thread, 0);
 	stack->top = stack->base;
-	stack->time = stack->wall = stack->time_offset = 0;
+	stack->time = stack->wall = stack->time_offset = stack->log.count = 0;
 	for (size_t i = 0; i < STACK_BUCKETS; i++)
 		stack->innermost[i] = NULL;
 	bind_stack(thread, stack);
@@ -62,6 +63,8 @@ void account_thread_init(struct account_thread *thread, struct account_family *f
 		thread->scratch = thread->counts + channels;
 		thread->gap_counts = thread->scratch + channels;
 		thread->missing = host_allocate(thread, channels);
+		thread->details_at =
+			family->settings.details.slot_count ? (uint32_t)details_offset(&family->settings) : 0;
 		thread->root.region = UINT32_MAX;
 		thread->last_node = &thread->root;
 	}
@@ -235,7 +238,7 @@ void account_advance(struct account_thread *thread, struct reading reading)
 	if (reading.missing)
 		note_missing(thread, reading.missing);
 	uint64_t any = changes[CHANNEL_TRAPS] = reading.channels[CHANNEL_TRAPS] - thread->counts[CHANNEL_TRAPS];
-	for (size_t i = FIRST_EVENT_CHANNEL; i < settings->channel_count; i++) {
+	for (size_t i = CHANNEL_PREEMPTED; i < settings->channel_count; i++) {
 		bool is_clock = settings->is_clock[i];
 		any |= changes[i] = reading.channels[i] - (is_clock ? now : 0) - thread->counts[i];
 		waited = is_clock && !thread->missing[i] ? lesser(-changes[i], time) : waited;

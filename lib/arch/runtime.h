@@ -16,12 +16,15 @@ enum runtime_entry { ENTRY_ENTER, ENTRY_RETURN, ENTRY_OTHER, ENTRY_COUNTING, ENT
 // At the entry point of the runtime's file. These are distances from it.
 struct runtime_table {
 	int32_t entries[RUNTIME_ENTRIES];
-	int32_t finish_trap;  // A trap that can take the place of the stub as the way out.
-	int32_t request_trap; // The one in arch_request.
+	int32_t finish_trap;		 // A trap that can take the place of the stub as the way out.
+	int32_t request_trap;		 // The one in arch_request.
+	int32_t risky_read, failed_read; // The load in arch_try_read, and where to go on if it faults.
 };
 
 // In the runtime: stops until perforate has done what the thread's block asks.
 void arch_request(void);
+// In the runtime: reads an aligned word. If that faults, perforate makes it return false.
+__attribute__((visibility("hidden"))) bool arch_try_read(uint64_t address, uint64_t *out);
 
 // The CPU's clock, once all earlier instructions have completed.
 static inline uint64_t arch_ticks(void);
@@ -32,6 +35,7 @@ static inline uint64_t arch_frame_goroutine(const struct runtime_frame *frame);
 static inline uint64_t arch_frame_return_address(const struct runtime_frame *frame); // At a function's entry.
 // `spill` is that of the stub's layout.
 static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spill);
+static inline void arch_complete_general_registers(struct runtime_frame *frame, uint16_t spill); // A part of that.
 // The counter that a perf_event_mmap_page names by `index`, and 0 if that is 0. It retires the same in any case.
 static inline uint64_t arch_read_counter(uint32_t index, uint16_t width);
 // Whether arch_goroutine may read through the thread pointer.

@@ -9,7 +9,9 @@
 static bool create(struct tracee *tracee)
 {
 	struct count_engine *engine = tracee->engine_state = NEW(struct count_engine);
-	engine->records_crossings = !tracee->whole_run && !tracee->options.streams_calls && arch_has_stubs();
+	// A record has neither the registers nor the memory that values are read from.
+	engine->records_crossings = !tracee->whole_run && !tracee->options.streams_calls && arch_has_stubs() &&
+				    !account_settings(tracee->options.account)->details.slot_count;
 	FOR_EACH(event, tracee->options.plan->list->events)
 		engine->records_crossings &= event->source == SOURCE_TRANSLATION;
 	return true;

@@ -15,7 +15,9 @@
 #include "measure/targets.h"
 #include "patch/engine.h"
 #include "probe/guide.h"
+#include "region/call_sites.h"
 #include "region/explain.h"
+#include "region/values.h"
 #include "trace/start.h"
 
 #include <errno.h>
@@ -34,6 +36,7 @@ struct run {
 	struct targets targets;
 	struct prober *prober;
 	struct account *account;
+	struct call_sites *call_sites;
 	struct block_counts *block_counts;
 	struct sampler *sampler; // Or NULL.
 	uint64_t began, reported_at;
@@ -79,6 +82,7 @@ struct error *measurer_create(const struct measure_options *options, struct meas
 	}
 	FOR_EACH(spec, options->specs)
 		TRY(region_set_add(measurer->regions, *spec, options->delimiter));
+	TRY(values_want(measurer->regions, &measurer->options.values));
 	// The C library's string functions take other ways near the end of a page, which changes counts by percents.
 	if (options->prefers_fixed_addresses && options->command && !options->fixed_addresses &&
 	    !(measurer->options.fixed_addresses = tracer_can_fix_addresses()))
@@ -316,6 +320,32 @@ static void describe_channels(struct run *run, const struct counter_plan *plan)
 				run->is_uncounted[FIRST_EVENT_CHANNEL + *member] = true;
 }
 
+static struct detail_settings details_for(const struct measurer *measurer)
+{
+	const struct value_options *wanted = &measurer->options.values;
+	struct detail_settings details = { .slot_count = (uint32_t)values_slot_count(measurer->regions),
+					   .string_count = (uint32_t)values_string_count(measurer->regions),
+					   .slowest = (uint32_t)wanted->slowest };
+	FOR_EACH(option, wanted->options) {
+		details.has_groups |= option->role == VALUE_BY;
+		details.has_units |= option->role == VALUE_PER;
+	}
+	if (details.slot_count || details.slowest)
+		details.slot_count = GREATER(details.slot_count, (uint32_t)FIRST_SHOWN_SLOT);
+	return measurer->options.specs ? details : (struct detail_settings){ 0 };
+}
+
+// Other scopes sum the clocks of several threads.
+static size_t cpu_clock_for(const struct measure_options *options)
+{
+	const struct counter_plan *plan = options->plan;
+	for (size_t i = 0; options->specs && !options->process_scope && i < arrlenu(plan->list->events); i++)
+		if (plan->can_see_switches && plan->countable[i] &&
+		    text_equal(plan->list->events[i].canonical, "task-clock"))
+			return 1 + i;
+	return 0;
+}
+
 static struct account *account_for(struct run *run)
 {
 	const struct measure_options *options = &run->measurer->options;
@@ -327,6 +357,11 @@ static struct account *account_for(struct run *run)
 		.is_clock = run->is_clock,
 		.is_uncounted = run->is_uncounted,
 		.skip = arrlen(options->specs) ? options->skip : 0,
+		.details = details_for(run->measurer),
+		.regions = run->measurer->regions,
+		.call_sites = run->call_sites,
+		.began = run->began,
+		.cpu_clock = cpu_clock_for(options),
 		.per_thread = options->per_thread,
 		.keeps_open_regions = options->plan->list->translates,
 		.on_call = (options->listener.on_call || run->sampler) && !run->request.is_warm_up ? on_call : NULL,
@@ -340,6 +375,7 @@ static struct prober *prober_for(struct run *run, struct account *account)
 	return prober_create(&(struct tracee_options){
 		.regions = measurer->regions,
 		.modules = measurer->modules,
+		.call_sites = run->call_sites,
 		.account = account,
 		.plan = measurer->options.plan,
 		.pass = run->request.pass,
@@ -391,6 +427,7 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 	struct run run = { .measurer = measurer, .request = request, .began = clock_now() };
 	SCOPED(profile_destroy) struct profile *profile = profile_for_plan(measurer->options.plan);
 	SCOPED(sampler_destroy) struct sampler *sampler = NULL;
+	SCOPED(call_sites_destroy) struct call_sites *call_sites = run.call_sites = call_sites_create();
 	TRY(check_descriptors());
 	TRY(sampler_for(&run, &sampler));
 	run.sampler = sampler;

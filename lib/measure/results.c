@@ -94,6 +94,11 @@ static void mark_probe_cost(const struct measurer *measurer, struct findings fin
 	double time = result->figures->total, error = error_left(prober_summary(findings.prober), result, disturbance);
 	if (measurer->options.plan->list->translates)
 		return;
+	FOR_EACH(group, result->groups)
+		if (error * group->calls / result->outermost > group->figures->total / 10)
+			mark_timing(measurer, disturbance.has_gaps, group);
+	FOR_EACH(call, result->slowest)
+		call->marks |= error / result->outermost > call->totals[0] / 10 ? MARK_APPROXIMATE : 0;
 	if (error > time / 10)
 		mark_timing(measurer, disturbance.has_gaps, result);
 	if (error > time / 10 && error > longest / 100)
@@ -101,6 +106,8 @@ static void mark_probe_cost(const struct measurer *measurer, struct findings fin
 	if (!(disturbance.delay > time / 10))
 		return;
 	result->figures->marks |= MARK_APPROXIMATE;
+	FOR_EACH(group, result->groups)
+		group->figures->marks |= MARK_APPROXIMATE;
 	if (disturbance.delay > longest / 100)
 		strings_add_once(&result->notes,
 				 "it waited while probes slowed other threads, so its time may be too long");
@@ -179,6 +186,25 @@ static void add_whole_run(const struct measurer *measurer, struct findings findi
 	(void)arrpop(profile->regions);
 }
 
+// What makes a region's figures doubtful as a whole makes those of its parts so too. Sampling and turns on the counters
+// are marked for each part by itself.
+static void pass_marks_down(struct region_result *result)
+{
+	const unsigned passed = MARK_APPROXIMATE | MARK_PARTIAL | MARK_DISTORTED;
+	FOR_EACH(group, result->groups) {
+		for (size_t i = 0; i < arrlenu(group->figures); i++) {
+			struct figure *figure = &group->figures[i];
+			if (isnan(result->figures[i].total)) {
+				figure->total = figure->self = NAN;
+				figure->marks = MARK_UNAVAILABLE;
+			}
+			figure->marks |= isnan(figure->total) ? 0 : result->figures[i].marks & passed;
+		}
+	}
+	FOR_EACH(call, result->slowest)
+		call->marks |= result->figures->marks & MARK_DISTORTED;
+}
+
 static void add_found(const struct measurer *measurer, struct findings findings, const struct region *region,
 		      struct profile *profile)
 {
@@ -207,8 +233,9 @@ static void add_found(const struct measurer *measurer, struct findings findings,
 		char *note = text_format("%s, so calls may be missing", prober_missed(findings.prober, index));
 		mark_all(result, MARK_PARTIAL, note);
 	}
-	mark_probe_cost(measurer, findings, index, account_longest(findings.account), result);
 	mark_doubtful_faults(profile, prober_summary(findings.prober).doubtful_faults, result);
+	pass_marks_down(result);
+	mark_probe_cost(measurer, findings, index, account_longest(findings.account), result);
 }
 
 static void add_tree(const struct measurer *measurer, struct findings findings, struct profile *profile)

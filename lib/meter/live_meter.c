@@ -1,22 +1,11 @@
 #include "meter/live_meter.h"
 
-#include "base/clock.h"
-
-struct switch_records {
-	const volatile struct raw_switch *records;
-	uint64_t count, capacity;
-};
+#include "meter/switch_records.h"
 
 static struct switch_records records_of(const struct live_settings *settings, const struct live_sample *sample)
 {
-	return (struct switch_records){ (const void *)((const char *)sample->switch_page + settings->page_size),
-					sample->switch_head / sizeof(struct raw_switch),
-					settings->page_size / sizeof(struct raw_switch) };
-}
-
-static uint64_t record_time(struct switch_records ring, uint64_t index)
-{
-	return ring.records[index & (ring.capacity - 1)].time;
+	return switch_records_of(sample->switch_page, settings->page_size,
+				 sample->switch_head / sizeof(struct raw_switch));
 }
 
 // The ring overwrites its oldest records, and may do so a little more while it is read.
@@ -32,15 +21,15 @@ static uint64_t take_switches(struct live_meter *meter, const struct live_settin
 	struct switch_records ring = records_of(settings, sample);
 	uint64_t first = meter->switch_head / sizeof(struct raw_switch), unpaired = (ring.count - first) % 2,
 		 end = ring.count - unpaired;
-	uint64_t off = unpaired ? excess(sample->stops->resumed_at, record_time(ring, end)) : 0;
+	uint64_t off = unpaired ? excess(sample->stops->resumed_at, switch_time(ring, end)) : 0;
 	if (end == first)
 		return off;
 	// The kernel updates the page whenever the thread gets a CPU, which does for records that have been lost.
-	uint64_t mark = record_time(ring, end - 1) - *(const volatile uint64_t *)&sample->switch_page->time_running;
+	uint64_t mark = switch_time(ring, end - 1) - *(const volatile uint64_t *)&sample->switch_page->time_running;
 	if (!has_record(ring, first) && (int64_t)(mark - meter->off_cpu_mark) > 0)
 		off += mark - meter->off_cpu_mark;
 	for (uint64_t i = first; has_record(ring, first) && i < end; i += 2)
-		off += excess(record_time(ring, i + 1), record_time(ring, i));
+		off += excess(switch_time(ring, i + 1), switch_time(ring, i));
 	meter->off_cpu_mark = mark;
 	return off;
 }
@@ -51,7 +40,7 @@ static uint64_t take_stop_time(struct live_meter *meter, const struct live_setti
 	const struct stop_totals *stops = sample->stops;
 	uint64_t total = stops->time;
 	if (sample->switch_page && has_record(records_of(settings, sample), stops->resume_record))
-		total += excess(record_time(records_of(settings, sample), stops->resume_record), stops->resumed_at);
+		total += excess(switch_time(records_of(settings, sample), stops->resume_record), stops->resumed_at);
 	uint64_t taken = excess(total, meter->stop_time);
 	meter->stop_time += taken;
 	return taken;
@@ -82,6 +71,9 @@ void live_meter_read(struct live_meter *meter, const struct live_settings *setti
 			    (2 * sizeof(struct raw_switch));
 	meter->on_cpu_lately = excess(passed, off);
 	meter->off_cpu += passed - meter->on_cpu_lately;
+	if (off)
+		switch_records_divide(records_of(settings, sample), meter->switch_head / sizeof(struct raw_switch),
+				      passed - meter->on_cpu_lately, meter->channels);
 	time += passed;
 	meter->channels[CHANNEL_TIME] = time;
 	meter->channels[CHANNEL_PROBE_TIME] = excess(live_wall_time(&settings->clock, sample->fine), time);

@@ -1,7 +1,9 @@
 #include "meter/meter.h"
 
 #include "base/clock.h"
-#include "counter/switches.h"
+#include "meter/switch_records.h"
+
+#include <unistd.h>
 
 struct meter {
 	struct calibration *calibration;
@@ -165,7 +167,8 @@ static const uint64_t *read_deltas(const struct meter *meter)
 
 struct interval {
 	uint64_t start, end;
-	uint64_t switches; // Other than the stop's own.
+	uint64_t switches;     // Other than the stop's own.
+	uint64_t first_switch; // The index of its record.
 	bool moved_at_start;
 };
 
@@ -178,6 +181,7 @@ static struct interval time_interval(struct meter *meter, enum interval_end end,
 		return interval;
 	uint64_t count = switch_ring_count(meter->ring);
 	interval.switches = excess(count - meter->ring_seen, 1) / 2;
+	interval.first_switch = meter->ring_seen + 1;
 	if (!meter->has_advanced && switch_ring_record(meter->ring, meter->ring_seen, &first) && !first.out) {
 		interval.start = meter->waiting ? interval.start : first.time;
 		interval.moved_at_start = first.cpu != meter->last_cpu;
@@ -220,11 +224,22 @@ static uint64_t overhead_of(const struct meter *meter, size_t channel, bool trap
 	}
 }
 
+static void divide_off_cpu(struct meter *meter, struct interval interval, uint64_t off)
+{
+	if (!meter->ring)
+		meter->channels[CHANNEL_UNDIVIDED] += off;
+	else if (interval.switches)
+		switch_records_divide(
+			switch_records_of(switch_ring_page(meter->ring), (uint64_t)getpagesize(), meter->ring_seen),
+			interval.first_switch, off, meter->channels);
+}
+
 static void add_interval(struct meter *meter, struct interval interval, const uint64_t *deltas, bool trapped)
 {
 	uint64_t duration = excess(excess(interval.end, interval.start),
 				   cost_for(meter)->medians[CHANNEL_TIME] >> meter->has_advanced);
 	bool stayed_on_cpu = meter->ring && !interval.switches && !meter->waiting;
+	uint64_t off = 0;
 	meter->channels[CHANNEL_TIME] += duration;
 	meter->switches += interval.switches;
 	for (size_t i = FIRST_EVENT_CHANNEL; i < meter->calibration->channel_count; i++) {
@@ -240,9 +255,11 @@ static void add_interval(struct meter *meter, struct interval interval, const ui
 			net = interval.switches;
 		else if (nature == NATURE_MIGRATIONS)
 			net = excess(net, interval.moved_at_start);
+		off = nature == NATURE_CLOCK && !meter->missing[i] ? duration - net : off;
 		meter->channels[i] += net;
 		meter->has_counted |= nature == NATURE_INSTRUCTIONS && net;
 	}
+	divide_off_cpu(meter, interval, off);
 	cost_for(meter)->intervals_since++;
 }
 

@@ -49,10 +49,16 @@ static bool is_red_zone_dead(const struct address_space *space, const struct bre
 	return breakpoint->hooks & ~(unsigned)HOOK_SYSCALL;
 }
 
-static size_t site_size(const struct breakpoint *breakpoint)
+static size_t value_code_offset(const struct breakpoint *breakpoint)
 {
 	size_t size = site_insn_offset(breakpoint->site ? arrlenu(breakpoint->site->actions) : 0);
 	return size + (has_action(breakpoint->site, ACTION_REPEAT) ? sizeof(struct insn) : 0);
+}
+
+static size_t site_size(const struct breakpoint *breakpoint)
+{
+	return value_code_offset(breakpoint) +
+	       (breakpoint->site ? arrlenu(breakpoint->site->value_code) * sizeof(struct value_op) : 0);
 }
 
 static enum runtime_entry plain_entry_for(const struct runtime_site *site)
@@ -183,6 +189,12 @@ static bool emit(struct address_space *space, const struct window_group *group, 
 		if (breakpoint) {
 			struct runtime_site *site = (struct runtime_site *)(code + data_at);
 			describe_site(space, breakpoint, step, site);
+			if (breakpoint->site && breakpoint->site->value_code) {
+				size_t offset = value_code_offset(breakpoint);
+				site->value_code = (const struct value_op *)(base + data_at + offset);
+				memcpy((char *)site + offset, breakpoint->site->value_code,
+				       site_size(breakpoint) - offset);
+			}
 			arch_write_stub((struct stub_request){ base + step->offset, base + data_at,
 							       patches_of(space)->blocks,
 							       is_red_zone_dead(space, breakpoint), site->entry },

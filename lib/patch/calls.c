@@ -19,10 +19,7 @@ void calls_drain(struct thread *thread)
 	bool is_sound = made - state->calls_taken <= place->call_room;
 	for (uint64_t i = state->calls_taken; is_sound && i != made; i++) {
 		memcpy(record, place->calls + i % place->call_room * size, size);
-		is_sound = *(const uint8_t *)&record->has_migrated <= 1 &&
-			   *(const uint8_t *)&record->may_overlap <= 1 && *(const uint8_t *)&record->is_read <= 1 &&
-			   *(const uint8_t *)&record->has_gaps <= 1 &&
-			   account_announce(thread->account, record, clock_error);
+		is_sound = account_announce(thread->account, record, clock_error);
 	}
 	if (!is_sound)
 		tracee_lose_records(tracee);

@@ -18,5 +18,7 @@ struct runtime_table runtime_offsets(void)
 		table.entries[i] += (int32_t)header->e_entry;
 	table.finish_trap += (int32_t)header->e_entry;
 	table.request_trap += (int32_t)header->e_entry;
+	table.risky_read += (int32_t)header->e_entry;
+	table.failed_read += (int32_t)header->e_entry;
 	return table;
 }

@@ -8,9 +8,9 @@
 #include "patch/requests.h"
 #include "patch/stubs.h"
 #include "trace/excursion.h"
+#include "tracee/actions.h"
 #include "tracee/arena.h"
 #include "tracee/breakpoints.h"
-#include "tracee/inject.h"
 
 // A window is short, but may hold a loop or a string instruction.
 enum { MOST_STEPS = 96 };
@@ -54,9 +54,12 @@ static void end_private_run(struct private_run *aside)
 	struct thread *thread = aside->thread;
 	if (!aside->has_begun)
 		return;
-	// A trap resets an action that ignores it.
-	bool has_injected =
-		thread->process->trap_action.handler == (uintptr_t)SIG_IGN && thread_restore_trap_action(thread);
+	// A trap or a fault resets an action that ignores it.
+	bool has_injected = false;
+	for (int signal = 1; signal <= SIGSYS; signal++)
+		has_injected |= probe_signal_index(signal) < PROBE_SIGNALS &&
+				thread_action(thread, signal)->handler == HANDLER_IGNORE &&
+				actions_restore(thread, signal);
 	excursion_end(&aside->excursion, has_injected);
 }
 

@@ -64,6 +64,7 @@ static void set_up_data(const struct patch_run *run, const struct tracee *tracee
 	struct runtime_space *space = &memory->space;
 	settings_describe(run, account_settings(tracee->options.account), space, (uintptr_t)space);
 	space->family.settings.skip = space->family.settings.announces = false;
+	space->family.settings.details = (struct detail_settings){ 0 };
 	space->family.settings.run = (struct run_counts *)memory->run_counts;
 	space->family.settings.run->begun[0] = UINT32_MAX; // A thread seldom shares its numbers once they are large.
 	space->family.settings.numbered_regions = 1;

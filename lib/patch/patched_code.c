@@ -81,7 +81,7 @@ struct copied_probe *patched_list_jumps_to(struct address_space *space, uint64_t
 void patched_unloaded(struct address_space *space, struct span span)
 {
 	patches_forget(space, span);
-	tables_forget_watches(space, span);
+	tables_forget(space, span);
 }
 
 bool patched_locate_frame(struct address_space *space, struct frame_registers *frame, bool *found)

@@ -8,6 +8,7 @@
 #include "patch/segments.h"
 #include "patch/stubs.h"
 #include "patch/tables.h"
+#include "tracee/actions.h"
 #include "tracee/breakpoints.h"
 #include "tracee/inject.h"
 #include "tracee/jump_buffers.h"
@@ -49,7 +50,6 @@ static bool find_stack(struct thread *thread)
 
 static bool serve(struct thread *thread, uint64_t request, uint64_t first, uint64_t second)
 {
-	struct trap_action action;
 	switch (request) {
 	case REQUEST_READ:
 		counters_serve_reading(thread, first);
@@ -65,10 +65,11 @@ static bool serve(struct thread *thread, uint64_t request, uint64_t first, uint6
 	case REQUEST_COROUTINE:
 		stack_announce(thread->space, (struct span){ first, second });
 		return true;
-	case REQUEST_TRAP_ACTION:
-		if (task_read(thread->task, first, &action, sizeof action))
-			thread->process->trap_action = action;
+	case REQUEST_ACTION:
+		actions_note_change(thread, (int)first, second);
 		return true;
+	case REQUEST_CALL_SITE:
+		return thread->account->details_at && tables_add_call_site(thread, first);
 	case REQUEST_MMAP:
 		breakpoint_expect_mmap(thread, first, second);
 		return true;
@@ -138,6 +139,11 @@ bool request_survive_fault(struct thread *thread)
 {
 	uint64_t offset = arch_pc(task_regs(thread->task)) - patches_of(thread->space)->runtime;
 	struct insn insn;
+	if (offset == (uint64_t)runtime_offsets().risky_read) {
+		arch_set_pc(task_change_regs(thread->task),
+			    patches_of(thread->space)->runtime + (uint64_t)runtime_offsets().failed_read);
+		return true;
+	}
 	bool is_decoded =
 		offset < runtime_size() && arch_decode(runtime_image + offset, runtime_size() - offset, 0, &insn);
 	if (is_decoded && arch_may_skip_read(&insn)) {

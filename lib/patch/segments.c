@@ -112,7 +112,8 @@ void segments_unmap(struct patch_space *own, struct thread *thread)
 	arrfree(own->segments);
 	shared_unmap(thread, &own->run_counts);
 	own->shared = NULL;
-	own->watch_table = NULL;
+	own->watches.table = own->call_sites.table = NULL;
+	hmfree(own->call_sites.known);
 	own->stack_table = NULL;
 	own->view.size = 0;
 }

@@ -76,6 +76,7 @@ void patch_space_destroy(struct address_space *space)
 	arrfree(own->pending);
 	hmfree(own->trap_stubs);
 	hmfree(own->stacked_addresses);
-	hmfree(own->watches);
+	hmfree(own->watches.known);
+	hmfree(own->call_sites.known);
 	free(own);
 }

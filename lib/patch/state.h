@@ -58,6 +58,13 @@ struct address_pair {
 	uint64_t key, value;
 };
 
+// An address_table, and perforate's own copy of what is in it.
+struct answers {
+	struct address_pair *known; // map
+	struct address_table *table;
+	size_t room, listed;
+};
+
 // A block, with the place for the pages of its thread's counters.
 struct block_place {
 	struct runtime_block *block; // perforate's mapping.
@@ -92,9 +99,7 @@ struct patch_space {
 	size_t block_count;
 	bool is_recalled;
 
-	struct address_pair *watches; // map: whether each has a probe
-	struct watch_table *watch_table;
-	size_t watch_room, watches_listed;
+	struct answers watches, call_sites;
 	struct stack_table *stack_table;
 	size_t stack_room;
 	uint64_t stacks_seen, stacks_version;

@@ -13,6 +13,7 @@
 #include "patch/requests.h"
 #include "patch/stubs.h"
 #include "patch/tables.h"
+#include "tracee/actions.h"
 #include "tracee/breakpoints.h"
 
 // Most programs pass a hook once or twice, and then neither a block nor a jump is worth what it costs to set up.
@@ -134,6 +135,7 @@ bool stops_own_fault(struct thread *thread, int signal)
 	    (!in_stub && !runtime_has_stack(thread, arch_sp(task_regs(thread->task)))) ||
 	    !task_signal_info(thread->task, &info) || info.si_code <= 0)
 		return false;
+	actions_repair_after_fault(thread, signal);
 	if (!in_stub)
 		return request_survive_fault(thread);
 	static const char reason[] = "its stub faulted, at the end of a stack or on a forbidden instruction";

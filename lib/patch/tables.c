@@ -1,8 +1,9 @@
 #include "patch/tables.h"
 
 #include "patch/segments.h"
+#include "tracee/site_states.h"
 
-enum { FIRST_WATCHES = 256, FIRST_STACKS = 64 };
+enum { FIRST_ANSWERS = 256, FIRST_STACKS = 64 };
 
 void tables_tell(const struct thread *thread)
 {
@@ -10,71 +11,101 @@ void tables_tell(const struct thread *thread)
 		PUBLISH(block_of(thread)->news, ++state_of(thread)->news);
 }
 
-static void list_watch(struct patch_space *own, struct address_pair watch)
+static void list_answer(struct answers *answers, struct address_pair answer)
 {
-	for (size_t i = 0; i < own->watch_room; i++) {
-		struct watch *entry = &own->watch_table->watches[(watch_hash(watch.key) + i) % own->watch_room];
-		if (READ_ONCE(entry->address))
+	for (size_t i = 0; i < answers->room; i++) {
+		struct address_entry *entry = &answers->table->entries[(address_hash(answer.key) + i) % answers->room];
+		if (READ_ONCE(entry->key))
 			continue;
-		entry->has_probe = watch.value;
-		PUBLISH(entry->address, watch.key);
-		own->watches_listed++;
+		entry->value = answer.value;
+		PUBLISH(entry->key, answer.key);
+		answers->listed++;
 		return;
 	}
 }
 
 // Threads may still be reading the former one, which stays as it is.
-static bool replace_watch_table(struct thread *thread)
+static bool replace_table(struct thread *thread, struct answers *answers, struct address_table **shared)
 {
-	struct patch_space *own = patches_of(thread->space);
-	size_t room = FIRST_WATCHES;
+	size_t room = FIRST_ANSWERS;
 	uint64_t address;
-	while (room < 8 * hmlenu(own->watches))
+	while (room < 8 * hmlenu(answers->known))
 		room *= 2;
-	struct watch_table *table = segments_allocate(thread, sizeof *table + room * sizeof *table->watches, &address);
+	struct address_table *table =
+		segments_allocate(thread, sizeof *table + room * sizeof *table->entries, &address);
 	if (!table)
 		return false;
 	table->mask = room - 1;
-	own->watch_table = table;
-	own->watch_room = room;
-	own->watches_listed = 0;
-	for (ptrdiff_t i = 0; i < hmlen(own->watches); i++)
-		list_watch(own, own->watches[i]);
-	PUBLISH(own->shared->watches, (struct watch_table *)address);
+	*answers = (struct answers){ answers->known, table, room, 0 };
+	for (ptrdiff_t i = 0; i < hmlen(answers->known); i++)
+		list_answer(answers, answers->known[i]);
+	PUBLISH(*shared, (struct address_table *)address);
 	return true;
 }
 
 bool tables_start(struct thread *thread)
 {
-	return patches_of(thread->space)->watch_table || replace_watch_table(thread);
+	struct patch_space *own = patches_of(thread->space);
+	return (own->watches.table || replace_table(thread, &own->watches, &own->shared->watches)) &&
+	       (own->call_sites.table || !thread->account->details_at ||
+		replace_table(thread, &own->call_sites, &own->shared->call_sites));
 }
 
-bool tables_add_watch(struct thread *thread, uint64_t address, bool has_probe)
+static bool add_answer(struct thread *thread, struct answers *answers, struct address_table **shared,
+		       struct address_pair answer)
 {
-	struct patch_space *own = patches_of(thread->space);
-	if (hmgeti(own->watches, address) >= 0) // Another thread has asked first.
-		return true;
-	hmput(own->watches, address, has_probe);
-	if (own->watches_listed >= own->watch_room / 4)
-		return replace_watch_table(thread);
-	list_watch(own, (struct address_pair){ address, has_probe });
+	hmputs(answers->known, answer);
+	if (answers->listed >= answers->room / 4)
+		return replace_table(thread, answers, shared);
+	list_answer(answers, answer);
 	return true;
 }
 
-// Those without a probe go too, as code may come there.
-void tables_forget_watches(struct address_space *space, struct span span)
+// Another thread may have asked first.
+bool tables_add_watch(struct thread *thread, uint64_t address, bool has_probe)
 {
-	struct patch_space *own = patches_of(space);
-	for (size_t i = 0; own->watch_table && i < own->watch_room; i++) {
-		struct watch *entry = &own->watch_table->watches[i];
-		if (span_holds(span, READ_ONCE(entry->address)))
-			PUBLISH(entry->address, WATCH_DELETED);
+	struct patch_space *own = patches_of(thread->space);
+	return hmgeti(own->watches.known, address) >= 0 ||
+	       add_answer(thread, &own->watches, &own->shared->watches, (struct address_pair){ address, has_probe });
+}
+
+static uint64_t address_in(uint64_t key)
+{
+	return key % (UINT64_C(1) << KEY_ADDRESS_BITS);
+}
+
+bool tables_add_call_site(struct thread *thread, uint64_t key)
+{
+	struct patch_space *own = patches_of(thread->space);
+	struct address_pair answer = { .key = key };
+	if (hmgeti(own->call_sites.known, key) >= 0)
+		return true;
+	struct call_site *site = segments_allocate(thread, sizeof *site, &answer.value);
+	if (!site)
+		return false;
+	*site = site_state_find_call_site(thread->space, address_in(key), (unsigned)(key >> KEY_ADDRESS_BITS));
+	return add_answer(thread, &own->call_sites, &own->shared->call_sites, answer);
+}
+
+static void forget_answers(struct answers *answers, struct span span)
+{
+	for (size_t i = 0; answers->table && i < answers->room; i++) {
+		struct address_entry *entry = &answers->table->entries[i];
+		if (span_holds(span, address_in(READ_ONCE(entry->key))))
+			PUBLISH(entry->key, KEY_DELETED);
 	}
-	for (ptrdiff_t i = hmlen(own->watches); i--;) {
-		uint64_t address = own->watches[i].key;
-		if (span_holds(span, address))
-			(void)hmdel(own->watches, address);
+	for (ptrdiff_t i = hmlen(answers->known); i--;) {
+		uint64_t key = answers->known[i].key;
+		if (span_holds(span, address_in(key)))
+			(void)hmdel(answers->known, key);
 	}
+}
+
+// Watches without a probe go too, as code may come there.
+void tables_forget(struct address_space *space, struct span span)
+{
+	forget_answers(&patches_of(space)->watches, span);
+	forget_answers(&patches_of(space)->call_sites, span);
 }
 
 bool tables_publish_stacks(struct thread *thread)

@@ -1,12 +1,13 @@
-// What perforate tells all the threads of an address space: the addresses that it watches, and the stacks that it
-// knows. Each function is false if there is no memory for that.
+// What perforate tells all the threads of an address space: the addresses that it watches, call sites, and the stacks
+// that it knows. Each function is false if there is no memory for that.
 #pragma once
 
 #include "patch/state.h"
 
 bool tables_start(struct thread *thread);
 bool tables_add_watch(struct thread *thread, uint64_t address, bool has_probe);
-void tables_forget_watches(struct address_space *space, struct span span);
+bool tables_add_call_site(struct thread *thread, uint64_t key);
+void tables_forget(struct address_space *space, struct span span);
 // Unless they are up to date.
 bool tables_publish_stacks(struct thread *thread);
 // Lets the runtime read the records of goroutines in the same mapping as this one.

@@ -1,7 +1,7 @@
 #include "probe/copies.h"
 
 #include "binary/symbols.h"
-#include "probe/signals.h"
+#include "tracee/actions.h"
 #include "tracee/arena.h"
 #include "tracee/engine.h"
 
@@ -151,6 +151,6 @@ bool copies_recover(struct thread *thread, int signal)
 		return false;
 	arch_set_pc(task_change_regs(thread->task), original + best.distance);
 	if (signal == SIGTRAP)
-		signals_repair(thread);
+		actions_repair_after_trap(thread);
 	return true;
 }

@@ -8,6 +8,7 @@
 #include "probe/signals.h"
 #include "probe/sites.h"
 #include "region/resolve.h"
+#include "tracee/actions.h"
 #include "tracee/arena.h"
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
@@ -188,7 +189,7 @@ bool space_load_first(struct thread *thread, bool is_running)
 	space->started = is_running || !space->probed || (!program->interpreter && !program->soname);
 	stack_find_own(thread, mappings, arch_sp(task_regs(thread->task)));
 	if (space->probed) {
-		signals_read_state(thread, is_running);
+		actions_read(thread, is_running);
 		plant_from(thread, 0);
 	}
 	if (is_running)

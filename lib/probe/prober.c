@@ -11,6 +11,7 @@
 #include "probe/timeouts.h"
 #include "probe/transfers.h"
 #include "probe/trap.h"
+#include "tracee/actions.h"
 #include "tracee/arena.h"
 #include "tracee/breakpoints.h"
 #include "tracee/inject.h"
@@ -91,8 +92,11 @@ static void load_or_release(struct thread *thread, bool is_running)
 
 static void handle_exec(struct tracee *tracee, struct task *task)
 {
-	if (task->data)
-		thread_end(task->data);
+	struct thread *former = task->data;
+	if (former) {
+		former->has_lost_stack = true;
+		thread_end(former);
+	}
 	struct thread *thread = thread_begin(task, space_create(tracee), NULL);
 	thread->is_new = false;
 	load_or_release(thread, false);
@@ -121,9 +125,7 @@ static void handle_clone(struct thread *parent, const struct stop *stop)
 	struct address_space *space = stop->clone_flags & CLONE_VM ? parent->space : space_fork(parent->space);
 	struct thread *child =
 		thread_begin(stop->child, space, stop->clone_flags & CLONE_SIGHAND ? parent->process : NULL);
-	bool keeps_handlers = !(stop->clone_flags & CLONE_CLEAR_SIGHAND);
-	if (keeps_handlers || parent->process->trap_action.handler == (uintptr_t)SIG_IGN)
-		child->process->trap_action = parent->process->trap_action;
+	actions_inherit(child, parent, !(stop->clone_flags & CLONE_CLEAR_SIGHAND));
 	child->own_stack = stop->child_stack.end ? stop->child_stack : parent->own_stack;
 	if (!stop->child_stack.end) {
 		child->alternate_stack = parent->alternate_stack;

@@ -4,58 +4,16 @@
 #include "probe/threads.h"
 #include "probe/timeouts.h"
 #include "probe/transfers.h"
+#include "tracee/actions.h"
 #include "tracee/engine.h"
 #include "tracee/inject.h"
 #include "tracee/stacks.h"
 
 #include <sys/syscall.h>
 
-enum { HANDLER_DEFAULT, HANDLER_IGNORE };
-
 static bool blocks_trap(uint64_t mask)
 {
 	return mask & signal_bit(SIGTRAP);
-}
-
-// The stack below the red zone takes the answer, and is put back.
-static void ask_for_trap_action(struct thread *thread)
-{
-	struct trap_action saved, *action = &thread->process->trap_action;
-	uint64_t buffer = arch_sp(task_regs(thread->task)) - arch.red_zone - sizeof saved;
-	if (!task_read(thread->task, buffer, &saved, sizeof saved))
-		return;
-	if (thread_syscall(thread, SYS_rt_sigaction, (uint64_t[6]){ SIGTRAP, 0, buffer, sizeof action->mask }) == 0)
-		task_read(thread->task, buffer, action, sizeof *action);
-	task_write(thread->task, buffer, &saved, sizeof saved);
-}
-
-void signals_read_state(struct thread *thread, bool is_running)
-{
-	struct dispositions dispositions = task_dispositions(thread->task);
-	thread->signal_mask = task_signal_mask(thread->task);
-	thread->process->trap_action.handler =
-		dispositions.ignored & signal_bit(SIGTRAP) ? HANDLER_IGNORE : HANDLER_DEFAULT;
-	if (is_running && dispositions.caught & signal_bit(SIGTRAP))
-		ask_for_trap_action(thread);
-}
-
-// After a change that no probe saw. Programs block the signals of faults all together, or not at all.
-static uint64_t guess_mask(uint64_t damaged, uint64_t shadow)
-{
-	uint64_t faults = signal_bit(SIGILL) | signal_bit(SIGBUS) | signal_bit(SIGFPE) | signal_bit(SIGSEGV);
-	bool blocked = (damaged & faults) == (shadow & faults) ? blocks_trap(shadow) : (damaged & faults) == faults;
-	return blocked ? damaged | signal_bit(SIGTRAP) : damaged;
-}
-
-void signals_repair(struct thread *thread)
-{
-	uint64_t handler = thread->process->trap_action.handler;
-	thread->signal_mask = guess_mask(task_signal_mask(thread->task), thread->signal_mask);
-	bool blocked = blocks_trap(thread->signal_mask);
-	if (blocked)
-		task_set_signal_mask(thread->task, thread->signal_mask);
-	if (handler == HANDLER_IGNORE || (blocked && handler != HANDLER_DEFAULT))
-		thread_restore_trap_action(thread);
 }
 
 void signals_note_syscall(struct thread *thread)
@@ -63,11 +21,10 @@ void signals_note_syscall(struct thread *thread)
 	const struct regs *regs = task_regs(thread->task);
 	uint64_t number = arch_syscall_about_to_run(regs), argument = arch_syscall_argument(regs, 1), set;
 	int first = (int)arch_syscall_argument(regs, 0);
-	struct trap_action action;
 	if (!argument || arch_syscall_argument(regs, 3) != sizeof set)
 		return;
-	if (number == SYS_rt_sigaction && first == SIGTRAP && task_read(thread->task, argument, &action, sizeof action))
-		thread->process->trap_action = action;
+	if (number == SYS_rt_sigaction)
+		actions_note_change(thread, first, argument);
 	if (number == SYS_rt_sigprocmask && task_read(thread->task, argument, &set, sizeof set))
 		thread->signal_mask = mask_after_change(thread->signal_mask, first, set);
 }
@@ -111,7 +68,7 @@ static void secure_trap_handler(struct thread *thread)
 	if (task_dispositions(thread->task).caught & signal_bit(SIGTRAP) || !task_signal_info(thread->task, &info))
 		return;
 	thread_insist_on_injection(thread);
-	thread_restore_trap_action(thread);
+	actions_restore(thread, SIGTRAP);
 	task_receive_again(thread->task, &info);
 	meter_discard(thread->meter);
 }
@@ -120,7 +77,7 @@ static void secure_trap_handler(struct thread *thread)
 static bool is_ignored_trap(struct thread *thread)
 {
 	siginfo_t info;
-	return thread->process->trap_action.handler == HANDLER_IGNORE && task_signal_info(thread->task, &info) &&
+	return thread_action(thread, SIGTRAP)->handler == HANDLER_IGNORE && task_signal_info(thread->task, &info) &&
 	       info.si_code <= 0;
 }
 
@@ -128,7 +85,7 @@ void signals_deliver(struct thread *thread, int signal)
 {
 	bool is_trap = signal == SIGTRAP && thread->space->probed, is_dropped = is_trap && is_ignored_trap(thread);
 	// Under a seccomp filter, a handler that a trap has reset is put back only now that it is needed.
-	bool is_at_risk = is_trap && thread->process->trap_action.handler > HANDLER_IGNORE &&
+	bool is_at_risk = is_trap && thread_action(thread, SIGTRAP)->handler > HANDLER_IGNORE &&
 			  (thread->process->members > 1 || !thread_may_inject(thread));
 	if (is_at_risk)
 		secure_trap_handler(thread);
@@ -147,8 +104,8 @@ void signals_deliver(struct thread *thread, int signal)
 		thread->interrupted = *task_regs(thread->task);
 		thread->entering_handler = dispositions.caught & signal_bit(signal) && !thread->space->releasing;
 	}
-	if (signal == SIGTRAP && thread->process->trap_action.flags & SA_RESETHAND)
-		thread->process->trap_action.handler = HANDLER_DEFAULT;
+	if (probe_signal_index(signal) < PROBE_SIGNALS && thread_action(thread, signal)->flags & SA_RESETHAND)
+		thread_action(thread, signal)->handler = HANDLER_DEFAULT;
 	if (!thread->space->probed && dispositions.caught & signal_bit(signal))
 		thread->interrupted = *task_regs(thread->task);
 	thread_resume(thread, is_dropped ? 0 : signal);

@@ -5,6 +5,7 @@
 #include "probe/replays.h"
 #include "probe/signals.h"
 #include "probe/threads.h"
+#include "tracee/actions.h"
 #include "tracee/arena.h"
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
@@ -154,7 +155,7 @@ bool trap_handle(struct thread *thread, uint64_t time)
 	if (owner == OWNER_PROGRAM || (owner == OWNER_UNKNOWN && !claim_trap(thread, &trap, &was_empty)))
 		return false;
 	meter_stop(thread->meter, was_empty ? END_OF_EMPTY : trap.is_reading ? END_AT_OTHER_STOP : END_AT_TRAP, time);
-	signals_repair(thread);
+	actions_repair_after_trap(thread);
 	if (trap.has_merged)
 		syscall(SYS_tgkill, task->pid, task->tid, SIGTRAP);
 	if (trap.is_at_syscall)

@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/uio.h>
 
 enum { HELD_PAGE_SIZE = 4096 };
 
@@ -191,4 +192,12 @@ uint64_t task_random_bytes(struct task *task)
 		if (((Elf64_auxv_t *)vector)[i].a_type == AT_RANDOM)
 			task->space->random_bytes = ((Elf64_auxv_t *)vector)[i].a_un.a_val;
 	return task->space->random_bytes;
+}
+
+// This call is refused for a process that has made itself undumpable, whose memory is open already.
+bool task_read_as_program(struct task *task, uint64_t address, void *bytes, size_t size)
+{
+	ssize_t count = process_vm_readv(task->tid, &(struct iovec){ bytes, size }, 1,
+					 &(struct iovec){ (void *)address, size }, 1, 0);
+	return count >= 0 || errno == EFAULT ? count == (ssize_t)size : task_read(task, address, bytes, size);
 }

@@ -4,6 +4,8 @@
 #include "trace/task_state.h"
 
 bool task_read(struct task *task, uint64_t address, void *bytes, size_t size);
+// Unlike task_read, this fails for memory that the program itself may not read.
+bool task_read_as_program(struct task *task, uint64_t address, void *bytes, size_t size);
 // Writes through to read-only code too.
 bool task_write(struct task *task, uint64_t address, const void *bytes, size_t size);
 // Whether the kernel now refuses to open it and its map, as for an undumpable process. What is open goes on working.

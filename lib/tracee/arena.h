@@ -15,7 +15,7 @@ bool arenas_hold(const struct address_space *space, uint64_t address);
 // These are 0 while there is no arena.
 uint64_t arena_empty_interval(const struct address_space *space);
 uint64_t arena_empty_interval_trap(const struct address_space *space);
-uint64_t arena_scratch(const struct address_space *space); // Room for a struct trap_action.
+uint64_t arena_scratch(const struct address_space *space); // Room for a struct signal_action.
 void arenas_unmap(struct thread *thread);
 void arenas_forget_unmapped(struct address_space *space, const struct mapping *mappings);
 // Fills the unused part of the arena near a library. A copy of the library's code lies close to it, so the jumps in

@@ -69,11 +69,3 @@ int64_t thread_syscall(struct thread *thread, long number, const uint64_t argume
 	meter_discard(thread->meter);
 	return result;
 }
-
-bool thread_restore_trap_action(struct thread *thread)
-{
-	const struct trap_action *action = &thread->process->trap_action;
-	uint64_t buffer = arrlen(thread->space->arenas) ? arena_slot(thread->space->arenas, SLOT_SCRATCH) : 0;
-	return task_write(thread->task, buffer, action, sizeof *action) &&
-	       thread_syscall(thread, SYS_rt_sigaction, (uint64_t[6]){ SIGTRAP, buffer, 0, sizeof action->mask }) == 0;
-}

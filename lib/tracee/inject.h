@@ -9,6 +9,3 @@ bool thread_may_inject(struct thread *thread);
 void thread_insist_on_injection(struct thread *thread);
 // A negated errno on failure, and -EPERM where thread_may_inject is false.
 int64_t thread_syscall(struct thread *thread, long number, const uint64_t arguments[6]);
-
-// Gives SIGTRAP the action that the program believes it to have.
-bool thread_restore_trap_action(struct thread *thread);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/symbols.h"
+#include "tracee/site_states.h"
 
 #include <errno.h>
 
@@ -107,6 +108,7 @@ void readings_end_thread(struct thread *thread)
 	struct reading last = account_has_open(thread->account) ? readings_take(thread) : meter_reading(thread->meter);
 	SCOPED(free)
 	char *name = tracee->options.names_threads ? file_read_setting("/proc/%d/comm", thread->task->tid) : NULL;
+	site_state_set_last(thread);
 	account_thread_end(thread->account, last, name);
 	meter_add_events(thread->meter, thread->process->ended.channels, thread->process->ended.missing);
 	meter_add_events(thread->meter, tracee->run_totals.channels, tracee->run_totals.missing);

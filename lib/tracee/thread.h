@@ -3,6 +3,7 @@
 
 #include "meter/meter.h"
 #include "tracee/address_space.h"
+#include "tracee/probe_signals.h"
 
 // What to add to an address on the current stack, and which stack that is.
 struct position {
@@ -10,15 +11,10 @@ struct position {
 	bool shared_thread, is_goroutine;
 };
 
-// The kernel's struct sigaction.
-struct trap_action {
-	uint64_t handler, flags, restorer, mask;
-};
-
 // Threads that share signal handlers.
 struct process {
 	size_t members;
-	struct trap_action trap_action;
+	struct signal_action actions[PROBE_SIGNALS];
 	struct totals ended; // Of the threads that have gone.
 };
 
@@ -72,6 +68,8 @@ struct thread {
 	enum arrival arrival;
 	uint64_t cleanup; // Where a thread that is exiting goes when the landings below are done, or 0.
 	bool is_exiting;
+	bool has_lost_stack;		 // By an exec.
+	struct call_site call_site;	 // The latest that the account has asked for.
 	struct resolving *resolving;	 // array
 	uint64_t mmap_return, mmap_size; // Of an mmap of code that it has called. The first is otherwise 0.
 
@@ -81,6 +79,12 @@ struct thread {
 	bool watching_handler;	 // Its system calls stop, until SIGTRAP is blocked or not as it was before the handler.
 	bool blocked_before_handler;
 };
+
+// What the program believes it to be, for one of PROBE_SIGNALS.
+static inline struct signal_action *thread_action(const struct thread *thread, int signal)
+{
+	return &thread->process->actions[probe_signal_index(signal)];
+}
 
 // Whether its next crossing may need more than a record can tell.
 bool thread_needs_stops(const struct thread *thread);

@@ -13,6 +13,7 @@ enum { REGION_WHOLE_RUN, REGION_EACH_THREAD };
 struct tracee_options {
 	struct region_set *regions;
 	struct module_cache *modules;
+	struct call_sites *call_sites;
 	struct account *account; // Its channels after the first two are the plan's values.
 	const struct counter_plan *plan;
 	size_t pass;	    // As for counters_open.

@@ -49,9 +49,21 @@ runtime_table:
 	.long way_to_runtime_other - runtime_table, way_to_runtime_counting - runtime_table
 	.long way_to_runtime_on_demand - runtime_table
 	.long finish_trap - runtime_table, arch_request - runtime_table
+	.long arch_try_read - runtime_table, failed_read - runtime_table
 
 finish_trap:
 	brk #0
+
+	.globl arch_try_read
+	.hidden arch_try_read
+arch_try_read:
+	ldr x0, [x0]
+	str x0, [x1]
+	mov w0, #1
+	ret
+failed_read:
+	mov w0, #0
+	ret
 
 	.globl arch_request
 	.hidden arch_request

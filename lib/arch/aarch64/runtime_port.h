@@ -37,7 +37,7 @@ static inline uint64_t arch_frame_return_address(const struct runtime_frame *fra
 	return arch_code_address(((const struct stub_spill *)frame->sp)->x30);
 }
 
-static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spill)
+static inline void arch_complete_general_registers(struct runtime_frame *frame, uint16_t spill)
 {
 	const struct stub_spill *spilled = (const struct stub_spill *)frame->sp;
 	uint64_t *words = frame->regs.words;
@@ -45,8 +45,13 @@ static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spi
 	words[18] = spilled->x18;
 	words[30] = spilled->x30;
 	words[REG_SP] = frame->sp + spill;
-	words[REG_PSTATE] = frame->flags;
-	words[REG_SYSCALL_NUMBER] = UINT64_MAX;
+}
+
+static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spill)
+{
+	arch_complete_general_registers(frame, spill);
+	frame->regs.words[REG_PSTATE] = frame->flags;
+	frame->regs.words[REG_SYSCALL_NUMBER] = UINT64_MAX;
 }
 
 // In runtime.S. Index 32 is the cycle counter.

@@ -51,9 +51,21 @@ runtime_table:
 	.long way_to_runtime_other - runtime_table, way_to_runtime_counting - runtime_table
 	.long way_to_runtime_on_demand - runtime_table
 	.long finish_trap - runtime_table, arch_request - runtime_table
+	.long arch_try_read - runtime_table, failed_read - runtime_table
 
 finish_trap:
 	int3
+
+	.globl arch_try_read
+	.hidden arch_try_read
+arch_try_read:
+	mov (%rdi), %rax
+	mov %rax, (%rsi)
+	mov $1, %eax
+	ret
+failed_read:
+	xor %eax, %eax
+	ret
 
 	.globl arch_request
 	.hidden arch_request

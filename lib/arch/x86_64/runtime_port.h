@@ -32,11 +32,16 @@ static inline uint64_t arch_frame_return_address(const struct runtime_frame *fra
 	return *(const uint64_t *)frame->sp;
 }
 
+static inline void arch_complete_general_registers(struct runtime_frame *frame, uint16_t spill)
+{
+	frame->regs.words[RSP] = frame->sp;
+	frame->regs.words[RCX] = *(const uint64_t *)(frame->sp - spill);
+}
+
 static inline void arch_complete_frame(struct runtime_frame *frame, uint16_t spill)
 {
 	uint64_t *words = frame->regs.words;
-	words[RSP] = frame->sp;
-	words[RCX] = *(const uint64_t *)(frame->sp - spill);
+	arch_complete_general_registers(frame, spill);
 	words[EFLAGS] = with_saved_flags(0, frame->flags);
 	words[ORIG_RAX] = UINT64_MAX;
 	__asm__("rdfsbase %0" : "=r"(words[FS_BASE]));

@@ -1,6 +1,7 @@
 // The memory that perforate and the runtime share. Pointers are the program's, and perforate trusts none of it.
 #pragma once
 
+#include "account/site_state.h"
 #include "account/state.h"
 #include "arch/runtime.h"
 #include "base/clock.h"
@@ -13,6 +14,7 @@
 struct runtime_site {
 	uint64_t entry; // The way in.
 	uint64_t address;
+	const struct value_op *value_code;
 	struct frame_rule frame;
 	uint16_t hooks, action_count;
 	uint16_t work_slot; // In its thread's `extra_time`.
@@ -37,19 +39,32 @@ struct segment_header {
 	uint64_t used, size;
 };
 
-// The return addresses and landings that perforate has been asked for. An open hash table, at most half full.
-struct watch_table {
+// What perforate has answered about addresses. An open hash table, at most half full.
+struct address_table {
 	uint64_t mask;
-	struct watch {
-		uint64_t address;
-		uint64_t has_probe;
-	} watches[];
+	struct address_entry {
+		uint64_t key, value;
+	} entries[];
 };
-enum { WATCH_DELETED = 1 };
+enum { KEY_DELETED = 1, KEY_ADDRESS_BITS = 56 }; // The rest of a key is for a call site's `frames`.
 
-static inline uint64_t watch_hash(uint64_t address)
+static inline uint64_t address_hash(uint64_t key)
 {
-	return address * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+}
+
+// NULL if perforate has not been asked.
+HOT_PATH const struct address_entry *address_table_find(struct address_table *const *shared, uint64_t key)
+{
+	const struct address_table *table = __atomic_load_n(shared, __ATOMIC_ACQUIRE);
+	for (uint64_t at = address_hash(key);; at++) {
+		const struct address_entry *entry = &table->entries[at & table->mask];
+		uint64_t found = __atomic_load_n(&entry->key, __ATOMIC_ACQUIRE);
+		if (LIKELY(found == key))
+			return entry;
+		if (!found)
+			return NULL;
+	}
 }
 
 // Both ends are included.
@@ -72,7 +87,8 @@ struct runtime_space {
 	struct live_settings meter;
 	struct core_settings core;
 	struct segment_header *segment;
-	struct watch_table *watches;
+	struct address_table *watches;	  // Return addresses and landings: whether each has a probe.
+	struct address_table *call_sites; // The address of each one's struct call_site.
 	struct stack_table *stacks;
 	uint64_t stacks_version; // Odd while they change.
 	struct pointer_guard pointer_guard;
@@ -89,19 +105,20 @@ struct runtime_space {
 // Why the runtime has stopped. The arguments are in brackets.
 enum runtime_request {
 	REQUEST_COUNTERS = 1,
-	REQUEST_MEMORY,	     // (size): a new segment, unless the newest has room.
-	REQUEST_WATCH,	     // (address, whether the red zone is dead there)
-	REQUEST_LONGJMP,     // (the mangled address in a jmp_buf): find the pointer guard, and watch that address.
-	REQUEST_STACK,	     // Which one the frame's registers are on.
-	REQUEST_COROUTINE,   // (start, end) of a stack that makecontext has been given.
-	REQUEST_TRAP_ACTION, // (address) of the one that SIGTRAP is about to get.
-	REQUEST_MMAP,	     // (return address, size) of an mmap of code from a file.
-	REQUEST_DRAIN,	     // The ring of calls is full.
-	REQUEST_READ,	     // (whether it is the crossing's last reading) of the CPU's counters, with their times.
+	REQUEST_MEMORY,	   // (size): a new segment, unless the newest has room.
+	REQUEST_WATCH,	   // (address, whether the red zone is dead there)
+	REQUEST_LONGJMP,   // (the mangled address in a jmp_buf): find the pointer guard, and watch that address.
+	REQUEST_CALL_SITE, // (its key)
+	REQUEST_STACK,	   // Which one the frame's registers are on.
+	REQUEST_COROUTINE, // (start, end) of a stack that makecontext has been given.
+	REQUEST_ACTION,	   // (signal, address) of the action that one of PROBE_SIGNALS is about to get.
+	REQUEST_MMAP,	   // (return address, size) of an mmap of code from a file.
+	REQUEST_DRAIN,	   // The ring of calls is full.
+	REQUEST_READ,	   // (whether it is the crossing's last reading) of the CPU's counters, with their times.
 };
 
 // The runtime makes no call that could recurse, and no signal handler runs on its stack.
-enum { RUNTIME_STACK_SIZE = 2048, BLOCK_ALIGNMENT = 64, WORK_SLOTS = 8192 };
+enum { RUNTIME_STACK_SIZE = 3072, BLOCK_ALIGNMENT = 64, WORK_SLOTS = 8192 };
 
 // A sample that is taken with the same instructions every time, and used later.
 struct kept_sample {
@@ -143,8 +160,10 @@ struct runtime_block {
 	int32_t usual_cost; // These two are the space's, nearer at hand.
 	struct live_clock clock;
 	struct runtime_space *space;
+	const struct runtime_site *site; // Of this crossing.
 	struct live_meter meter;
 	struct account_thread account;
+	struct site_state site_state;
 
 	// From perforate.
 	uint64_t serial;

@@ -9,6 +9,7 @@
 #include "patch/runtime/hooks.h"
 #include "patch/runtime/memory.h"
 #include "patch/runtime/position.h"
+#include "patch/runtime/site_state.h"
 #include "tracee/hook.h"
 
 #define NOT_INLINED static __attribute__((noinline))
@@ -110,17 +111,12 @@ static void start_account(struct runtime_block *block)
 	if (!block->has_counters)
 		ask_perforate(block, REQUEST_COUNTERS, 0, 0);
 	core_start(block);
+	site_state_start(block);
 	block->account.host = block;
 	account_thread_init(&block->account, &block->space->family, block->serial);
 	take_sample(block, 0, &sample);
 	live_meter_skip(&block->meter, &block->space->meter, &sample);
 	block->delay_shared = excess(live_wall_time(&block->clock, sample.fine), block->meter.stop_time);
-}
-
-static uint64_t frame_by_rule(const struct runtime_block *block, struct frame_rule rule)
-{
-	uint64_t frame = arch_dwarf_register(&block->frame.regs, rule.reg) + (uint64_t)(int64_t)rule.offset;
-	return !rule.known ? 0 : rule.indirect ? *(const uint64_t *)frame : frame;
 }
 
 // `frame` is 0 if it is not known, and so is the result.
@@ -188,7 +184,7 @@ static void account_for(struct runtime_block *block, const struct runtime_site *
 				     .actions = site->actions,
 				     .action_count = site->action_count,
 				     .reading.channels = block->meter.channels };
-	uint64_t frame = site->is_site || crossing.arrival != ARRIVAL_PLAIN ? frame_by_rule(block, site->frame) : 0;
+	uint64_t frame = site->is_site || crossing.arrival != ARRIVAL_PLAIN ? position_frame(block, site->frame) : 0;
 	crossing.frame = (frame ? frame : sp + 1) + stack.offset;
 	crossing.return_address = site->awaits_return ? return_address_at(block, site, frame) : 0;
 	if (!watch_address(block, crossing.return_address, true))
@@ -207,6 +203,7 @@ static void account_for(struct runtime_block *block, const struct runtime_site *
 
 NOT_INLINED void cross_slowly(struct runtime_block *block, const struct runtime_site *site, uint64_t fine)
 {
+	block->site = site;
 	arch_complete_frame(&block->frame, site->spill);
 	note_deep_write(block, site);
 	block->counters.slow_crossings++;
@@ -267,6 +264,7 @@ HOT_PATH bool is_quiet(const struct runtime_block *block, uint64_t fine, uint64_
 HOT_PATH void pass_time(struct runtime_block *block, uint64_t fine, const struct runtime_site *site)
 {
 	uint64_t time = live_meter_pass(&block->meter, fine, 0);
+	block->site = site;
 	block->meter.cost = block->usual_cost + block->extra_time[site->work_slot];
 	account_pass_time(&block->account, time, live_wall_time(&block->clock, fine));
 }
@@ -284,8 +282,9 @@ HOT_PATH bool find_return(const struct runtime_block *block, const struct runtim
 	*out = 0;
 	if (LIKELY(!site->awaits_return))
 		return true;
-	const struct watch *watch = watch_find(block->space, *out = return_address_at(block, site, frame));
-	return watch && watch->has_probe;
+	const struct address_entry *watch =
+		address_table_find(&block->space->watches, *out = return_address_at(block, site, frame));
+	return watch && watch->value;
 }
 
 NOT_INLINED void apply(struct runtime_block *block, const struct runtime_site *site, uint64_t sp, uint64_t frame,

@@ -3,6 +3,7 @@
 #include "patch/runtime/memory.h"
 #include "patch/runtime/position.h"
 #include "tracee/hook.h"
+#include "tracee/probe_signals.h"
 
 #include <signal.h>
 #include <sys/syscall.h>
@@ -10,12 +11,12 @@
 
 bool watch_address(struct runtime_block *block, uint64_t address, bool red_zone_is_dead)
 {
-	if (address <= WATCH_DELETED)
+	if (address <= KEY_DELETED)
 		return false;
-	if (!watch_find(block->space, address))
+	if (!address_table_find(&block->space->watches, address))
 		ask_perforate(block, REQUEST_WATCH, address, red_zone_is_dead);
-	const struct watch *watch = watch_find(block->space, address);
-	return watch && watch->has_probe;
+	const struct address_entry *watch = address_table_find(&block->space->watches, address);
+	return watch && watch->value;
 }
 
 enum arrival hooks_arrive(struct runtime_block *block, uint64_t address)
@@ -51,7 +52,7 @@ static uint64_t jump_target(struct runtime_block *block, unsigned argument)
 	if (!may_have_open(block))
 		return 0;
 	uint64_t saved = *(const uint64_t *)(arch_argument(&block->frame.regs, argument) + JMP_BUF_PC_OFFSET);
-	if (!watch_find(block->space, pointer_demangle(block->space->pointer_guard, saved)))
+	if (!address_table_find(&block->space->watches, pointer_demangle(block->space->pointer_guard, saved)))
 		ask_perforate(block, REQUEST_LONGJMP, saved, 0);
 	return pointer_demangle(block->space->pointer_guard, saved);
 }
@@ -85,8 +86,8 @@ static void note_syscall(struct runtime_block *block)
 	int first = (int)arch_syscall_argument(regs, 0);
 	if (!argument || arch_syscall_argument(regs, 3) != sizeof block->signal_mask)
 		return;
-	if (number == SYS_rt_sigaction && first == SIGTRAP)
-		ask_perforate(block, REQUEST_TRAP_ACTION, argument, 0);
+	if (number == SYS_rt_sigaction && probe_signal_index(first) < PROBE_SIGNALS)
+		ask_perforate(block, REQUEST_ACTION, (uint64_t)first, argument);
 	if (number == SYS_rt_sigprocmask)
 		block->signal_mask = mask_after_change(block->signal_mask, first, *(const uint64_t *)argument);
 }

@@ -105,3 +105,9 @@ struct runtime_stack position_find(struct runtime_block *block)
 	block->shared_thread = stack.shared_thread;
 	return stack;
 }
+
+uint64_t position_frame(const struct runtime_block *block, struct frame_rule rule)
+{
+	uint64_t frame = arch_dwarf_register(&block->frame.regs, rule.reg) + (uint64_t)(int64_t)rule.offset;
+	return !rule.known ? 0 : rule.indirect ? *(const uint64_t *)frame : frame;
+}

@@ -1,7 +1,8 @@
 # The runtime is a file of its own, which perforate holds as bytes and copies into the program. It runs at any address,
 # with no library and no vector register, so it takes none of the user's flags.
 
-RUNTIME_SOURCES := $(addprefix lib/account/,sums.c activations.c threads.c sampled_calls.c) \
+RUNTIME_SOURCES := $(addprefix lib/account/,sums.c endings.c activations.c threads.c sampled_calls.c details.c \
+	group_keys.c slowest.c callers.c inner_log.c) lib/region/value_code.c \
 	lib/meter/live_meter.c lib/meter/core_meter.c \
 	$(wildcard lib/patch/runtime/*.c) lib/arch/$(ARCH)/registers.c lib/arch/$(ARCH)/runtime.S
 RUNTIME_OBJECTS := $(RUNTIME_SOURCES:%=$(BUILD)/runtime/%.o)

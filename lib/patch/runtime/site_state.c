@@ -1,0 +1,69 @@
+#include "patch/runtime/site_state.h"
+
+#include "account/host.h"
+#include "patch/runtime/memory.h"
+#include "patch/runtime/position.h"
+
+// A fault costs a stop, which null pointers and small integers are spared. Only the kernel's addresses have that bit.
+enum { LOWEST_ADDRESS = 4096, KERNEL_BIT = 55 };
+
+// It reads whole aligned words, which never reach into a page that the value does not.
+static bool read_value(void *context __attribute__((unused)), uint64_t address, size_t size, uint64_t *out)
+{
+	uint64_t skipped = address % 8, low, high = 0;
+	if (address < LOWEST_ADDRESS || address >> KERNEL_BIT & 1 || !arch_try_read(address - skipped, &low) ||
+	    (skipped + size > 8 && !arch_try_read(address - skipped + 8, &high)))
+		return false;
+	uint64_t bits = skipped ? low >> 8 * skipped | high << (64 - 8 * skipped) : low;
+	*out = size < 8 ? bits & ((UINT64_C(1) << 8 * size) - 1) : bits;
+	return true;
+}
+
+static const struct call_site *find_call_site(void *context, uint64_t address, unsigned frames)
+{
+	struct runtime_block *block = context;
+	address = arch_code_address(address);
+	uint64_t key = address | (uint64_t)frames << KEY_ADDRESS_BITS;
+	if (address < LOWEST_ADDRESS || address >> KEY_ADDRESS_BITS)
+		return NULL;
+	const struct address_entry *entry = address_table_find(&block->space->call_sites, key);
+	if (UNLIKELY(!entry)) {
+		ask_perforate(block, REQUEST_CALL_SITE, key, 0);
+		entry = address_table_find(&block->space->call_sites, key);
+	}
+	return entry ? (const struct call_site *)entry->value : NULL;
+}
+
+static struct innermost_frame find_innermost(void *context)
+{
+	const struct runtime_block *block = context;
+	const struct span *goroutine_stack = (const struct span *)block->goroutine;
+	struct frame_rule rule = block->site->frame;
+	return (struct innermost_frame){
+		.rule = rule,
+		.address = position_frame(block, rule),
+		.sp = arch_frame_sp(&block->frame),
+		.fp = arch_frame_fp(&block->frame),
+		.link = rule.return_is_in_register ? arch_frame_return_address(&block->frame) : 0,
+		.stack_offset = goroutine_stack ? GOROUTINE_TOP - goroutine_stack->end : block->stack_offset,
+	};
+}
+
+void site_state_start(struct runtime_block *block)
+{
+	struct site_state *state = &block->site_state;
+	state->source.regs = &block->frame.regs;
+	state->source.read = read_value;
+	state->source.context = block;
+	state->find_call_site = find_call_site;
+	state->find_innermost = find_innermost;
+}
+
+const struct site_state *host_site_state(struct account_thread *thread)
+{
+	struct runtime_block *block = thread->host;
+	arch_complete_general_registers(&block->frame, block->site->spill);
+	block->site_state.source.address = block->site->address;
+	block->site_state.code = &block->site->value_code;
+	return &block->site_state;
+}

@@ -1,0 +1,70 @@
+#include "tracee/site_states.h"
+
+#include "region/call_sites.h"
+#include "tracee/stacks.h"
+
+struct call_site site_state_find_call_site(struct address_space *space, uint64_t address, unsigned frames)
+{
+	const struct loaded *loaded = space_module_at(space, address - 1);
+	struct call_site site = { 0 };
+	site.number = call_sites_number(space->tracee->options.call_sites, loaded ? loaded->module.binary : NULL,
+					loaded ? address - loaded->module.bias : 0, frames, &site.rule);
+	site.uses_fp = site.rule.reg == arch.dwarf_fp;
+	site.rule.known &= site.uses_fp || site.rule.reg == arch.dwarf_sp;
+	return site;
+}
+
+static const struct call_site *find_call_site(void *context, uint64_t address, unsigned frames)
+{
+	struct thread *thread = context;
+	thread->call_site = site_state_find_call_site(thread->space, arch_code_address(address), frames);
+	return &thread->call_site;
+}
+
+static struct innermost_frame find_innermost(void *context)
+{
+	struct thread *thread = context;
+	const struct regs *regs = task_regs(thread->task);
+	const struct breakpoint *breakpoint = breakpoint_at(thread->space, arch_pc(regs));
+	struct innermost_frame frame = { .rule = breakpoint && breakpoint->site
+							 ? breakpoint->site->frame
+							 : stack_rule_at(thread->space, arch_pc(regs)),
+					 .sp = arch_sp(regs),
+					 .fp = arch_dwarf_register(regs, arch.dwarf_fp),
+					 .stack_offset = stack_position(thread, regs).offset };
+	frame.address = stack_frame(thread->task, regs, frame.rule);
+	if (frame.rule.return_is_in_register)
+		arch_return_address(regs, task_memory(thread->task), &frame.link);
+	return frame;
+}
+
+static bool read_value(void *context, uint64_t address, size_t size, uint64_t *out)
+{
+	*out = 0;
+	return task_read_as_program(((struct thread *)context)->task, address, out, size);
+}
+
+static void set(struct thread *thread, const struct site *site, const struct regs *regs, uint64_t address)
+{
+	account_set_site(thread->account,
+			 &(struct site_state){ .source = { regs, address, read_value, thread },
+					       .code = site ? (const struct value_op *const *)&site->value_code : NULL,
+					       .find_call_site = find_call_site,
+					       .find_innermost = find_innermost });
+}
+
+void site_state_set(struct thread *thread, const struct site *site, uint64_t address)
+{
+	if (thread->account->details_at)
+		set(thread, site, task_regs(thread->task), address);
+}
+
+void site_state_set_last(struct thread *thread)
+{
+	if (!thread->account->details_at)
+		return;
+	const struct regs *regs = !thread->has_lost_stack && account_has_open(thread->account) && !thread->task->gone
+					  ? task_regs(thread->task)
+					  : NULL;
+	set(thread, NULL, regs, regs ? arch_pc(regs) : 0);
+}

@@ -1,0 +1,10 @@
+// What the account needs of a stopped thread where calls have details: its registers, its memory and its callers.
+#pragma once
+
+#include "tracee/thread.h"
+
+// For the next crossing. `site` may be NULL.
+void site_state_set(struct thread *thread, const struct site *site, uint64_t address);
+// For the calls that end with the thread.
+void site_state_set_last(struct thread *thread);
+struct call_site site_state_find_call_site(struct address_space *space, uint64_t address, unsigned frames);
