@@ -315,7 +315,7 @@ static const struct option_facts {
 	{ "frequency", 'F', "HZ", COMMAND_HOT, READ(read_frequency),
 	  "samples a second of each thread; 1000 by default" },
 	{ "sampler", 0, "NAME", COMMAND_HOT, READ(read_sampler), "perf, ptrace, or auto for the first that works" },
-	{ "fail-if", 0, "LIMIT", REPORTING, READ(read_limit), "exit 1 past [REGION:]EVENT[/call]>N[%] (many)" },
+	{ "fail-if", 0, "LIMIT", REPORTING, READ(read_limit), "exit 1 past [REGION:]EVENT[/call|/p99]>N[%] (many)" },
 	{ "function", 0, "NAME", COMMAND_ANNOTATE, STORE(annotation.function),
 	  "only this function; a glob, or NAME@FILE" },
 	{ "start", 0, "ADDR", COMMAND_ANNOTATE, READ(read_start), "only the code from this address" },

@@ -191,7 +191,7 @@ struct error *outputs_write(struct outputs *outputs, const struct profile *befor
 				 gates,
 				 .as_tree = options->tree,
 				 .keeps_order = sorts || options->no_sort,
-				 .lists_all_functions = options->verbose,
+				 .lists_all = options->verbose,
 				 .shows_notes = true };
 	SCOPED(error_free) struct error *unshown = wants_table(outputs) ? show_table(outputs, report) : NULL;
 	struct error *unsaved = save_all(outputs, report);

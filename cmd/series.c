@@ -11,6 +11,7 @@
 
 #include "measure/interrupts.h"
 #include "profile/runs.h"
+#include "profile/slowest.h"
 #include "report/calls/each.h"
 #include "report/common/order.h"
 
@@ -56,11 +57,47 @@ static void explain_plan(const struct series *series)
 		say_notice("the events exist on %s cores only, so the program runs there", plan->only_core->name);
 }
 
+// Each once, without its region. A VALUE has no colon.
+static char **value_names(const struct value_options *values)
+{
+	char **names = NULL;
+	FOR_EACH(option, values->options) {
+		const char *colon = strrchr(option->text, ':'), *value = colon ? colon + 1 : option->text;
+		SCOPED(free) char *name = text_trimmed(value, strlen(value));
+		strings_add_once(&names, name);
+	}
+	return names;
+}
+
+static struct error *check_values(const struct options *options)
+{
+	static const char *const names[] = { [VALUE_BY] = "by", [VALUE_PER] = "per", [VALUE_SHOW] = "show" };
+	const struct value_options *values = &options->measure.values;
+	bool is_given[COUNT_OF(names)] = { false };
+	FOR_EACH(option, values->options)
+		is_given[option->role] = true;
+	if ((values->options || values->slowest) && !options->measure.specs)
+		return error_hint(error_new("--%s is about the calls of a region, and there is no region",
+					    values->options ? names[values->options->role] : "slowest"),
+				  "name one with -r; `perforate hot` finds the functions that take the time");
+	if (is_given[VALUE_SHOW] && !values->slowest && !options->each && !options->timeline)
+		return error_hint(error_new("--show is for single calls, and none would be shown"),
+				  "add --slowest N, --each or --timeline FILE, or group the calls with --by");
+	FOR_EACH(limit, options->limits)
+		if (limit->basis == BASIS_PER_UNIT && !is_given[VALUE_PER])
+			return error_hint(
+				error_new("the limit '%s' is per unit, and nothing says what a unit is", limit->text),
+				"add --per VALUE, as in --per size");
+	return NULL;
+}
+
 struct error *series_init(struct series *series, const struct options *options)
 {
 	*series = (struct series){ .options = options };
+	TRY(check_values(options));
 	TRY(counting_create(&options->counting, &series->counting));
 	series->events = profile_for_plan(series->counting->plan);
+	series->value_names = value_names(&options->measure.values);
 	if (options->sort_key)
 		TRY(report_sort(series->events, options->sort_key, false));
 	return gates_check_runs(options->limits, series->events, arrlenu(options->measure.specs), options->repeat);
@@ -74,6 +111,7 @@ void series_release(struct series *series)
 		arrfree(series->sides[i].runs);
 		measurer_destroy(series->sides[i].measurer);
 	}
+	strings_free(series->value_names);
 	profile_destroy(series->events);
 	counting_destroy(series->counting);
 }
@@ -90,6 +128,11 @@ static void on_load(void *context, const struct binary *bin)
 	say_notice("loaded %s", bin->path);
 }
 
+static struct each each_of(const struct series *series)
+{
+	return (struct each){ series->each, series->events, series->value_names, series->each_as_csv };
+}
+
 static void on_start(void *context)
 {
 	struct series *series = context;
@@ -98,14 +141,14 @@ static void on_start(void *context)
 	series->is_explained = true;
 	explain_plan(series);
 	if (series->each)
-		each_write_header(series->events, series->each_as_csv, series->each);
+		each_write_header(each_of(series));
 }
 
 static void on_call(void *context, const char *region, const struct ended_call *call)
 {
 	struct series *series = context;
 	if (series->each)
-		each_write_call(series->events, region, call, series->each_as_csv, series->each);
+		each_write_call(each_of(series), region, call);
 	if (series->timeline.stream)
 		timeline_add(&series->timeline, region, call);
 }
@@ -218,6 +261,9 @@ static struct error *run_passes(struct series *series, struct side *side, bool i
 			     (struct run_request){ .pass = passes > 1 ? pass : 0, .is_warm_up = is_warm_up }, progress,
 			     &part));
 		SCOPED(array_free) size_t *events = events_of_pass(series->counting->plan, pass);
+		SCOPED(free) char *origin = text_format("pass %zu", pass);
+		if (passes > 1 && part)
+			profile_name_slow_calls(part, origin);
 		if (!whole)
 			whole = TAKE(part);
 		else if (!progress->over)

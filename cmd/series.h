@@ -16,6 +16,7 @@ struct series {
 	struct profile *events; // What each run's profile will have, without regions.
 	struct side sides[2];
 	size_t side_count;
+	char **value_names;	  // array
 	FILE *each;		  // Takes a row for each call. Or NULL.
 	struct timeline timeline; // If it has a stream.
 	bool each_as_csv, is_explained;

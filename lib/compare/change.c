@@ -4,15 +4,44 @@
 #include "base/text.h"
 #include "profile/median.h"
 
-double *run_values_of(const struct region_result *region, size_t event, enum basis basis)
+// A number of a region, over all its runs and in each.
+struct by_run {
+	double overall;
+	const double *runs; // array
+};
+
+static struct by_run dividend_of(const struct region_result *region, size_t event, enum basis basis)
 {
 	const struct figure *figure = &region->figures[event];
-	const double *runs = basis == BASIS_CALLS ? region->call_runs : figure->runs;
+	switch (basis) {
+	case BASIS_CALLS:
+		return (struct by_run){ region->calls, region->call_runs };
+	case BASIS_P50:
+		return (struct by_run){ figure->p50, figure->p50_runs };
+	case BASIS_P99:
+		return (struct by_run){ figure->p99, figure->p99_runs };
+	case BASIS_MAX:
+		return (struct by_run){ figure->max, figure->max_runs };
+	default:
+		return (struct by_run){ figure->total, figure->runs };
+	}
+}
+
+static struct by_run divisor_of(const struct region_result *region, enum basis basis)
+{
+	if (basis == BASIS_PER_CALL)
+		return (struct by_run){ region->calls, region->call_runs };
+	return basis == BASIS_PER_UNIT ? (struct by_run){ region->units, region->unit_runs }
+				       : (struct by_run){ 1, NULL };
+}
+
+double *run_values_of(const struct region_result *region, size_t event, enum basis basis)
+{
+	struct by_run above = dividend_of(region, event, basis), below = divisor_of(region, basis);
 	double *samples = NULL;
-	for (size_t i = 0; i < GREATER(arrlenu(runs), (size_t)1); i++) {
-		double calls = i < arrlenu(region->call_runs) && arrlen(runs) ? region->call_runs[i] : region->calls;
-		double value = basis == BASIS_CALLS ? calls : arrlen(runs) ? runs[i] : figure->total;
-		value = basis == BASIS_PER_CALL ? value / calls : value;
+	for (size_t i = 0; i < GREATER(arrlenu(above.runs), (size_t)1); i++) {
+		double value = arrlen(above.runs) ? above.runs[i] : above.overall;
+		value /= arrlen(above.runs) && i < arrlenu(below.runs) ? below.runs[i] : below.overall;
 		if (isfinite(value))
 			arrput(samples, value);
 	}
@@ -37,18 +66,18 @@ static double faults_at(struct figure_place place, enum basis basis)
 {
 	ptrdiff_t event = profile_find_event(place.profile, "page-faults");
 	return event < 0 ? NAN
-			 : place.region->figures[event].total / (basis == BASIS_PER_CALL ? place.region->calls : 1);
+			 : dividend_of(place.region, (size_t)event, basis).overall /
+				   divisor_of(place.region, basis).overall;
 }
 
 struct repeatability repeatability_of(struct figure_place before, struct figure_place after, enum basis basis)
 {
 	struct repeatability result = { is_work(before) && is_work(after), 0 };
-	double total = before.region->figures[before.event].total;
+	double total = dividend_of(before.region, before.event, basis).overall;
 	if (!result.is_work || !(is_from_hardware(before) || is_from_hardware(after)) || !(total > 0))
 		return result;
-	result.tolerance = HARDWARE_TOLERANCE * total + HARDWARE_TOLERANCE_FLOOR;
-	if (basis == BASIS_PER_CALL)
-		result.tolerance /= before.region->calls;
+	result.tolerance =
+		(HARDWARE_TOLERANCE * total + HARDWARE_TOLERANCE_FLOOR) / divisor_of(before.region, basis).overall;
 	// The faults that both sides had add the same to both.
 	result.tolerance += fmax(0, fabs(faults_at(after, basis) - faults_at(before, basis)));
 	return result;

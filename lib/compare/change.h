@@ -1,10 +1,9 @@
 // How one figure changed between two sets of runs.
 #pragma once
 
+#include "compare/basis.h"
 #include "compare/ranks.h"
 #include "profile/profile.h"
-
-enum basis { BASIS_CALLS, BASIS_TOTAL, BASIS_PER_CALL, BASIS_SHARE };
 
 struct change {
 	double before, after;	    // Medians.

@@ -5,11 +5,11 @@
 #include "metric/derived.h"
 #include "metric/models.h"
 #include "metric/topdown.h"
+#include "profile/groups.h"
 #include "profile/median.h"
 
 enum { MOST_RUNS_SUGGESTED = 10000, MOST_REGIONS_NAMED = 3 };
 
-const char *const basis_names[] = { "calls", "total", "per-call", "share" };
 const char *const verdict_names[] = { "worse", "better", "inconclusive", "same", "none" };
 
 static bool differ(const char *a, const char *b)
@@ -134,10 +134,54 @@ static void warn_of_breakdowns(struct comparison *comparison, bool on_new_side)
 		     on_new_side ? "new" : "old", absence);
 }
 
+static bool both_ran(const struct region_pair *pair)
+{
+	return pair->before && pair->after && pair->before->status == STATUS_MEASURED &&
+	       pair->after->status == STATUS_MEASURED;
+}
+
+static bool lacks_same_keys(const struct region_pair *pair)
+{
+	return !pair_has_same_keys(pair);
+}
+
+static bool lacks_same_units(const struct region_pair *pair)
+{
+	return !pair_has_same_units(pair);
+}
+
+static bool may_hide_keys(const struct region_pair *pair)
+{
+	return pair_has_same_keys(pair) && (region_has_other_keys(pair->before) || region_has_other_keys(pair->after));
+}
+
+static void warn_of_regions(struct comparison *comparison, bool (*applies)(const struct region_pair *pair),
+			    const char *what)
+{
+	SCOPED(array_free) const char **regions = NULL;
+	FOR_EACH(pair, comparison->pairs)
+		if (both_ran(pair) && applies(pair))
+			arrput(regions, pair->name);
+	SCOPED(free) char *names = some_of(regions);
+	if (names)
+		warn(comparison, "%s: %s", names, what);
+}
+
+static void warn_of_values(struct comparison *comparison)
+{
+	warn_of_regions(comparison, lacks_same_keys,
+			"groups are not compared, as the sides were not measured with the same --by");
+	warn_of_regions(comparison, lacks_same_units,
+			"costs per unit are not compared, as the sides were not measured with the same --per");
+	warn_of_regions(comparison, may_hide_keys,
+			"a group that seems new or vanished may be among " OTHER_KEYS_NAME " on the other side");
+}
+
 struct builder {
 	struct comparison *comparison;
 	struct rank_tables *tables; // NULL while the tests are only being counted.
 	ptrdiff_t *old_events;	    // array, by new event
+	size_t *family;		    // That of the rows which are being added.
 };
 
 static void judge(struct change_row *row, size_t runs, bool steady, size_t family)
@@ -179,7 +223,7 @@ static bool varies(const double *samples)
 static void add_row(struct builder *builder, struct region_pair *pair, struct change_row row,
 		    struct repeatability repeatability, double *before, double *after)
 {
-	size_t *family = &builder->comparison->family;
+	size_t *family = builder->family;
 	if (before && after && row.marks & MARK_DISTORTED) {
 		row.change = (struct change){ median_of(before), median_of(after), NAN, NAN, NAN, NAN, false, 0 };
 		row.verdict = VERDICT_NONE;
@@ -236,14 +280,13 @@ static void add_shares(struct builder *builder, struct region_pair *pair, unsign
 	}
 }
 
-static void add_rows(struct builder *builder, struct region_pair *pair)
+// For a region, or one of its groups.
+static void add_rows(struct builder *builder, struct region_pair *pair, unsigned trap_marks, bool has_units)
 {
 	const struct comparison *comparison = builder->comparison;
 	const struct region_result *before = pair->before, *after = pair->after;
 	bool same_calls = before->calls == after->calls && after->calls > 0 && !varies(before->call_runs) &&
 			  !varies(after->call_runs);
-	unsigned trap_marks =
-		trapped_side_of(comparison->before, comparison->after, pair) == TRAPPED_ALIKE ? 0 : MARK_DISTORTED;
 	add_row(builder, pair, (struct change_row){ .event = "calls", .unit = "count" },
 		(struct repeatability){ .is_work = true }, run_values_of(before, 0, BASIS_CALLS),
 		run_values_of(after, 0, BASIS_CALLS));
@@ -263,8 +306,28 @@ static void add_rows(struct builder *builder, struct region_pair *pair)
 		row.repeats_other = same_calls;
 		add_row(builder, pair, row, repeatability_of(from, to, row.basis),
 			run_values_of(before, old, row.basis), run_values_of(after, event, row.basis));
+		if (!has_units || (before->figures[old].total == 0 && after->figures[event].total == 0))
+			continue;
+		row.basis = BASIS_PER_UNIT;
+		row.repeats_other = false;
+		row.marks |= marks_per_unit(before, old) | marks_per_unit(after, event);
+		add_row(builder, pair, row, repeatability_of(from, to, row.basis),
+			run_values_of(before, old, row.basis), run_values_of(after, event, row.basis));
 	}
+}
+
+static void add_region_rows(struct builder *builder, struct region_pair *pair)
+{
+	struct comparison *comparison = builder->comparison;
+	unsigned trap_marks =
+		trapped_side_of(comparison->before, comparison->after, pair) == TRAPPED_ALIKE ? 0 : MARK_DISTORTED;
+	builder->family = &comparison->family;
+	add_rows(builder, pair, trap_marks, pair_has_same_units(pair));
 	add_shares(builder, pair, trap_marks);
+	builder->family = &comparison->group_family;
+	FOR_EACH(group, pair->groups)
+		if (group->before && group->after)
+			add_rows(builder, group, trap_marks, pair_has_same_units(pair));
 }
 
 // Twice as much and half as much are equally large changes.
@@ -304,7 +367,7 @@ static void add_all_rows(struct builder *builder)
 {
 	FOR_EACH(pair, builder->comparison->pairs)
 		if (pair->before && pair->after)
-			add_rows(builder, pair);
+			add_region_rows(builder, pair);
 }
 
 struct error *comparison_create(const struct profile *before, const struct profile *after, struct comparison **out)
@@ -317,6 +380,10 @@ struct error *comparison_create(const struct profile *before, const struct profi
 	warn_of_traps(comparison, TRAPPED_NEW);
 	warn_of_breakdowns(comparison, false);
 	warn_of_breakdowns(comparison, true);
+	warn_of_values(comparison);
+	FOR_EACH(pair, comparison->pairs)
+		if (pair->before && pair->after && pair_has_same_keys(pair))
+			pair->groups = pair_groups(pair);
 	struct builder builder = { .comparison = comparison };
 	for (size_t i = 0; i < arrlenu(after->events); i++)
 		arrput(builder.old_events, comparison_old_event(comparison, i));
@@ -327,6 +394,9 @@ struct error *comparison_create(const struct profile *before, const struct profi
 	arrfree(builder.old_events);
 	FOR_EACH(pair, comparison->pairs) {
 		SORT(pair->rows, compare_rows);
+		FOR_EACH(group, pair->groups)
+			SORT(group->rows, compare_rows);
+		SORT(pair->groups, compare_pairs);
 		if (pair->before && pair->after)
 			pair->functions = pair_functions(comparison->before, comparison->after, pair);
 	}
@@ -340,6 +410,9 @@ void comparison_destroy(struct comparison *comparison)
 	if (!comparison)
 		return;
 	FOR_EACH(pair, comparison->pairs) {
+		FOR_EACH(group, pair->groups)
+			arrfree(group->rows);
+		arrfree(pair->groups);
 		arrfree(pair->rows);
 		function_changes_free(pair->functions);
 	}

@@ -8,8 +8,6 @@
 // Changes within this fraction count as none.
 #define SAME_WITHIN 0.02
 
-extern const char *const basis_names[];
-
 enum verdict { VERDICT_WORSE, VERDICT_BETTER, VERDICT_INCONCLUSIVE, VERDICT_SAME, VERDICT_NONE /* It is distorted. */ };
 extern const char *const verdict_names[];
 
@@ -28,6 +26,7 @@ struct comparison {
 	struct region_pair *pairs; // array, ranked
 	char **warnings;	   // array
 	size_t family;		   // How many tests the intervals are corrected for.
+	size_t group_family; // The same for groups, which are apart so that they do not blur the verdicts on regions.
 };
 
 // Fails if the two cannot be compared at all.

@@ -1,11 +1,10 @@
 #include "compare/gate.h"
 
 #include "base/text.h"
+#include "compare/targets.h"
 #include "compare/traps.h"
 #include "counter/generic.h"
 #include "profile/median.h"
-
-#include <fnmatch.h>
 
 enum { EVENT_CALLS = -2, EVENT_UNKNOWN = -1 };
 
@@ -58,13 +57,33 @@ static struct error *distorted(const struct limit *limit, const char *event)
 			  "gate on instructions, branches, rep-steps or calls, or measure without --count");
 }
 
+// A budget for single calls says what must not have happened, which one run can show.
+static bool is_judged_as_seen(const struct limit *limit)
+{
+	return !limit->relative && basis_is_of_one_call(limit->basis);
+}
+
+static struct error *check_basis(const struct limit *limit, const struct profile *events)
+{
+	struct subject subject = split_subject(events, limit->subject);
+	free(subject.region);
+	if (subject.event != EVENT_CALLS || limit->basis == BASIS_TOTAL || limit->basis == BASIS_PER_CALL)
+		return NULL;
+	return error_hint(error_new("the limit '%s' cannot be judged: calls have no %s", limit->text,
+				    basis_suffixes[limit->basis]),
+			  "name time or an event, as in 'time%s>1ms'", basis_suffixes[limit->basis]);
+}
+
 struct error *gates_check_runs(const struct limit *limits, const struct profile *events, size_t regions, size_t runs)
 {
 	size_t family = 0;
+	FOR_EACH(limit, limits)
+		TRY(check_basis(limit, events));
 	for (int counted = 0; counted < 2; counted++) {
 		FOR_EACH(limit, limits) {
 			struct subject subject = split_subject(events, limit->subject);
-			bool noisy = subject.event >= 0 && !event_name_is_work(events->events[subject.event].canonical);
+			bool noisy = subject.event >= 0 && !is_judged_as_seen(limit) &&
+				     !event_name_is_work(events->events[subject.event].canonical);
 			family += noisy && !counted ? (subject.region ? 1 : GREATER(regions, (size_t)1)) : 0;
 			free(subject.region);
 			if (subject.event >= 0 && profile_is_translated(events) &&
@@ -109,19 +128,54 @@ static const char *why_no_region(const struct region_pair *pair, bool relative)
 								   : NULL;
 }
 
-// A glob matches functions that are idle, or new, as a matter of course.
-static bool is_incidental(const struct region_pair *pair, const struct subject *subject)
+static const struct region_pair *pair_of(const struct target *target)
 {
-	bool named = subject->region && text_equal(subject->region, pair->name);
+	return target->group.name ? &target->group : target->region;
+}
+
+static const char *why_no_group(const struct target *target, bool relative)
+{
+	if (relative && !pair_has_same_keys(target->region))
+		return "the sides were not measured with the same --by";
+	if (!target->group.after)
+		return "the group has vanished";
+	return relative && !target->group.before ? "the old side lacks the group" : NULL;
+}
+
+static const char *why_no_units(const struct target *target, bool relative)
+{
+	const struct region_pair *pair = pair_of(target);
+	if (isnan(pair->after->units))
+		return "the region has no units; measure it with --per";
+	if (relative && (!pair_has_same_units(target->region) || isnan(pair->before->units)))
+		return "the sides were not measured with the same --per";
+	return pair->after->units > 0 && (!relative || pair->before->units > 0) ? NULL : "its units add up to 0";
+}
+
+static const char *why_unmeasured(const struct limit *limit, const struct target *target)
+{
+	const char *reason = why_no_region(target->region, limit->relative);
+	if (!reason && target->group.name)
+		reason = why_no_group(target, limit->relative);
+	return !reason && limit->basis == BASIS_PER_UNIT ? why_no_units(target, limit->relative) : reason;
+}
+
+// A glob matches functions that are idle, or new, as a matter of course, and keys that come and go.
+static bool is_incidental(const struct target *target)
+{
+	const struct region_pair *pair = target->region, *group = &target->group;
 	bool had_calls = pair->before && pair->before->status == STATUS_MEASURED;
 	const struct region_result *region = pair->after ? pair->after : pair->before;
-	return !named && !had_calls && region && region->pattern;
+	if (group->name && !target->has_named_key && had_calls && pair->after &&
+	    pair->after->status == STATUS_MEASURED && pair_has_same_keys(pair))
+		return !group->before || !group->after || group->before->units == 0 || group->after->units == 0;
+	return !target->is_named && !had_calls && region && region->pattern;
 }
 
 static const char *take_samples(const struct gating *gating, const struct limit *limit, ptrdiff_t event,
 				const struct region_pair *pair, struct trial *trial)
 {
-	enum basis basis = event == EVENT_CALLS ? BASIS_CALLS : limit->per_call ? BASIS_PER_CALL : BASIS_TOTAL;
+	enum basis basis = event == EVENT_CALLS ? BASIS_CALLS : limit->basis;
 	size_t new = event < 0 ? 0 : (size_t)event;
 	ptrdiff_t old = limit->relative ? comparison_old_event(gating->comparison, new) : 0;
 	if (old < 0)
@@ -135,30 +189,31 @@ static const char *take_samples(const struct gating *gating, const struct limit 
 		from = (struct figure_place){ gating->comparison->before, pair->before, (size_t)old };
 	trial->repeatability =
 		event == EVENT_CALLS ? (struct repeatability){ .is_work = true } : repeatability_of(from, to, basis);
+	trial->repeatability.is_work |= is_judged_as_seen(limit);
 	trial->is_scaled_work = marks & MARK_SCALED && event_name_is_work(gating->profile->events[new].canonical);
 	return !trial->after || (limit->relative && !trial->before) ? "the event was unavailable" : NULL;
 }
 
-static void add_result(struct gating *gating, const struct limit *limit, const struct subject *subject,
-		       const struct region_pair *pair)
+static void add_result(struct gating *gating, const struct limit *limit, ptrdiff_t index, const struct target *target)
 {
-	const struct profile_event *event = subject->event >= 0 ? &gating->profile->events[subject->event] : NULL;
+	const struct profile_event *event = index >= 0 ? &gating->profile->events[index] : NULL;
 	struct gate_result result = { limit,
-				      pair->name,
+				      target->region->name,
+				      target->group.name,
 				      event ? event->key : "calls",
 				      event ? event->unit : "count",
 				      GATE_UNMEASURED,
-				      why_no_region(pair, limit->relative),
+				      why_unmeasured(limit, target),
 				      { NAN, NAN, NAN, NAN, NAN, NAN, false, 0 },
-				      *pair };
+				      *pair_of(target) };
 	struct trial trial = { .result = arrlenu(gating->results) };
-	if (result.reason && is_incidental(pair, subject))
+	if (result.reason && is_incidental(target))
 		result.outcome = GATE_SKIPPED;
 	if (!result.reason)
-		result.reason = take_samples(gating, limit, subject->event, pair, &trial);
+		result.reason = take_samples(gating, limit, index, pair_of(target), &trial);
 	if (!result.reason && !trial.is_distorted && limit->relative && event &&
 	    !event_name_is_work(event->canonical)) {
-		enum trapped_side side = trapped_side_of(gating->comparison->before, gating->profile, pair);
+		enum trapped_side side = trapped_side_of(gating->comparison->before, gating->profile, target->region);
 		if (side != TRAPPED_ALIKE) {
 			result.outcome = GATE_UNJUDGED;
 			result.reason = trapped_side_describe(side);
@@ -171,45 +226,45 @@ static void add_result(struct gating *gating, const struct limit *limit, const s
 
 static void add_unmatched(struct gating *gating, const struct limit *limit, const char *reason)
 {
-	struct gate_result result = { limit,
-				      NULL,
-				      limit->subject,
-				      "count",
-				      GATE_UNMEASURED,
-				      reason,
-				      { NAN, NAN, NAN, NAN, NAN, NAN, false, 0 },
+	struct gate_result result = { limit,   NULL,
+				      NULL,    limit->subject,
+				      "count", GATE_UNMEASURED,
+				      reason,  { NAN, NAN, NAN, NAN, NAN, NAN, false, 0 },
 				      { 0 } };
 	arrput(gating->results, result);
 }
 
-static bool has_name(const struct region_pair *pair, const char *name)
+// --per may be for only some of the regions that a limit matches.
+static bool is_without_units(const struct target *target)
 {
-	return text_equal(pair->name, name) || (pair->before && text_equal(pair->before->name, name));
+	const struct region_pair *pair = target->region;
+	return !target->is_named && (!pair->after || isnan(pair->after->units)) &&
+	       (!pair->before || isnan(pair->before->units));
 }
 
 static void add_limit(struct gating *gating, const struct limit *limit, const struct region_pair *pairs)
 {
 	struct subject subject = split_subject(gating->profile, limit->subject);
-	size_t first = arrlenu(gating->results), judged = 0;
-	bool exact = false;
+	SCOPED(free) char *region = subject.region;
+	const char *reason = NULL;
+	bool is_judged = false;
 	if (subject.event == EVENT_UNKNOWN) {
 		add_unmatched(gating, limit,
 			      "its event was not counted; a limit takes calls, time, or an event of -e, and no metric");
 		return;
 	}
-	FOR_EACH(pair, pairs)
-		exact |= subject.region && has_name(pair, subject.region);
-	FOR_EACH(pair, pairs)
-		if (!subject.region ||
-		    (exact ? has_name(pair, subject.region) : !fnmatch(subject.region, pair->name, 0)))
-			add_result(gating, limit, &subject, pair);
-	for (size_t i = first; i < arrlenu(gating->results); i++)
-		judged += gating->results[i].outcome != GATE_SKIPPED;
-	if (!judged)
-		add_unmatched(gating, limit,
-			      first == arrlenu(gating->results) ? "no such region was measured"
-								: "none of its regions was called");
-	free(subject.region);
+	SCOPED(array_free) struct target *targets = targets_of(region, pairs, &reason);
+	if (targets && limit->basis == BASIS_PER_UNIT)
+		reason = "none of its regions has units; measure with --per";
+	FOR_EACH(target, targets) {
+		if (limit->basis == BASIS_PER_UNIT && is_without_units(target))
+			continue;
+		add_result(gating, limit, subject.event, target);
+		is_judged |= arrlast(gating->results).outcome != GATE_SKIPPED;
+		reason = target->group.name ? "none of its groups could be judged" : "none of its regions was called";
+	}
+	if (!is_judged)
+		add_unmatched(gating, limit, reason);
 }
 
 static struct change against_budget(const struct trial *trial, size_t family)
@@ -258,6 +313,9 @@ struct error *gates_apply(const struct limit *limits, const struct profile *prof
 {
 	struct gating gating = { .profile = profile, .comparison = comparison };
 	SCOPED(array_free) struct region_pair *alone = NULL;
+	*out = NULL;
+	FOR_EACH(limit, limits)
+		TRY(check_basis(limit, profile));
 	for (size_t i = 0; limits && !comparison && i < arrlenu(profile->regions); i++)
 		arrput(alone,
 		       ((struct region_pair){ .name = profile->regions[i].name, .after = &profile->regions[i] }));

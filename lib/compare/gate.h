@@ -18,12 +18,13 @@ extern const char *const gate_outcome_names[];
 struct gate_result {
 	const struct limit *limit;
 	const char *region; // NULL if the limit matched none.
+	const char *key;    // Of one of its groups, or NULL.
 	const char *event, *unit;
 	enum gate_outcome outcome;
 	const char *reason; // Why it is unmeasured, skipped or unjudged.
 	// Against a budget, the estimate and the bounds are values, and not fractions.
 	struct change change;
-	struct region_pair pair; // Zeroed if the limit matched no region.
+	struct region_pair pair; // Of the region or the group. Zeroed if the limit matched none.
 };
 
 static inline bool gate_failed(const struct gate_result *result)

@@ -14,7 +14,17 @@ static const struct {
 static struct error *malformed(const char *text, const char *why)
 {
 	return error_hint(error_new("cannot read the limit '%s': %s", text, why),
-			  "write [REGION:]EVENT[/call]>N[%%] in quotes, as in --fail-if 'parse:page-faults/call>2%%'");
+			  "write [REGION:]EVENT[/call|/unit|/p50|/p99|/max]>N[%%] in quotes, as in --fail-if "
+			  "'parse:page-faults/call>2%%'");
+}
+
+// BASIS_TOTAL if the word is none, as an event's own name may have a slash.
+static enum basis basis_called(const char *word)
+{
+	for (enum basis basis = 0; basis < BASIS_COUNT; basis++)
+		if (*basis_suffixes[basis] && !strcasecmp(word, basis_suffixes[basis] + 1))
+			return basis;
+	return BASIS_TOTAL;
 }
 
 struct error *limit_parse(const char *text, struct limit *out)
@@ -34,11 +44,11 @@ struct error *limit_parse(const char *text, struct limit *out)
 	SCOPED(free) char *left = text_trimmed(text, (size_t)(sign - text));
 	char *slash = strrchr(left, '/');
 	SCOPED(free) char *last = slash ? text_trimmed(slash + 1, strlen(slash + 1)) : NULL;
-	bool per_call = last && !strcasecmp(last, "call");
-	SCOPED(free) char *subject = text_trimmed(left, per_call ? (size_t)(slash - left) : strlen(left));
+	enum basis basis = last ? basis_called(last) : BASIS_TOTAL;
+	SCOPED(free) char *subject = text_trimmed(left, basis != BASIS_TOTAL ? (size_t)(slash - left) : strlen(left));
 	if (!*subject || text_ends(subject, ":"))
 		return malformed(text, "it names no event");
-	*out = (struct limit){ text_copy(text), TAKE(subject), per_call, relative, value * units[unit].factor };
+	*out = (struct limit){ text_copy(text), TAKE(subject), basis, relative, value * units[unit].factor };
 	return NULL;
 }
 

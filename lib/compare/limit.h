@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "compare/basis.h"
 
-// [REGION:]EVENT[/call]>N[%]
+// [REGION[[KEY]]:]EVENT[/call|/unit|/p50|/p99|/max]>N[%]
 struct limit {
 	char *text;
 	char *subject; // REGION:EVENT. Both may hold colons, so only a profile can tell them apart.
-	bool per_call, relative;
+	enum basis basis;
+	bool relative;
 	double value; // A fraction, if it is relative.
 };
 

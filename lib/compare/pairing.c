@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "binary/name.h"
+#include "profile/groups.h"
 
 enum { RUST_HASH_DIGITS = 16 };
 
@@ -78,8 +79,9 @@ struct region_pair *pair_regions(const struct profile *before, const struct prof
 	SCOPED(region_lookup_free) struct region_lookup *by_name = region_lookup_create(before);
 	SCOPED(free) bool *taken = allocate(arrlenu(before->regions) + 1, sizeof(bool));
 	FOR_EACH(region, after->regions) {
-		struct region_pair pair = { region->name, region_lookup_find(by_name, region->name), region, NULL,
-					    NULL };
+		struct region_pair pair = { .name = region->name,
+					    .before = region_lookup_find(by_name, region->name),
+					    .after = region };
 		if (pair.before)
 			taken[pair.before - before->regions] = true;
 		arrput(pairs, pair);
@@ -87,7 +89,7 @@ struct region_pair *pair_regions(const struct profile *before, const struct prof
 	pair_by_stem(before, taken, pairs);
 	FOR_EACH(region, before->regions)
 		if (!taken[region - before->regions])
-			arrput(pairs, ((struct region_pair){ region->name, region, NULL, NULL, NULL }));
+			arrput(pairs, ((struct region_pair){ .name = region->name, .before = region }));
 	// A spec that was not found is in the profile only to say so.
 	FOR_EACH(pair, pairs) {
 		bool had = pair->before && pair->before->status <= STATUS_NEVER_CALLED,
@@ -95,5 +97,38 @@ struct region_pair *pair_regions(const struct profile *before, const struct prof
 		pair->before = had || !has ? pair->before : NULL;
 		pair->after = has || !had ? pair->after : NULL;
 	}
+	return pairs;
+}
+
+static bool are_same(const char *a, const char *b)
+{
+	return a && b ? text_equal(a, b) : a == b;
+}
+
+bool pair_has_same_keys(const struct region_pair *pair)
+{
+	return are_same(pair->before->by, pair->after->by);
+}
+
+bool pair_has_same_units(const struct region_pair *pair)
+{
+	return are_same(pair->before->per, pair->after->per);
+}
+
+struct region_pair *pair_groups(const struct region_pair *pair)
+{
+	static const struct region_result absent;
+	const struct region_result *before = pair->before ? pair->before : &absent,
+				   *after = pair->after ? pair->after : &absent;
+	SCOPED(region_lookup_free) struct region_lookup *old = group_lookup_create(before);
+	SCOPED(region_lookup_free) struct region_lookup *new = group_lookup_create(after);
+	struct region_pair *pairs = NULL;
+	FOR_EACH(group, after->groups)
+		arrput(pairs,
+		       ((struct region_pair){
+			       .name = group->name, .before = region_lookup_find(old, group->name), .after = group }));
+	FOR_EACH(group, before->groups)
+		if (!region_lookup_find(new, group->name))
+			arrput(pairs, ((struct region_pair){ .name = group->name, .before = group }));
 	return pairs;
 }

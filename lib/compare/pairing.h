@@ -11,7 +11,14 @@ struct region_pair {
 	const struct region_result *before, *after; // One is NULL for a region that is new or has vanished.
 	struct change_row *rows;		    // array, ranked
 	struct function_change *functions;	    // array, if both sides were counted in software
+	struct region_pair *groups;		    // array, ranked. Each is named by its key.
 };
+
+// Whether both sides have the same --by, or the same --per.
+bool pair_has_same_keys(const struct region_pair *pair);
+bool pair_has_same_units(const struct region_pair *pair);
+// By key, in the order of pair_regions. Either side of `pair` may be NULL. The caller frees the array.
+struct region_pair *pair_groups(const struct region_pair *pair);
 
 // In the order of the new profile, and then those that have vanished. The caller frees the array.
 struct region_pair *pair_regions(const struct profile *before, const struct profile *after);

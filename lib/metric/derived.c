@@ -85,7 +85,7 @@ static ptrdiff_t thread_clock(const struct profile *profile)
 	return profile->scope && text_equal(profile->scope, "thread") ? profile_find_event(profile, "task-clock") : -1;
 }
 
-// Medians of the parts need not add up to the median of the whole, so the parts give only the proportion.
+// Where the parts do not add up to the total, they give only the proportion.
 static struct time_off_cpu divided(double total, struct off_cpu parts)
 {
 	double sum = parts.blocked + parts.preempted;
@@ -104,7 +104,9 @@ struct time_off_cpu region_off_cpu(const struct profile *profile, const struct r
 	ptrdiff_t clock = thread_clock(profile);
 	if (clock >= 0 && region->figures[clock].marks & MARK_PARTIAL)
 		return (struct time_off_cpu){ NAN, { NAN, NAN, false } };
-	return divided(clock < 0 ? NAN : region->figures->total - region->figures[clock].total, region->off_cpu);
+	// After --repeat, the time and the clock may be those of different runs.
+	bool uses_parts = clock < 0 || (region->figures->runs && !isnan(region->off_cpu.blocked));
+	return divided(uses_parts ? NAN : region->figures->total - region->figures[clock].total, region->off_cpu);
 }
 
 struct time_off_cpu call_off_cpu(const struct profile *profile, const double *totals, struct off_cpu parts)

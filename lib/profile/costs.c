@@ -26,7 +26,18 @@ static void merge_figure(struct figure *into, bool into_ran, const struct figure
 	if (!isnan(into->total))
 		into->marks &= ~(unsigned)MARK_UNAVAILABLE;
 	histogram_merge(&into->histogram, &from->histogram);
-	figure_set_percentiles(into);
+	into->p50 = from->p50;
+	into->p99 = from->p99;
+	if (into_ran)
+		figure_set_percentiles(into);
+}
+
+void figure_pool(struct figure *into, const struct figure *from)
+{
+	into->marks |= from->marks;
+	histogram_merge(&into->histogram, &from->histogram);
+	if (into->marks & MARK_UNAVAILABLE && !isnan(into->total))
+		into->marks = (into->marks & ~(unsigned)MARK_UNAVAILABLE) | MARK_PARTIAL;
 }
 
 // The division of a sum is known only if that of each part is.

@@ -3,12 +3,65 @@
 #include "base/text.h"
 #include "profile/code_merge.h"
 #include "profile/costs.h"
+#include "profile/groups.h"
+#include "profile/slowest.h"
 #include "profile/tree_merge.h"
 
 static void add_strings(char ***into, char *const *from)
 {
 	FOR_EACH(text, from)
 		strings_add_once(into, *text);
+}
+
+// Whether the sum can have what --by or --per gave. A region without calls agrees with any.
+static bool agree_on(char **value, const struct region_result *into, const char *other,
+		     const struct region_result *from)
+{
+	if (into->status != STATUS_MEASURED && from->status <= into->status) {
+		free(*value);
+		*value = text_copy(other);
+	}
+	if (from->status != STATUS_MEASURED || (*value && other ? text_equal(*value, other) : *value == other))
+		return true;
+	free(TAKE(*value));
+	return false;
+}
+
+static void drop_units(struct region_result *region)
+{
+	region->units = region->calls_without_units = NAN;
+	FOR_EACH(group, region->groups)
+		drop_units(group);
+}
+
+static bool keeps_slowest(const struct region_result *region)
+{
+	return region->slowest || region->slowest_wanted > 0;
+}
+
+// The costs, and all that tells the calls apart.
+static void merge_calls(struct region_result *into, const struct region_result *from, const ptrdiff_t *sources)
+{
+	bool has_same_keys = agree_on(&into->by, into, from->by, from),
+	     has_same_units = agree_on(&into->per, into, from->per, from);
+	if (into->status == STATUS_MEASURED && from->status == STATUS_MEASURED &&
+	    keeps_slowest(into) != keeps_slowest(from))
+		strings_add_once(&into->notes,
+				 "its slowest calls are those of the profiles that were made with --slowest");
+	slowest_merge(into, from, sources);
+	costs_add(into, from, sources);
+	if (has_same_keys) {
+		groups_merge(into, from, sources);
+	} else {
+		region_drop_groups(into);
+		strings_add_once(&into->notes,
+				 "it has no groups, as the profiles were not all made with the same --by");
+	}
+	if (!has_same_units) {
+		drop_units(into);
+		strings_add_once(&into->notes,
+				 "it has no units, as the profiles were not all made with the same --per");
+	}
 }
 
 // `sources` gives, for each event of `into`, its index in `from` or -1.
@@ -36,7 +89,7 @@ static void merge_region(struct region_result *into, const struct region_result 
 	if (into->status == STATUS_MEASURED && from->status == STATUS_MEASURED && !into->functions != !from->functions)
 		strings_add_once(&into->notes, "its functions are those of the profiles that were made with --count");
 	code_functions_merge(&into->functions, from->functions);
-	costs_add(into, from, sources);
+	merge_calls(into, from, sources);
 	into->unwound = sum_of_known(into->unwound, from->unwound);
 	into->unfinished = sum_of_known(into->unfinished, from->unfinished);
 	into->migrated = sum_of_known(into->migrated, from->migrated);
@@ -115,9 +168,12 @@ static void merge_samples(struct profile *profile, const struct samples *from)
 
 void profile_name_rank(struct profile *profile, const char *name)
 {
+	SCOPED(free) char *origin = profile->rank ? text_format("rank %s", profile->rank) : text_copy(name);
+	if (!(profile->ranks > 1))
+		profile_name_slow_calls(profile, origin);
 	FOR_EACH(region, profile->regions) {
 		if (!region->slowest_rank)
-			region->slowest_rank = profile->rank ? text_format("rank %s", profile->rank) : text_copy(name);
+			region->slowest_rank = text_copy(origin);
 		FOR_EACH(figure, region->figures)
 			if (isnan(figure->rank_max))
 				figure->rank_min = figure->rank_max = figure->total;

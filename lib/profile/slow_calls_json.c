@@ -5,7 +5,7 @@
 #include "profile/schema.h"
 #include "profile/spelling.h"
 
-json_t *json_from_values(const struct shown_value *values)
+static json_t *json_from_values(const struct shown_value *values)
 {
 	json_t *object = json_object();
 	FOR_EACH(value, values)

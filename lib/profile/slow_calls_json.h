@@ -6,7 +6,6 @@
 #include <jansson.h>
 
 json_t *json_from_slow_call(const struct profile *profile, const struct slow_call *call);
-json_t *json_from_values(const struct shown_value *values);
 // `list` may be NULL.
 MUST_CHECK struct error *slow_calls_read(const struct profile *profile, const json_t *list,
 					 struct region_result *region);

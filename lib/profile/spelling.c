@@ -20,10 +20,15 @@ char *spell_bytes(const char *bytes)
 	return text_as_utf8(guarded);
 }
 
-char *spell_for_people(const char *bytes)
+char *spell_printable(const char *bytes)
 {
 	SCOPED(free) char *valid = spell_bytes(bytes);
-	SCOPED(free) char *printable = text_printable(valid);
+	return text_printable(valid);
+}
+
+char *spell_for_people(const char *bytes)
+{
+	SCOPED(free) char *printable = spell_printable(bytes);
 	bool needs_quotes = !*bytes || *bytes == ' ' || *bytes == '"' || text_ends(bytes, " ");
 	return needs_quotes ? text_format("\"%s\"", printable) : TAKE(printable);
 }
@@ -39,4 +44,10 @@ char *bytes_from_spelling(const char *text)
 		text += spelled ? ESCAPE_LENGTH : 1;
 	}
 	return bytes;
+}
+
+bool is_whole_number(const char *bytes)
+{
+	bytes += *bytes == '-';
+	return *bytes && !bytes[strspn(bytes, "0123456789")];
 }

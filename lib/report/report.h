@@ -15,8 +15,8 @@ struct report {
 	const struct comparison *comparison; // Or NULL.
 	const struct gate_result *gates;     // array
 	struct style style;
-	bool as_tree;		  // A table shows the regions as they nest.
-	bool keeps_order;	  // A table does not put the slowest region first.
-	bool lists_all_functions; // In Markdown, where thousands would not fit a pull request.
-	bool shows_notes;	  // Those of the whole run, which a live run has given already.
+	bool as_tree;	  // A table shows the regions as they nest.
+	bool keeps_order; // A table does not put the slowest region first.
+	bool lists_all;	  // Functions and groups in Markdown, where thousands would not fit a pull request.
+	bool shows_notes; // Those of the whole run, which a live run has given already.
 };

@@ -134,6 +134,30 @@ profile() {
 	END
 }
 
+@test "the page has a table of groups, costs per unit and slow calls, and compares groups" {
+	profile 'def group(key; times): region(key; times) | .key = .name | .units = 1000;
+		.regions = [region("f"; [[10, 5], [100, 2]]) + {by: "size", per: "n", units: 3000,
+			groups: [group("128"; [[100, 2]]), group("16"; [[10, 4]]), group("(unreadable)"; [[10, 1]])],
+			slowest: [{call: 3, events: {time: 100}, values: {s: "</script><img src=x>"}, stack: ["main"]}]}]' >in.json
+	perforate report in.json -q -o page.html
+	jq '.regions[0].groups[0].key = "<b>"' in.json >new.json
+	perforate compare in.json new.json -q -o change.html
+	browse <<-'END'
+		open page.html
+		run void (cells = n => texts(`.groups .scroll td:nth-child(${n})`))
+		expect [["16", "128", "(unreadable)"], ["16.0%", "80.0%", "4.0%"]] := [cells(1), cells(3)]
+		expect ["0.0400 ns", "0.200 ns", "0.0100 ns"] := cells(10)
+		expect ["100 ns, call 3", "s = </script><img src=x>", "called from main"] := texts(".stories li > *")
+		run all(".groups th button").find(it => it.textContent === "max").click()
+		run all(".groups tbody tr")[0].click()
+		expect ["128", "size = 128"] := [cells(1)[0], texts(".chosen h3")[0]]
+		open change.html
+		expect ["f", "f[(unreadable)]", "f[128]", "f[16]", "f[<b>]"] := [...new Set(column(1))].sort()
+		press / 1 6
+		expect true := column(3).includes("0.0400 ns")
+	END
+}
+
 @test "of 10,000 regions, the page draws few and searches all" {
 	profile '.regions = [range(10000) | region("f\(.)"; [[10, 1], [100, 1 + .]])] |
 		.tree = [.regions[] | {region: .name, parent: null, calls, events}]' >in.json

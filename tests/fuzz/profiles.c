@@ -26,10 +26,12 @@ static struct profile *load(const void *data, size_t size)
 
 static void write_reports(const struct profile *profile, const struct comparison *comparison, struct style style)
 {
-	static const char *const budgets[] = { "time>1us", "instructions/call>5", "time>1%", "instructions/call>0%" };
+	static const char *const budgets[] = { "[*]:calls>1", "instructions/unit>1", "work[(others)]:time/max>1us",
+					       "time>1us",    "instructions/call>5", "*[a*]:instructions/unit>1%",
+					       "time>1%",     "instructions/call>0%" };
 	struct limit *limits = NULL;
 	SCOPED(array_free) struct gate_result *gates = NULL;
-	for (size_t i = 0; i < (comparison ? 4 : 2); i++)
+	for (size_t i = 0; i < (comparison ? COUNT_OF(budgets) : 5); i++)
 		REQUIRE(!limit_parse(budgets[i], arraddnptr(limits, 1)));
 	refused(gates_apply(limits, profile, comparison, &gates));
 	struct report report = { profile, comparison, gates, style, .as_tree = style.color, .shows_notes = true };

@@ -3,7 +3,13 @@
 
 #include "account/account.h"
 
-// A row for each call, as it ends. `events` has the events of the run.
-void each_write_header(const struct profile *events, bool as_csv, FILE *stream);
-void each_write_call(const struct profile *events, const char *region, const struct ended_call *call, bool as_csv,
-		     FILE *stream);
+// All of it is borrowed.
+struct each {
+	FILE *stream;
+	const struct profile *events; // It has the run's events, and no regions.
+	char *const *value_names;     // array: CSV has a column for each
+	bool as_csv;
+};
+
+void each_write_header(struct each each);
+void each_write_call(struct each each, const char *region, const struct ended_call *call);

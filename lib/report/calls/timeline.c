@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/json_output.h"
+#include "profile/spelling.h"
+#include "report/calls/value_keys.h"
 #include "report/common/numbers.h"
 #include "report/common/remarks.h"
 
@@ -36,6 +38,16 @@ static char *arguments_of(const struct timeline *timeline, const struct ended_ca
 		if (key)
 			text_append(&text, ",%s:%s", key,
 				    isnan(call->totals[i]) ? "null" : show_plain(call->totals[i]).text);
+	}
+	if (call->off_cpu.blocked + call->off_cpu.preempted > 0)
+		text_append(&text, ",\"blocked\":%s,\"preempted\":%s", show_plain(call->off_cpu.blocked).text,
+			    show_plain(call->off_cpu.preempted).text);
+	FOR_EACH(value, call->values) {
+		SCOPED(free) char *name = value_key(events, value->name);
+		SCOPED(free) char *spelled = spell_bytes(value->text);
+		SCOPED(free) char *key = quoted(name);
+		SCOPED(free) char *shown = quoted(spelled);
+		text_append(&text, ",%s:%s", key, shown);
 	}
 	if (marks)
 		text_append(&text, ",\"marks\":\"%s\"", show_marks(marks).text);

@@ -126,7 +126,8 @@ struct grid growth_grid(const struct region_pair *pair, enum code_event work, bo
 
 static char *blame_growth(const struct gate_result *gate, enum code_event work)
 {
-	SCOPED(array_free) struct growth *growths = growth_of(&gate->pair, work, gate->limit->per_call);
+	bool per_call = gate->limit->basis == BASIS_PER_CALL;
+	SCOPED(array_free) struct growth *growths = growth_of(&gate->pair, work, per_call);
 	char *text = NULL;
 	size_t named = 0;
 	double most = 0;
@@ -138,7 +139,7 @@ static char *blame_growth(const struct gate_result *gate, enum code_event work)
 		SCOPED(free) char *name = abbreviated(growth->function->name);
 		text_append(&text, "%s%s (%s+%s%s)", named++ ? ", " : "it grew in ", name,
 			    growth->function->before ? "" : "new, ", show_value(growth->amount, "count").text,
-			    gate->limit->per_call ? " a call" : "");
+			    per_call ? " a call" : "");
 	}
 	return text;
 }
@@ -146,7 +147,9 @@ static char *blame_growth(const struct gate_result *gate, enum code_event work)
 char *gate_blame(const struct gate_result *gate)
 {
 	enum code_event work = code_event_named(gate->event);
-	if (gate->outcome != GATE_EXCEEDED || work == CODE_EVENT_COUNT)
+	enum basis basis = gate->limit->basis;
+	if (gate->outcome != GATE_EXCEEDED || work == CODE_EVENT_COUNT ||
+	    (basis != BASIS_TOTAL && basis != BASIS_PER_CALL))
 		return NULL;
 	if (gate->limit->relative)
 		return blame_growth(gate, work);

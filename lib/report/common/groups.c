@@ -11,12 +11,6 @@ enum { MOST_ROWS = 20, MOST_POWERS_OF_TWO = 66, ESSENTIAL_COLUMNS = 8 };
 // Off-CPU time gets columns once it is this share of some group's time.
 #define NOTABLE_OFF_CPU 0.05
 
-static bool is_whole_number(const char *key)
-{
-	key += *key == '-';
-	return *key && !key[strspn(key, "0123456789")];
-}
-
 // These come last.
 static int rank_of_placeholder(const char *key)
 {

@@ -67,6 +67,11 @@ struct short_text show_rate(double value, const char *unit, unsigned marks)
 	return words("%s%#.3g%s", sign_of(marks), value, text_equal(unit, "ns") ? " ns" : "");
 }
 
+struct short_text show_on_basis(double value, const char *unit, unsigned marks, enum basis basis)
+{
+	return basis == BASIS_PER_UNIT ? show_rate(value, unit, marks) : show_marked(value, unit, marks);
+}
+
 unsigned division_marks(struct off_cpu parts)
 {
 	return parts.is_estimate ? MARK_APPROXIMATE : 0;

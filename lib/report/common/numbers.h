@@ -20,6 +20,7 @@ struct short_text show_off_cpu(struct time_off_cpu off, double time);
 unsigned division_marks(struct off_cpu parts);
 struct short_text show_count(double count); // In full.
 struct short_text show_derived(const struct derived *derived);
+struct short_text show_on_basis(double value, const char *unit, unsigned marks, enum basis basis);
 // With its sign: a fraction in percent, or a share's difference in points.
 struct short_text show_change(double change, enum basis basis);
 struct short_text show_interval(const struct change *change, enum basis basis);

@@ -25,10 +25,10 @@ static int compare_regions(const void *left, const void *right, void *context)
 	return order ? order * ordering->direction : a->status != b->status ? ORDER(a->status, b->status) : ORDER(a, b);
 }
 
-static const struct region_result **ordered(const struct profile *profile, struct ordering *ordering)
+static const struct region_result **ordered(const struct region_result *array, struct ordering *ordering)
 {
 	const struct region_result **regions = NULL;
-	FOR_EACH(region, profile->regions)
+	FOR_EACH(region, array)
 		arrput(regions, region);
 	if (regions && ordering)
 		qsort_r(regions, arrlenu(regions), sizeof(void *), compare_regions, ordering);
@@ -43,8 +43,19 @@ size_t leading_event(const struct profile *profile)
 
 const struct region_result **regions_in_order(const struct report *report)
 {
-	return ordered(report->profile,
+	return ordered(report->profile->regions,
 		       report->keeps_order ? NULL : &(struct ordering){ (ptrdiff_t)leading_event(report->profile), 1 });
+}
+
+// With their groups.
+static void sort_in_place(struct region_result **regions, struct ordering *ordering)
+{
+	SCOPED(array_free) struct region_result *former = TAKE(*regions);
+	SCOPED(array_free) const struct region_result **order = ordered(former, ordering);
+	FOR_EACH(region, order) {
+		arrput(*regions, **region);
+		sort_in_place(&arrlast(*regions).groups, ordering);
+	}
 }
 
 struct error *report_sort(struct profile *profile, const char *key, bool reverse)
@@ -63,10 +74,6 @@ struct error *report_sort(struct profile *profile, const char *key, bool reverse
 	if (!known)
 		return error_hint(error_new("cannot sort by '%s'", key),
 				  "give name, calls, time, self, or an event that is counted");
-	SCOPED(array_free) const struct region_result **order = ordered(profile, &ordering);
-	struct region_result *former = TAKE(profile->regions);
-	FOR_EACH(region, order)
-		arrput(profile->regions, **region);
-	arrfree(former);
+	sort_in_place(&profile->regions, &ordering);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "metric/derived.h"
 #include "profile/median.h"
+#include "profile/spelling.h"
 #include "report/common/by_function.h"
 #include "report/common/numbers.h"
 
@@ -149,9 +150,15 @@ char **region_remarks(const struct profile *profile, const struct region_result 
 	return remarks;
 }
 
+char *group_title(const char *region, const char *key)
+{
+	SCOPED(free) char *shown = key ? spell_for_people(key) : NULL;
+	return key ? text_format("%s[%s]", region, shown) : text_copy(region);
+}
+
 char *row_title(const struct change_row *row)
 {
-	return text_format("%s%s", row->event, row->basis == BASIS_PER_CALL ? "/call" : "");
+	return text_format("%s%s", row->event, basis_suffixes[row->basis]);
 }
 
 const char *pair_absence(const struct region_pair *pair)
@@ -159,30 +166,42 @@ const char *pair_absence(const struct region_pair *pair)
 	return pair->rows ? NULL : !pair->after ? "vanished" : !pair->before ? "new" : "missing";
 }
 
+struct row_kinds {
+	bool at_face_value, tolerant, inconclusive, bounded;
+};
+
+static void note_kinds(const struct region_pair *pairs, struct row_kinds *has)
+{
+	FOR_EACH(pair, pairs) {
+		FOR_EACH(row, pair->rows) {
+			has->at_face_value |= row->change.at_face_value;
+			has->tolerant |= row->change.tolerance > 0;
+			has->inconclusive |= row->verdict == VERDICT_INCONCLUSIVE;
+			has->bounded |= !row->change.at_face_value && row->change.low < row->change.high;
+		}
+		note_kinds(pair->groups, has);
+	}
+}
+
 char **comparison_remarks(const struct comparison *comparison)
 {
 	char **remarks = NULL;
-	bool at_face_value = false, tolerant = false, inconclusive = false, bounded = false;
-	FOR_EACH(pair, comparison->pairs) {
-		FOR_EACH(row, pair->rows) {
-			at_face_value |= row->change.at_face_value;
-			tolerant |= row->change.tolerance > 0;
-			inconclusive |= row->verdict == VERDICT_INCONCLUSIVE;
-			bounded |= !row->change.at_face_value && row->change.low < row->change.high;
-		}
-	}
-	if (bounded)
+	struct row_kinds has = { 0 };
+	note_kinds(comparison->pairs, &has);
+	if (has.bounded)
 		add(&remarks,
 		    "Medians; the intervals hold together with %.0f%% confidence, corrected for %zu noisy rows.",
 		    100 * FAMILY_CONFIDENCE, comparison->family);
-	if (at_face_value)
+	if (has.bounded && comparison->group_family)
+		add(&remarks, "The groups are corrected apart, for their %zu noisy rows.", comparison->group_family);
+	if (has.at_face_value)
 		add(&remarks, "* A count of work, taken at face value: there are too few runs to see its noise.");
-	if (tolerant)
+	if (has.tolerant)
 		add(&remarks,
 		    "A CPU's count of instructions or branches has a tolerance: %g%%, plus %d, plus the change in page "
 		    "faults.",
 		    100 * HARDWARE_TOLERANCE, HARDWARE_TOLERANCE_FLOOR);
-	if (inconclusive)
+	if (has.inconclusive)
 		add(&remarks, "An inconclusive row shows about how many runs a side (-n) would settle it.");
 	char *counting =
 		counting_remark(profile_is_translated(comparison->after) ? comparison->after : comparison->before);
@@ -196,27 +215,29 @@ char **comparison_remarks(const struct comparison *comparison)
 char *gate_describe(const struct gate_result *result)
 {
 	const struct change *change = &result->change;
+	enum basis basis = result->limit->basis;
+	SCOPED(free) char *subject = result->region ? group_title(result->region, result->key) : NULL;
 	char *text = text_format("'%s' %s%s%s: ", result->limit->text,
 				 gate_failed(result)		    ? "failed"
 				 : result->outcome == GATE_UNJUDGED ? "was not judged"
 								    : gate_outcome_names[result->outcome],
-				 result->region ? " for " : "", result->region ? result->region : "");
+				 subject ? " for " : "", subject ? subject : "");
 	if (result->reason) {
 		text_append(&text, "%s", result->reason);
 		return text;
 	}
-	text_append(&text, "%s%s ", result->event, result->limit->per_call ? "/call" : "");
+	text_append(&text, "%s%s ", result->event, basis_suffixes[basis]);
 	if (result->limit->relative)
-		text_append(&text, "went from %s to %s, %s", show_value(change->before, result->unit).text,
-			    show_value(change->after, result->unit).text,
+		text_append(&text, "went from %s to %s, %s", show_on_basis(change->before, result->unit, 0, basis).text,
+			    show_on_basis(change->after, result->unit, 0, basis).text,
 			    show_change(change->estimate, BASIS_TOTAL).text);
 	else
-		text_append(&text, "is %s", show_value(change->after, result->unit).text);
+		text_append(&text, "is %s", show_on_basis(change->after, result->unit, 0, basis).text);
 	if (change->low < change->high && result->limit->relative)
 		text_append(&text, " %s", show_interval(change, BASIS_TOTAL).text);
 	else if (change->low < change->high)
-		text_append(&text, " [%s, %s]", show_value(change->low, result->unit).text,
-			    show_value(change->high, result->unit).text);
+		text_append(&text, " [%s, %s]", show_on_basis(change->low, result->unit, 0, basis).text,
+			    show_on_basis(change->high, result->unit, 0, basis).text);
 	text_append(&text, "%s", change->at_face_value ? ", at face value" : "");
 	text_append(&text, "%s", change->tolerance > 0 ? " with a hardware counter's tolerance" : "");
 	SCOPED(free) char *blame = gate_blame(result);

@@ -13,6 +13,8 @@ char **region_facts(const struct profile *profile, const struct region_result *r
 char **region_remarks(const struct profile *profile, const struct region_result *region);
 // One sentence, or NULL without --per. The caller frees it.
 char *costs_per_unit(const struct profile *profile, const struct region_result *region);
+// "region[key]", as a limit names it, or the region alone if `key` is NULL. The caller frees it.
+char *group_title(const char *region, const char *key);
 char *row_title(const struct change_row *row); // The caller frees it.
 // NULL if it has rows.
 const char *pair_absence(const struct region_pair *pair);

@@ -11,6 +11,13 @@ static unsigned marks_of(const struct profile *profile, const struct slow_call *
 	return call_marks(profile, event, call->marks);
 }
 
+char *stories_title(size_t count, bool is_new_side)
+{
+	const char *side = is_new_side ? " of the new side" : "";
+	return count == 1 ? text_format("the slowest call%s", side)
+			  : text_format("the %s slowest calls%s", show_count((double)count).text, side);
+}
+
 char *story_heading(const struct profile *profile, const struct slow_call *call)
 {
 	char *text = text_copy(show_marked(*call->totals, "ns", marks_of(profile, call, 0)).text);
@@ -57,12 +64,12 @@ static char *off_cpu_in_words(const struct profile *profile, const struct slow_c
 	return text_copy(off.total > 0 ? show_off_cpu(off, *call->totals).text : "on a CPU throughout");
 }
 
-static char *inside_in_words(const struct profile *profile, const struct slow_call *call, bool is_whole)
+char *inside_in_words(const struct profile *profile, const struct slow_call *call, bool is_whole)
 {
 	char *text = NULL;
 	size_t count = arrlenu(call->inside), shown = is_whole ? count : LESSER(count, (size_t)MOST_INNER_REGIONS);
 	for (const struct inner_calls *inner = call->inside; shown && inner < call->inside + shown; inner++)
-		text_append(&text, "%s %s %s in %s call%s", text ? "," : "inside it:", inner->name,
+		text_append(&text, "%s%s %s in %s call%s", text ? ", " : "", inner->name,
 			    show_marked(inner->time, "ns", marks_of(profile, call, 0)).text,
 			    show_count(inner->calls).text, inner->calls == 1 ? "" : "s");
 	if (shown < count)
@@ -70,12 +77,12 @@ static char *inside_in_words(const struct profile *profile, const struct slow_ca
 	return text;
 }
 
-static char *callers_in_words(const struct slow_call *call, bool is_whole)
+char *callers_in_words(const struct slow_call *call, bool is_whole)
 {
 	char *text = NULL;
 	size_t count = arrlenu(call->stack), shown = is_whole || count <= MOST_CALLERS + 1 ? count : MOST_CALLERS;
 	for (size_t i = 0; i < shown; i++) {
-		text_append(&text, "%s %s", i ? " <-" : "called from", call->stack[i].function);
+		text_append(&text, "%s%s", i ? " <- " : "", call->stack[i].function);
 		if (call->stack[i].location)
 			text_append(&text, " (%s)", call->stack[i].location);
 	}
@@ -84,13 +91,21 @@ static char *callers_in_words(const struct slow_call *call, bool is_whole)
 	return text;
 }
 
+// Takes over `words`, which may be NULL.
+static void add_line(char ***lines, const char *lead, char *words)
+{
+	if (words)
+		arrput(*lines, text_format("%s%s", lead, words));
+	free(words);
+}
+
 char **story_lines(const struct profile *profile, const struct slow_call *call, bool is_whole)
 {
 	char **lines = NULL;
-	char *all[] = { values_in_words(call->values), off_cpu_in_words(profile, call), events_in_words(profile, call),
-			inside_in_words(profile, call, is_whole), callers_in_words(call, is_whole) };
-	for (size_t i = 0; i < COUNT_OF(all); i++)
-		if (all[i])
-			arrput(lines, all[i]);
+	add_line(&lines, "", values_in_words(call->values));
+	add_line(&lines, "", off_cpu_in_words(profile, call));
+	add_line(&lines, "", events_in_words(profile, call));
+	add_line(&lines, "inside it: ", inside_in_words(profile, call, is_whole));
+	add_line(&lines, "called from ", callers_in_words(call, is_whole));
 	return lines;
 }

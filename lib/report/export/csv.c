@@ -4,8 +4,11 @@
 #include "metric/derived.h"
 #include "metric/models.h"
 #include "metric/topdown.h"
+#include "profile/spelling.h"
+#include "report/common/groups.h"
 #include "report/common/numbers.h"
 #include "report/common/remarks.h"
+#include "report/common/stories.h"
 
 // A spreadsheet would run text that starts like a formula, so that gets an apostrophe.
 void csv_text(FILE *stream, const char *text)
@@ -14,6 +17,17 @@ void csv_text(FILE *stream, const char *text)
 	bool like_formula = *valid && strchr("=+-@\t\r", *valid), quoted = like_formula || strpbrk(valid, ",\"\r\n");
 	text_replace(&valid, "\"", "\"\"");
 	fprintf(stream, "%s%s%s%s", quoted ? "\"" : "", like_formula ? "'" : "", valid, quoted ? "\"" : "");
+}
+
+// An apostrophe of its own is spelled out, so that it differs from one that csv_text adds.
+void csv_bytes(FILE *stream, const char *bytes)
+{
+	SCOPED(free) char *printable = spell_printable(bytes);
+	SCOPED(free) char *text = *printable == '\'' ? text_format("\\x27%s", printable + 1) : TAKE(printable);
+	if (is_whole_number(text))
+		fputs(text, stream);
+	else
+		csv_text(stream, text);
 }
 
 static void write_numbers(FILE *stream, const double *numbers, size_t count)
@@ -33,93 +47,182 @@ static void write_event(FILE *stream, const char *event, const char *unit)
 	csv_text(stream, unit);
 }
 
-// `thread` is NULL for the sum over all.
-static void write_figure(FILE *stream, const struct region_result *region, const struct thread_result *thread,
-			 const char *event, const char *unit, const struct figure *figure, double mean)
+static void write_words(FILE *stream, char *words)
 {
+	SCOPED(free) char *printable = text_printable(words ? words : "");
+	fputc(',', stream);
+	csv_text(stream, printable);
+	free(words);
+}
+
+// What some rows of a profile are about: a region, or one of its threads, groups or slow calls.
+struct subject {
+	const struct profile *profile;
+	const struct region_result *region, *group;
+	const struct thread_result *thread;
+	const struct slow_call *call;
+};
+
+// The rest of a row. A number that it lacks is NaN.
+struct cells {
+	const char *event, *unit;
+	struct figure figure;
+	double mean, units, per_unit;
+	struct off_cpu off_cpu;
+};
+
+static void write_counts(FILE *stream, struct subject subject)
+{
+	const struct region_result *region = subject.region;
 	csv_text(stream, region->name);
-	fprintf(stream, ",%s", status_names[region->status]);
-	if (thread)
-		WRITE_NUMBERS(stream, thread->tid, thread->calls, thread->outermost, NAN, NAN, NAN);
+	fprintf(stream, ",%s", subject.call ? "slow-call" : subject.group ? "group" : status_names[region->status]);
+	if (subject.call)
+		WRITE_NUMBERS(stream, subject.call->tid, 1, 1, NAN, NAN, NAN);
+	else if (subject.group)
+		WRITE_NUMBERS(stream, NAN, subject.group->calls, subject.group->outermost, NAN, NAN, NAN);
+	else if (subject.thread)
+		WRITE_NUMBERS(stream, subject.thread->tid, subject.thread->calls, subject.thread->outermost, NAN, NAN,
+			      NAN);
 	else
 		WRITE_NUMBERS(stream, NAN, region->calls, region->outermost, region->unwound, region->unfinished,
 			      region->migrated);
-	write_event(stream, event, unit);
-	WRITE_NUMBERS(stream, figure->total, figure->self, mean, figure->min, figure->p50, figure->p99, figure->max);
-	fprintf(stream, ",%s\r\n", show_marks(figure->marks).text);
 }
 
-static struct figure only_totals(double total, double self, unsigned marks)
+static void write_row(FILE *stream, struct subject subject, struct cells cells)
 {
-	return (struct figure){
-		.total = total, .self = self, .min = NAN, .p50 = NAN, .p99 = NAN, .max = NAN, .marks = marks
-	};
+	const struct figure *figure = &cells.figure;
+	const struct slow_call *call = subject.call;
+	write_counts(stream, subject);
+	write_event(stream, cells.event, cells.unit);
+	WRITE_NUMBERS(stream, figure->total, figure->self, cells.mean, figure->min, figure->p50, figure->p99,
+		      figure->max);
+	fprintf(stream, ",%s,", show_marks(figure->marks).text);
+	csv_bytes(stream, subject.group ? subject.group->name : "");
+	WRITE_NUMBERS(stream, cells.units, cells.per_unit, cells.off_cpu.blocked, cells.off_cpu.preempted,
+		      call ? call->number : NAN, call ? call->start : NAN);
+	write_words(stream, call ? values_in_words(call->values) : NULL);
+	write_words(stream, call ? callers_in_words(call, true) : NULL);
+	write_words(stream, call ? inside_in_words(subject.profile, call, true) : NULL);
+	fputs("\r\n", stream);
 }
 
-static void write_derived(const struct profile *profile, const struct region_result *region, FILE *stream)
+static struct cells only_total(const char *event, const char *unit, double total, unsigned marks)
+{
+	struct figure figure = {
+		.total = total, .self = NAN, .min = NAN, .p50 = NAN, .p99 = NAN, .max = NAN, .marks = marks
+	};
+	return (struct cells){ event, unit, figure, NAN, NAN, NAN, { NAN, NAN, false } };
+}
+
+static void write_ratios(struct subject subject, const struct region_result *costs, FILE *stream)
+{
+	SCOPED(array_free) struct derived *all = derived_of(subject.profile, costs);
+	FOR_EACH(derived, all)
+		write_row(stream, subject,
+			  only_total(derived->key, derived->is_share ? "share" : "ratio", derived->value,
+				     derived->marks));
+}
+
+static void write_breakdown(struct subject subject, FILE *stream)
 {
 	struct breakdown breakdown;
-	SCOPED(array_free) struct derived *all = derived_of(profile, region);
-	FOR_EACH(derived, all) {
-		struct figure figure = only_totals(derived->value, NAN, derived->marks);
-		write_figure(stream, region, NULL, derived->key, derived->is_share ? "share" : "ratio", &figure, NAN);
-	}
-	if (!breakdown_of(profile, region, -1, &breakdown))
+	if (!breakdown_of(subject.profile, subject.region, -1, &breakdown))
 		return;
 	SCOPED(free) char *absence = breakdown_absence(&breakdown);
 	if (absence) {
 		SCOPED(free) char *line = text_format("top-down: %s", absence);
-		struct figure figure = only_totals(NAN, NAN, breakdown.marks);
-		write_figure(stream, region, NULL, line, "share", &figure, NAN);
+		write_row(stream, subject, only_total(line, "share", NAN, breakdown.marks));
 	}
-	for (size_t node = 0; node < NODE_COUNT; node++) {
-		struct figure figure = only_totals(breakdown.shares[node], NAN, breakdown.marks);
-		if (!isnan(figure.total))
-			write_figure(stream, region, NULL, topdown_nodes[node].key, "share", &figure, NAN);
+	for (size_t node = 0; node < NODE_COUNT; node++)
+		if (!isnan(breakdown.shares[node]))
+			write_row(
+				stream, subject,
+				only_total(topdown_nodes[node].key, "share", breakdown.shares[node], breakdown.marks));
+}
+
+// Of a region or a group.
+static void write_costs(struct subject subject, FILE *stream)
+{
+	const struct profile *profile = subject.profile;
+	const struct region_result *costs = subject.group ? subject.group : subject.region;
+	for (size_t i = 0; i < arrlenu(profile->events); i++) {
+		const struct profile_event *event = &profile->events[i];
+		const struct figure *figure = &costs->figures[i];
+		struct off_cpu off = i ? (struct off_cpu){ NAN, NAN, false } : region_off_cpu(profile, costs).parts;
+		write_row(stream, subject,
+			  (struct cells){ event->key, event->unit, *figure, figure_mean(costs, figure), costs->units,
+					  cost_per_unit(costs, i), off });
+		FOR_EACH(thread, costs->threads) {
+			struct cells cells = only_total(event->key, event->unit, thread->totals[i], figure->marks);
+			cells.figure.self = thread->selves[i];
+			cells.mean = thread->totals[i] / thread->outermost;
+			write_row(stream, (struct subject){ profile, costs, .thread = thread }, cells);
+		}
+	}
+	write_ratios(subject, costs, stream);
+}
+
+static void write_slow_call(struct subject subject, FILE *stream)
+{
+	const struct profile *profile = subject.profile;
+	const struct slow_call *call = subject.call;
+	for (size_t i = 0; i < arrlenu(profile->events); i++) {
+		struct cells cells = only_total(profile->events[i].key, profile->events[i].unit, call->totals[i],
+						call_marks(profile, i, call->marks));
+		if (!i)
+			cells.off_cpu = call_off_cpu(profile, call->totals, call->off_cpu).parts;
+		write_row(stream, subject, cells);
 	}
 }
 
-static void write_profile(const struct profile *profile, FILE *stream)
+static void write_profile(const struct report *report, FILE *stream)
 {
+	const struct profile *profile = report->profile;
 	fputs("region,status,thread,calls,outermost,unwound,unfinished,migrated,event,unit,total,self,mean,min,p50,p99,"
-	      "max,marks\r\n",
+	      "max,marks,key,units,per_unit,blocked,preempted,call,start,values,stack,inside\r\n",
 	      stream);
 	FOR_EACH(region, profile->regions) {
-		for (size_t i = 0; i < arrlenu(profile->events); i++) {
-			const struct profile_event *event = &profile->events[i];
-			write_figure(stream, region, NULL, event->key, event->unit, &region->figures[i],
-				     figure_mean(region, &region->figures[i]));
-			FOR_EACH(thread, region->threads) {
-				struct figure figure =
-					only_totals(thread->totals[i], thread->selves[i], region->figures[i].marks);
-				write_figure(stream, region, thread, event->key, event->unit, &figure,
-					     figure.total / thread->outermost);
-			}
+		SCOPED(array_free) const struct region_result **groups = groups_in_order(report, region);
+		write_costs((struct subject){ profile, .region = region }, stream);
+		write_breakdown((struct subject){ profile, .region = region }, stream);
+		FOR_EACH(group, groups)
+			write_costs((struct subject){ profile, region, .group = *group }, stream);
+		FOR_EACH(call, region->slowest)
+			write_slow_call((struct subject){ profile, region, .call = call }, stream);
+	}
+}
+
+// `key` is NULL unless the pair is of a group.
+static void write_pair(const char *region, const char *key, const struct region_pair *pair, FILE *stream)
+{
+	for (size_t i = 0; i < GREATER(arrlenu(pair->rows), (size_t)1); i++) {
+		csv_text(stream, region);
+		fprintf(stream, ",%s%s", pair->rows ? "paired" : pair_absence(pair), key ? "-group" : "");
+		if (pair->rows) {
+			const struct change_row *row = &pair->rows[i];
+			const struct change *change = &row->change;
+			write_event(stream, row->event, row->unit);
+			fprintf(stream, ",%s", basis_names[row->basis]);
+			WRITE_NUMBERS(stream, change->before, change->after, change->estimate, change->low,
+				      change->high, change->p, row->runs_needed);
+			fprintf(stream, ",%s,%d,%s,", verdict_names[row->verdict], change->at_face_value,
+				show_marks(row->marks).text);
+		} else {
+			fputs(",,,,,,,,,,,,,,", stream);
 		}
-		write_derived(profile, region, stream);
+		csv_bytes(stream, key ? key : "");
+		fputs("\r\n", stream);
 	}
 }
 
 static void write_comparison(const struct comparison *comparison, FILE *stream)
 {
-	fputs("region,status,event,unit,basis,old,new,change,low,high,p,runs_needed,verdict,face_value,marks\r\n",
+	fputs("region,status,event,unit,basis,old,new,change,low,high,p,runs_needed,verdict,face_value,marks,key\r\n",
 	      stream);
 	FOR_EACH(pair, comparison->pairs) {
-		if (!pair->rows) {
-			csv_text(stream, pair->name);
-			fprintf(stream, ",%s,,,,,,,,,,,,,\r\n", pair_absence(pair));
-		}
-		FOR_EACH(row, pair->rows) {
-			const struct change *change = &row->change;
-			csv_text(stream, pair->name);
-			fputs(",paired", stream);
-			write_event(stream, row->event, row->unit);
-			fprintf(stream, ",%s", basis_names[row->basis]);
-			WRITE_NUMBERS(stream, change->before, change->after, change->estimate, change->low,
-				      change->high, change->p, row->runs_needed);
-			fprintf(stream, ",%s,%d,%s\r\n", verdict_names[row->verdict], change->at_face_value,
-				show_marks(row->marks).text);
-		}
+		write_pair(pair->name, NULL, pair, stream);
+		FOR_EACH(group, pair->groups)
+			write_pair(pair->name, group->name, group, stream);
 	}
 }
 
@@ -128,5 +231,5 @@ void write_csv(const struct report *report, FILE *stream)
 	if (report->comparison)
 		write_comparison(report->comparison, stream);
 	else
-		write_profile(report->profile, stream);
+		write_profile(report, stream);
 }

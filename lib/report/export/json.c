@@ -134,11 +134,8 @@ static void write_functions(const struct region_pair *pair, FILE *stream)
 	fputc(']', stream);
 }
 
-static void write_pair(const struct region_pair *pair, bool is_first, FILE *stream)
+static void write_rows(const struct region_pair *pair, FILE *stream)
 {
-	fputs(is_first ? "\n  {" : ",\n  {", stream);
-	json_print_text("\"name\": ", pair->name, stream);
-	json_print_text(", \"old_name\": ", pair->before ? pair->before->name : NULL, stream);
 	json_print_text(", \"status\": ", pair->rows ? "paired" : pair_absence(pair), stream);
 	fputs(", \"rows\": [", stream);
 	FOR_EACH(row, pair->rows) {
@@ -147,6 +144,29 @@ static void write_pair(const struct region_pair *pair, bool is_first, FILE *stre
 		fputc('}', stream);
 	}
 	fputc(']', stream);
+}
+
+static void write_groups(const struct region_pair *pair, FILE *stream)
+{
+	json_print_text(", \"by\": ", pair->after->by, stream);
+	fputs(", \"groups\": [", stream);
+	FOR_EACH(group, pair->groups) {
+		json_print_value(group == pair->groups ? "\n   {\"key\": " : ",\n   {\"key\": ",
+				 json_from_bytes(group->name), stream);
+		write_rows(group, stream);
+		fputc('}', stream);
+	}
+	fputc(']', stream);
+}
+
+static void write_pair(const struct region_pair *pair, bool is_first, FILE *stream)
+{
+	fputs(is_first ? "\n  {" : ",\n  {", stream);
+	json_print_text("\"name\": ", pair->name, stream);
+	json_print_text(", \"old_name\": ", pair->before ? pair->before->name : NULL, stream);
+	write_rows(pair, stream);
+	if (pair->groups)
+		write_groups(pair, stream);
 	if (pair->functions)
 		write_functions(pair, stream);
 	fputc('}', stream);
@@ -161,6 +181,8 @@ static json_t *json_from_gates(const struct gate_result *gates)
 					   json_from_text(gate->region), "event", json_from_text(gate->event),
 					   "outcome", gate_outcome_names[gate->outcome], "failed", gate_failed(gate),
 					   "message", json_from_text(message));
+		if (gate->key)
+			json_object_set_new(object, "key", json_from_bytes(gate->key));
 		json_array_append_new(list, with_change(object, &gate->change));
 	}
 	return list;
@@ -183,6 +205,8 @@ static void write_comparison(const struct report *report, FILE *stream)
 				      json_from_side(comparison->before), "new", json_from_side(comparison->after),
 				      "confidence", FAMILY_CONFIDENCE, "tests", (json_int_t)comparison->family,
 				      "warnings", warnings, "gates", json_from_gates(report->gates));
+	if (comparison->group_family)
+		json_object_set_new(head, "group_tests", json_integer((json_int_t)comparison->group_family));
 	json_write_head(head, stream);
 	json_begin_regions(stream);
 	FOR_EACH(pair, comparison->pairs)

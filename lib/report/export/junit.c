@@ -84,11 +84,12 @@ static void write_pair(FILE *stream, const struct region_pair *pair)
 				  NULL };
 	FOR_EACH(row, pair->rows) {
 		SCOPED(free) char *title = row_title(row);
-		arrput(test.lines, text_format("%s %s to %s, %s, %s %s", title,
-					       show_marked(row->change.before, row->unit, row->marks).text,
-					       show_marked(row->change.after, row->unit, row->marks).text,
-					       show_change(row->change.estimate, row->basis).text,
-					       show_verdict(row).text, show_interval(&row->change, row->basis).text));
+		arrput(test.lines,
+		       text_format("%s %s to %s, %s, %s %s", title,
+				   show_on_basis(row->change.before, row->unit, row->marks, row->basis).text,
+				   show_on_basis(row->change.after, row->unit, row->marks, row->basis).text,
+				   show_change(row->change.estimate, row->basis).text, show_verdict(row).text,
+				   show_interval(&row->change, row->basis).text));
 	}
 	write_case(stream, test);
 }
@@ -100,11 +101,10 @@ static bool is_skipped(const struct gate_result *gate)
 
 static void write_gate(FILE *stream, const struct gate_result *gate)
 {
+	SCOPED(free) char *name = group_title(gate->region ? gate->region : "(no region)", gate->key);
 	char *message = gate_describe(gate);
 	const char *verdict = gate_failed(gate) ? "failure" : is_skipped(gate) ? "skipped" : NULL;
-	struct test_case test = {
-		gate->region ? gate->region : "(no region)", gate->limit->text, NAN, verdict, message, NULL
-	};
+	struct test_case test = { name, gate->limit->text, NAN, verdict, message, NULL };
 	arrput(test.lines, message);
 	write_case(stream, test);
 }

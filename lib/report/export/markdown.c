@@ -6,9 +6,12 @@
 #include "metric/topdown.h"
 #include "report/common/by_function.h"
 #include "report/common/grid.h"
+#include "report/common/group_changes.h"
+#include "report/common/groups.h"
 #include "report/common/numbers.h"
 #include "report/common/order.h"
 #include "report/common/remarks.h"
+#include "report/common/stories.h"
 
 // Entities, unlike backslashes, mean the same inside and outside a table's cell.
 static void write_text(FILE *stream, const char *text)
@@ -96,6 +99,9 @@ static void write_region_items(const struct profile *profile, const struct regio
 	SCOPED(free) char *absence = has_breakdown ? breakdown_absence(&breakdown) : NULL;
 	if (absence)
 		arrput(facts, text_format("top-down: %s", absence));
+	char *per_unit = region->status == STATUS_MEASURED ? costs_per_unit(profile, region) : NULL;
+	if (per_unit)
+		arrput(facts, per_unit);
 	if (region->status != STATUS_MEASURED)
 		arrput(facts, text_copy(status_words(region->status)));
 	FOR_EACH(remark, remarks)
@@ -103,6 +109,36 @@ static void write_region_items(const struct profile *profile, const struct regio
 	SCOPED(free) char *line = strings_join(facts, "; ");
 	if (*line)
 		write_item(stream, region->name, line);
+}
+
+static void write_groups(const struct report *report, const struct region_result *region, FILE *stream)
+{
+	size_t left_out = 0;
+	write_grid(stream, region->name, group_grid(report, region, report->lists_all, &left_out));
+	if (left_out)
+		fprintf(stream, "\n-V lists all %s groups.\n", show_count((double)arrlen(region->groups)).text);
+}
+
+static void write_slowest(const struct report *report, const struct region_result *region, FILE *stream)
+{
+	SCOPED(free) char *title = stories_title(arrlenu(region->slowest), report->comparison);
+	if (!region->slowest)
+		return;
+	fputs("\nIn ", stream);
+	write_text(stream, region->name);
+	fprintf(stream, ", %s:\n\n", title);
+	FOR_EACH(call, region->slowest) {
+		SCOPED(free) char *heading = story_heading(report->profile, call);
+		SCOPED(strings_free) char **lines = story_lines(report->profile, call, report->lists_all);
+		SCOPED(free) char *number = text_format("%td. ", call - region->slowest + 1);
+		fputs(number, stream);
+		write_text(stream, heading);
+		fputc('\n', stream);
+		FOR_EACH(line, lines) {
+			fprintf(stream, "%*s", (int)strlen(number), "");
+			write_item(stream, NULL, *line);
+		}
+	}
 }
 
 static void write_profile(const struct report *report, FILE *stream)
@@ -114,7 +150,11 @@ static void write_profile(const struct report *report, FILE *stream)
 	FOR_EACH(region, regions)
 		write_region_rows(report->profile, *region, stream);
 	FOR_EACH(region, regions)
-		write_grid(stream, (*region)->name, function_grid(*region, report->lists_all_functions));
+		write_grid(stream, (*region)->name, function_grid(*region, report->lists_all));
+	FOR_EACH(region, regions) {
+		write_groups(report, *region, stream);
+		write_slowest(report, *region, stream);
+	}
 	fputc('\n', stream);
 	FOR_EACH(region, regions)
 		write_region_items(report->profile, *region, stream);
@@ -125,35 +165,56 @@ static void write_profile(const struct report *report, FILE *stream)
 		write_item(stream, NULL, *note);
 }
 
+static void write_change(const char *region, const char *key, const struct change_row *row, FILE *stream)
+{
+	SCOPED(free) char *name = group_title(region, key);
+	SCOPED(free) char *title = row_title(row);
+	const struct short_text cells[] = { show_on_basis(row->change.before, row->unit, 0, row->basis),
+					    show_on_basis(row->change.after, row->unit, 0, row->basis),
+					    show_change(row->change.estimate, row->basis),
+					    show_interval(&row->change, row->basis),
+					    show_verdict(row),
+					    show_marks(row->marks) };
+	write_cell(stream, name);
+	write_cell(stream, title);
+	for (size_t i = 0; i < COUNT_OF(cells); i++)
+		write_cell(stream, cells[i].text);
+	fputs("|\n", stream);
+}
+
+// Adds what there is to say of its groups to *items.
+static void write_changes(const struct report *report, const struct region_pair *pair, char ***items, FILE *stream)
+{
+	size_t left_out = 0;
+	SCOPED(array_free) struct group_change *changes = group_changes(report, pair, report->lists_all, &left_out);
+	SCOPED(strings_free) char **remarks = group_change_remarks(pair, report->lists_all, left_out);
+	FOR_EACH(row, pair->rows)
+		if (!row->repeats_other)
+			write_change(pair->name, NULL, row, stream);
+	FOR_EACH(change, changes)
+		write_change(pair->name, change->group->name, change->row, stream);
+	FOR_EACH(remark, remarks)
+		arrput(*items, text_format("%s: %s", pair->name, *remark));
+}
+
 static void write_comparison(const struct report *report, FILE *stream)
 {
 	const struct comparison *comparison = report->comparison;
+	SCOPED(strings_free) char **items = NULL;
 	fputs("| region | event | old | new | change | interval | verdict | marks "
 	      "|\n|---|---|--:|--:|--:|---|---|---|\n",
 	      stream);
+	FOR_EACH(pair, comparison->pairs)
+		write_changes(report, pair, &items, stream);
 	FOR_EACH(pair, comparison->pairs) {
-		FOR_EACH(row, pair->rows) {
-			SCOPED(free) char *title = row_title(row);
-			const struct short_text cells[] = { show_value(row->change.before, row->unit),
-							    show_value(row->change.after, row->unit),
-							    show_change(row->change.estimate, row->basis),
-							    show_interval(&row->change, row->basis),
-							    show_verdict(row),
-							    show_marks(row->marks) };
-			if (row->repeats_other)
-				continue;
-			write_cell(stream, pair->name);
-			write_cell(stream, title);
-			for (size_t i = 0; i < COUNT_OF(cells); i++)
-				write_cell(stream, cells[i].text);
-			fputs("|\n", stream);
-		}
-	}
-	FOR_EACH(pair, comparison->pairs) {
-		write_grid(stream, pair->name, growth_grid(pair, CODE_INSTRUCTIONS, report->lists_all_functions));
-		write_grid(stream, pair->name, growth_grid(pair, CODE_REP_STEPS, report->lists_all_functions));
+		write_grid(stream, pair->name, growth_grid(pair, CODE_INSTRUCTIONS, report->lists_all));
+		write_grid(stream, pair->name, growth_grid(pair, CODE_REP_STEPS, report->lists_all));
+		if (pair->rows)
+			write_slowest(report, pair->after, stream);
 	}
 	fputc('\n', stream);
+	FOR_EACH(item, items)
+		write_item(stream, NULL, *item);
 	FOR_EACH(pair, comparison->pairs)
 		if (!pair->rows)
 			write_item(stream, pair->name, pair_absence(pair));

@@ -112,6 +112,20 @@ static json_t *json_from_remarks(const struct report *report)
 	return page_texts(remarks);
 }
 
+// The groups of a pair follow it in "pairs", and their new sides follow its own in "regions".
+static void write_groups(const struct report *report, const struct region_pair *pair, bool as_regions, FILE *stream)
+{
+	FOR_EACH(group, pair->groups) {
+		SCOPED(free) char *title = group_title(pair->name, group->name);
+		json_t *object = !as_regions	? page_pair(group)
+				 : group->after ? page_region(report, group->after, group)
+						: json_null();
+		if (json_is_object(object))
+			json_object_set_new(object, "name", page_text(title));
+		write_value(",\n", object, stream);
+	}
+}
+
 // One by one, so that memory stays small.
 static void write_regions(const struct report *report, FILE *stream)
 {
@@ -125,10 +139,14 @@ static void write_regions(const struct report *report, FILE *stream)
 		if (region && region->functions && ++listings <= MOST_LISTINGS)
 			json_object_set_new(object, "listing", page_listing(report->profile, region));
 		write_value(i ? ",\n" : "\n", object, stream);
+		if (pairs)
+			write_groups(report, &pairs[i], true, stream);
 	}
 	fputs("],\n\"pairs\":[", stream);
-	FOR_EACH(pair, pairs)
+	FOR_EACH(pair, pairs) {
 		write_value(pair == pairs ? "\n" : ",\n", page_pair(pair), stream);
+		write_groups(report, pair, false, stream);
+	}
 	fputc(']', stream);
 }
 

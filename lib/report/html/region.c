@@ -5,14 +5,17 @@
 #include "metric/models.h"
 #include "metric/topdown.h"
 #include "profile/json_output.h"
+#include "profile/spelling.h"
 #include "report/annotation/annotation.h"
 #include "report/annotation/listing.h"
 #include "report/annotation/selection.h"
 #include "report/common/by_function.h"
 #include "report/common/grid.h"
+#include "report/common/groups.h"
 #include "report/common/numbers.h"
 #include "report/common/remarks.h"
 #include "report/common/spread.h"
+#include "report/common/stories.h"
 #include "report/html/values.h"
 
 #include <float.h>
@@ -90,11 +93,53 @@ static void add_words(json_t *object, const struct profile *profile, const struc
 	for (size_t i = 0; i < COUNT_OF(counts); i++)
 		if (counts[i] > 0)
 			arrput(remarks, text_format("%s %s", show_count(counts[i]).text, words[i]));
+	char *per_unit = region->status == STATUS_MEASURED ? costs_per_unit(profile, region) : NULL;
+	if (per_unit)
+		arrput(facts, per_unit);
 	set_unless_empty(object, "facts", page_texts(facts));
 	set_unless_empty(object, "remarks", page_texts(remarks));
 	if (region->status != STATUS_MEASURED)
 		json_object_set_new(object, "absence",
 				    page_text(region->skipped > 0 ? "no calls left" : status_words(region->status)));
+}
+
+static json_t *json_from_groups(const struct report *report, const struct region_result *region)
+{
+	SCOPED(array_free) const struct region_result **groups = groups_in_order(report, region);
+	json_t *list = json_array();
+	FOR_EACH(group, groups) {
+		SCOPED(free) char *key = spell_for_people((*group)->name);
+		json_t *object = page_region(report, *group, NULL);
+		json_object_set_new(object, "name", page_text(key));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+static json_t *json_from_slowest(const struct profile *profile, const struct region_result *region)
+{
+	json_t *list = json_array();
+	FOR_EACH(call, region->slowest) {
+		SCOPED(free) char *heading = story_heading(profile, call);
+		SCOPED(strings_free) char **lines = story_lines(profile, call, true);
+		json_array_append_new(list,
+				      json_pack("{soso}", "heading", page_text(heading), "lines", page_texts(lines)));
+	}
+	return list;
+}
+
+// In a comparison, the groups are pairs of their own.
+static void add_calls(json_t *object, const struct report *report, const struct region_result *region)
+{
+	if (region->groups && !report->comparison) {
+		json_object_set_new(object, "by", page_text(region->by ? region->by : "key"));
+		json_object_set_new(object, "groups", json_from_groups(report, region));
+	}
+	if (!isnan(region->units))
+		json_object_set_new(
+			object, "units",
+			json_pack("[ob]", json_from_number(region->units), region->calls_without_units > 0));
+	set_unless_empty(object, "slowest", json_from_slowest(report->profile, region));
 }
 
 json_t *page_region(const struct report *report, const struct region_result *region, const struct region_pair *pair)
@@ -116,8 +161,9 @@ json_t *page_region(const struct report *report, const struct region_result *reg
 				   json_from_number(region->calls), "outermost", json_from_number(region->outermost),
 				   "figures", figures);
 	add_words(object, profile, region);
+	add_calls(object, report, region);
 	set_unless_empty(object, "threads", json_from_threads(region));
-	set_unless_empty(object, "functions", json_from_grid(function_grid(region, report->lists_all_functions)));
+	set_unless_empty(object, "functions", json_from_grid(function_grid(region, report->lists_all)));
 	if (breakdown_of(profile, region, -1, &breakdown))
 		json_object_set_new(object, "topdown", json_from_breakdown(&breakdown));
 	return object;

@@ -16,12 +16,10 @@ static void write_groups(const struct report *report, const struct region_result
 		write_paragraph(hint, 2, TONE_DIM, report->style, stream);
 }
 
-static void write_slowest(const struct report *report, const struct region_result *region, FILE *stream)
+void write_slowest(const struct report *report, const struct region_result *region, FILE *stream)
 {
 	size_t count = arrlenu(region->slowest), digits = strlen(show_plain((double)count).text);
-	SCOPED(free)
-	char *title = count == 1 ? text_copy("the slowest call")
-				 : text_format("the %s slowest calls", show_count((double)count).text);
+	SCOPED(free) char *title = stories_title(count, report->comparison);
 	fputc('\n', stream);
 	write_paragraph(title, 2, TONE_DIM, report->style, stream);
 	for (size_t i = 0; i < count; i++) {

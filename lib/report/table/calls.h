@@ -5,3 +5,4 @@
 
 // Writes nothing for a region that has neither.
 void write_calls(const struct report *report, const struct region_result *region, FILE *stream);
+void write_slowest(const struct report *report, const struct region_result *region, FILE *stream);

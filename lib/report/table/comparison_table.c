@@ -3,32 +3,35 @@
 #include "base/text.h"
 #include "report/common/by_function.h"
 #include "report/common/grid.h"
+#include "report/common/group_changes.h"
 #include "report/common/numbers.h"
 #include "report/common/remarks.h"
+#include "report/table/calls.h"
 
 enum { MOST_UNCLEAR_REGIONS = 20 };
 
-static void write_rows(const struct report *report, const struct region_pair *pair, FILE *stream)
+// `changes` is an array. A row with a group is titled by its key too.
+static void write_changes(const struct report *report, const char *corner, const struct group_change *changes,
+			  FILE *stream)
 {
 	static const enum tone tones[] = { TONE_BAD, TONE_GOOD, TONE_PLAIN, TONE_DIM, TONE_DIM };
-	static const char *const titles[] = { "", "old", "new", "change", "verdict", "interval" };
+	const char *const titles[] = { corner, "old", "new", "change", "verdict", "interval" };
 	struct grid grid = { .indent = 2, .left = 1 << 4 | 1 << 5 };
 	bool bounded = false;
-	FOR_EACH(row, pair->rows)
-		bounded |= row->change.low < row->change.high;
-	fputc('\n', stream);
-	write_paragraph(pair->name, 0, TONE_BOLD, report->style, stream);
+	FOR_EACH(change, changes)
+		bounded |= change->row->change.low < change->row->change.high;
 	grid_row(&grid, TONE_DIM);
 	for (size_t i = 0; i < COUNT_OF(titles) - !bounded; i++)
 		grid_cell(&grid, titles[i]);
-	FOR_EACH(row, pair->rows) {
-		if (row->repeats_other && !report->style.verbose)
-			continue;
-		SCOPED(free) char *title = row_title(row);
+	FOR_EACH(change, changes) {
+		const struct change_row *row = change->row;
+		SCOPED(free) char *event = row_title(row);
+		SCOPED(free) char *title = group_title("", change->group ? change->group->name : NULL);
+		text_append(&title, "%s%s", change->group ? " " : "", event);
 		grid_row(&grid, tones[row->verdict]);
 		grid_cell(&grid, title);
-		grid_cell(&grid, show_marked(row->change.before, row->unit, row->marks).text);
-		grid_cell(&grid, show_marked(row->change.after, row->unit, row->marks).text);
+		grid_cell(&grid, show_on_basis(row->change.before, row->unit, row->marks, row->basis).text);
+		grid_cell(&grid, show_on_basis(row->change.after, row->unit, row->marks, row->basis).text);
 		grid_cell(&grid, show_change(row->change.estimate, row->basis).text);
 		grid_cell(&grid, show_verdict(row).text);
 		if (bounded)
@@ -38,13 +41,47 @@ static void write_rows(const struct report *report, const struct region_pair *pa
 	if (report->style.width && grid_width(&grid) > report->style.width && bounded)
 		grid_fold_last_column(&grid);
 	grid_write(&grid, report->style, stream);
+}
+
+static void write_groups(const struct report *report, const struct region_pair *pair, FILE *stream)
+{
+	size_t left_out = 0;
+	SCOPED(array_free) struct group_change *changes = group_changes(report, pair, report->style.verbose, &left_out);
+	SCOPED(strings_free) char **remarks = group_change_remarks(pair, report->style.verbose, left_out);
+	SCOPED(free) char *corner = text_format("by %s", pair->after->by ? pair->after->by : "key");
+	fputc('\n', stream);
+	if (changes)
+		write_changes(report, corner, changes, stream);
+	FOR_EACH(remark, remarks)
+		write_paragraph(*remark, 2, TONE_WARNING, report->style, stream);
+}
+
+static void write_rows(const struct report *report, const struct region_pair *pair, FILE *stream)
+{
+	SCOPED(array_free) struct group_change *changes = NULL;
+	FOR_EACH(row, pair->rows)
+		if (!row->repeats_other || report->style.verbose)
+			arrput(changes, ((struct group_change){ NULL, row }));
+	fputc('\n', stream);
+	write_paragraph(pair->name, 0, TONE_BOLD, report->style, stream);
+	write_changes(report, "", changes, stream);
 	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++) {
 		if (work == CODE_BRANCHES && !report->style.verbose) // They change where instructions do.
 			continue;
-		grid = growth_grid(pair, work, report->style.verbose);
+		struct grid grid = growth_grid(pair, work, report->style.verbose);
 		fputs(grid.rows ? "\n" : "", stream);
 		grid_write(&grid, report->style, stream);
 	}
+	if (pair->groups)
+		write_groups(report, pair, stream);
+	if (pair->after->slowest)
+		write_slowest(report, pair->after, stream);
+}
+
+static bool has_clear_change(const struct region_pair *pair)
+{
+	return pair->rows &&
+	       (pair->rows->verdict <= VERDICT_BETTER || (pair->groups && has_clear_change(pair->groups)));
 }
 
 static void write_absent(const struct report *report, const char *absence, const char *title, FILE *stream)
@@ -75,8 +112,8 @@ void write_comparison_table(const struct report *report, FILE *stream)
 	write_side("old", comparison->before, report->style, stream);
 	write_side("new", comparison->after, report->style, stream);
 	FOR_EACH(pair, comparison->pairs) {
-		unclear += pair->rows && pair->rows->verdict > VERDICT_BETTER;
-		if (pair->rows && (unclear <= MOST_UNCLEAR_REGIONS || report->style.verbose))
+		unclear += pair->rows && !has_clear_change(pair);
+		if (pair->rows && (has_clear_change(pair) || unclear <= MOST_UNCLEAR_REGIONS || report->style.verbose))
 			write_rows(report, pair, stream);
 	}
 	fputc('\n', stream);

@@ -24,6 +24,10 @@
  * @property {Grid} [functions]
  * @property {Topdown} [topdown]
  * @property {string} [listing]
+ * @property {[count: number, areTooFew: boolean]} [units]
+ * @property {string} [by]
+ * @property {Region[]} [groups] Each is named by its key.
+ * @property {{heading: string, lines: string[]}[]} [slowest]
  */
 
 /**

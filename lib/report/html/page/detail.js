@@ -86,7 +86,8 @@ function showDetail(holder, region, event, pair)
 	const panels = (pair?.growths ?? []).map(grid => grid.length > 0 && panel("What changed", gridTable(grid)));
 	if (region && !region.absence)
 		panels.unshift(figuresPanel(region), histogramPanel(region.figures[event], event),
-			       region.topdown && topdownPanel(region.topdown), threadsPanel(region));
+			       region.topdown && topdownPanel(region.topdown), threadsPanel(region),
+			       groupsPanel(region, event), slowestPanel(region));
 	if (region?.functions)
 		panels.push(panel("By function", gridTable(region.functions)), listingPanel(region));
 	holder.replaceChildren(card(title, [summary], notes(region?.remarks),

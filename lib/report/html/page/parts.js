@@ -71,7 +71,7 @@ function showValue(value, unit, marks = 0)
 {
 	if (value === null)
 		return showCount(null);
-	const sign = !marks ? "" : markNames(marks).includes("partial") ? ">" : "~";
+	const sign = signOf(marks);
 	if (unit === "share")
 		return `${sign}${(100 * value).toFixed(1)}%`;
 	if (unit === "ns")
@@ -80,6 +80,22 @@ function showValue(value, unit, marks = 0)
 		return sign + inUnits(value, ["", "k", "M", "G", "T", "P"]);
 	return sign + (value >= 100 ? showCount(Math.round(value)) : Number(value.toPrecision(3)));
 }
+
+/**
+ * A cost per unit keeps three figures, however small it is.
+ * @param {Amount} value
+ * @param {string} unit
+ * @param {number} marks
+ */
+function showRate(value, unit, marks)
+{
+	if (!value || value >= 99.95)
+		return showValue(value, unit, marks);
+	return `${signOf(marks)}${value.toPrecision(3)}${unit === "ns" ? " ns" : ""}`;
+}
+
+/** @type {(marks: number) => string} */
+const signOf = marks => !marks ? "" : markNames(marks).includes("partial") ? ">" : "~";
 
 /** @type {(marks: number) => string[]} */
 const markNames = marks => MARKS.filter((_, bit) => (marks >> bit) & 1);

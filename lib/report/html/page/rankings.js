@@ -2,11 +2,33 @@
 
 /**
  * @param {number} event
+ * @returns {Column<Region>}
+ */
+function unitColumn(event)
+{
+	/** @type {(region: Region) => Amount} */
+	const key = region => {
+		const total = statistic(region, event, "total");
+		return total !== null && region.units?.[0] ? total / region.units[0] : null;
+	};
+	/** @type {(region: Region) => number} */
+	const marks = region =>
+		region.figures[event][FIGURE.marks] | (region.units?.[1] ? 1 << MARKS.indexOf("approximate") : 0);
+	return {
+		title: "per unit",
+		key,
+		show: region => showRate(key(region), DATA.events[event].unit, marks(region))
+	};
+}
+
+/**
+ * @param {number} event
+ * @param {Region[]} regions Or the groups of one.
  * @returns {Column<Region>[]}
  */
-function regionColumns(event)
+function regionColumns(event, regions = REGIONS)
 {
-	const most = REGIONS.reduce((sofar, region) => Math.max(sofar, statistic(region, event, "total") ?? 0), 0);
+	const most = regions.reduce((sofar, region) => Math.max(sofar, statistic(region, event, "total") ?? 0), 0);
 	/** @type {(region: Region) => Child} */
 	const share = region => {
 		const total = statistic(region, event, "total");
@@ -33,6 +55,7 @@ function regionColumns(event)
 		{ title: "", show: share },
 		{ title: "calls", key: region => region.calls, show: region => showCount(region.calls) },
 		...figures,
+		...regions.some(region => region.units) ? [unitColumn(event)] : [],
 		{ title: "spread", style: "left", show: shape },
 		{ title: "marks", style: "left", show: flags },
 	];
@@ -63,7 +86,9 @@ function changeColumns(reach)
 	/** @type {(index: number) => (change: Change) => Amount} */
 	const value = index => change => change.row?.[6][index] ?? null;
 	/** @type {(index: number) => (change: Change) => string} */
-	const side = index => ({ row }) => row ? showValue(row[6][index], row[1], row[2]) : showCount(null);
+	const side = index => ({ row }) =>
+		row ? (row[0].endsWith("/unit") ? showRate : showValue)(row[6][index], row[1], row[2])
+		    : showCount(null);
 	/** @type {(change: Change) => Child[]} */
 	const verdict =
 		change => [make("span", `badge ${tone(change)}`, change.verdict), ...markBadges(change.row?.[2] ?? 0)];
@@ -95,7 +120,8 @@ function changeCards()
 	const largest = sizes.reduce((most, size) => Math.max(most, size), 0.05);
 	/** @type {(change: Change) => void} */
 	const select = ({ pair, region, title }) => {
-		const event = SHOWN_EVENTS.find(index => DATA.events[index].name === title.replace(/\/call$/, ""));
+		const event =
+			SHOWN_EVENTS.find(index => DATA.events[index].name === title.replace(/\/(call|unit)$/, ""));
 		showDetail(detail, region, event ?? DATA.leading, pair);
 	};
 	const table = new LongTable(changes, changeColumns(1.1 * Math.min(largest, 1)),
