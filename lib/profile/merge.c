@@ -34,18 +34,13 @@ static void drop_units(struct region_result *region)
 		drop_units(group);
 }
 
-static bool keeps_slowest(const struct region_result *region)
-{
-	return region->slowest || region->slowest_wanted > 0;
-}
-
 // The costs, and all that tells the calls apart.
 static void merge_calls(struct region_result *into, const struct region_result *from, const ptrdiff_t *sources)
 {
 	bool has_same_keys = agree_on(&into->by, into, from->by, from),
 	     has_same_units = agree_on(&into->per, into, from->per, from);
 	if (into->status == STATUS_MEASURED && from->status == STATUS_MEASURED &&
-	    keeps_slowest(into) != keeps_slowest(from))
+	    region_keeps_slowest(into) != region_keeps_slowest(from))
 		strings_add_once(&into->notes,
 				 "its slowest calls are those of the profiles that were made with --slowest");
 	slowest_merge(into, from, sources);

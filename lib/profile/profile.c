@@ -164,6 +164,11 @@ struct thread_result *region_add_thread(struct region_result *region)
 	return &arrlast(region->threads);
 }
 
+bool region_keeps_slowest(const struct region_result *region)
+{
+	return region->slowest || region->slowest_wanted > 0;
+}
+
 ptrdiff_t profile_find_event(const struct profile *profile, const char *name)
 {
 	FOR_EACH(event, profile->events)

@@ -129,6 +129,7 @@ struct region_result region_unmeasured(const char *name, size_t event_count); //
 void region_result_release(struct region_result *region);
 void region_forget_runs(struct region_result *region); // Keeps the medians.
 
+bool region_keeps_slowest(const struct region_result *region); // Whether it was measured with --slowest.
 // By canonical name, or else by key. -1 if it is absent.
 ptrdiff_t profile_find_event(const struct profile *profile, const char *name);
 // NULL if it is absent, or if `path` is NULL.

@@ -89,7 +89,8 @@ static void combine_with_groups(struct region_result *into, const void *const *r
 	}
 	groups_align(present);
 	combine_region(into, regions);
-	groups_combine_runs(into, (struct region_result *const *)regions, outermost);
+	if (into->groups)
+		groups_combine_runs(into, (struct region_result *const *)regions, outermost);
 }
 
 // Medians taken block by block would add up to nothing that is reported, so the code is all from one run.

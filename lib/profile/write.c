@@ -61,7 +61,7 @@ static json_t *json_from_region(const struct profile *profile, const struct regi
 			json_array_append_new(groups, json_from_group(profile, group));
 		json_object_set_new(object, "groups", groups);
 	}
-	if (region->slowest_wanted > 0 || region->slowest) {
+	if (region_keeps_slowest(region)) {
 		json_t *slowest = json_array();
 		FOR_EACH(call, region->slowest)
 			json_array_append_new(slowest, json_from_slow_call(profile, call));

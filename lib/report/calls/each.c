@@ -23,7 +23,7 @@ static void write_csv_header(struct each each)
 		fputc(',', each.stream);
 		csv_text(each.stream, event->key);
 	}
-	fputs(",blocked,preempted", each.stream);
+	fputs(each.value_names ? ",blocked,preempted" : "", each.stream);
 	FOR_EACH(name, each.value_names) {
 		SCOPED(free) char *key = value_key(each.events, *name);
 		fputc(',', each.stream);
@@ -55,7 +55,9 @@ static void write_csv_call(struct each each, const char *region, const struct en
 		show_marks(call_marks(each.events, 0, call->marks)).text);
 	for (size_t i = 0; i < arrlenu(each.events->events); i++)
 		fprintf(stream, ",%s", show_plain(call->totals[i]).text);
-	fprintf(stream, ",%s,%s", show_plain(call->off_cpu.blocked).text, show_plain(call->off_cpu.preempted).text);
+	if (each.value_names)
+		fprintf(stream, ",%s,%s", show_plain(call->off_cpu.blocked).text,
+			show_plain(call->off_cpu.preempted).text);
 	FOR_EACH(name, each.value_names) {
 		const char *text = "";
 		FOR_EACH(value, call->values)

@@ -61,6 +61,7 @@ struct subject {
 	const struct region_result *region, *group;
 	const struct thread_result *thread;
 	const struct slow_call *call;
+	bool is_wide; // The rows have the columns for values.
 };
 
 // The rest of a row. A number that it lacks is NaN.
@@ -88,21 +89,28 @@ static void write_counts(FILE *stream, struct subject subject)
 			      region->migrated);
 }
 
-static void write_row(FILE *stream, struct subject subject, struct cells cells)
+static void write_value_cells(FILE *stream, struct subject subject, const struct cells *cells)
 {
-	const struct figure *figure = &cells.figure;
 	const struct slow_call *call = subject.call;
-	write_counts(stream, subject);
-	write_event(stream, cells.event, cells.unit);
-	WRITE_NUMBERS(stream, figure->total, figure->self, cells.mean, figure->min, figure->p50, figure->p99,
-		      figure->max);
-	fprintf(stream, ",%s,", show_marks(figure->marks).text);
+	fputc(',', stream);
 	csv_bytes(stream, subject.group ? subject.group->name : "");
-	WRITE_NUMBERS(stream, cells.units, cells.per_unit, cells.off_cpu.blocked, cells.off_cpu.preempted,
+	WRITE_NUMBERS(stream, cells->units, cells->per_unit, cells->off_cpu.blocked, cells->off_cpu.preempted,
 		      call ? call->number : NAN, call ? call->start : NAN);
 	write_words(stream, call ? values_in_words(call->values) : NULL);
 	write_words(stream, call ? callers_in_words(call, true) : NULL);
 	write_words(stream, call ? inside_in_words(subject.profile, call, true) : NULL);
+}
+
+static void write_row(FILE *stream, struct subject subject, struct cells cells)
+{
+	const struct figure *figure = &cells.figure;
+	write_counts(stream, subject);
+	write_event(stream, cells.event, cells.unit);
+	WRITE_NUMBERS(stream, figure->total, figure->self, cells.mean, figure->min, figure->p50, figure->p99,
+		      figure->max);
+	fprintf(stream, ",%s", show_marks(figure->marks).text);
+	if (subject.is_wide)
+		write_value_cells(stream, subject, &cells);
 	fputs("\r\n", stream);
 }
 
@@ -156,7 +164,9 @@ static void write_costs(struct subject subject, FILE *stream)
 			struct cells cells = only_total(event->key, event->unit, thread->totals[i], figure->marks);
 			cells.figure.self = thread->selves[i];
 			cells.mean = thread->totals[i] / thread->outermost;
-			write_row(stream, (struct subject){ profile, costs, .thread = thread }, cells);
+			write_row(stream,
+				  (struct subject){ profile, costs, .thread = thread, .is_wide = subject.is_wide },
+				  cells);
 		}
 	}
 	write_ratios(subject, costs, stream);
@@ -175,25 +185,36 @@ static void write_slow_call(struct subject subject, FILE *stream)
 	}
 }
 
+// Only then are there columns for them, so that other files stay as their readers know them.
+static bool has_values(const struct profile *profile)
+{
+	FOR_EACH(region, profile->regions)
+		if (region->by || region->groups || !isnan(region->units) || region_keeps_slowest(region))
+			return true;
+	return false;
+}
+
 static void write_profile(const struct report *report, FILE *stream)
 {
 	const struct profile *profile = report->profile;
+	bool is_wide = has_values(profile);
 	fputs("region,status,thread,calls,outermost,unwound,unfinished,migrated,event,unit,total,self,mean,min,p50,p99,"
-	      "max,marks,key,units,per_unit,blocked,preempted,call,start,values,stack,inside\r\n",
+	      "max,marks",
 	      stream);
+	fputs(is_wide ? ",key,units,per_unit,blocked,preempted,call,start,values,stack,inside\r\n" : "\r\n", stream);
 	FOR_EACH(region, profile->regions) {
 		SCOPED(array_free) const struct region_result **groups = groups_in_order(report, region);
-		write_costs((struct subject){ profile, .region = region }, stream);
-		write_breakdown((struct subject){ profile, .region = region }, stream);
+		write_costs((struct subject){ profile, region, .is_wide = is_wide }, stream);
+		write_breakdown((struct subject){ profile, region, .is_wide = is_wide }, stream);
 		FOR_EACH(group, groups)
-			write_costs((struct subject){ profile, region, .group = *group }, stream);
+			write_costs((struct subject){ profile, region, .group = *group, .is_wide = is_wide }, stream);
 		FOR_EACH(call, region->slowest)
-			write_slow_call((struct subject){ profile, region, .call = call }, stream);
+			write_slow_call((struct subject){ profile, region, .call = call, .is_wide = is_wide }, stream);
 	}
 }
 
 // `key` is NULL unless the pair is of a group.
-static void write_pair(const char *region, const char *key, const struct region_pair *pair, FILE *stream)
+static void write_pair(const char *region, const char *key, const struct region_pair *pair, bool is_wide, FILE *stream)
 {
 	for (size_t i = 0; i < GREATER(arrlenu(pair->rows), (size_t)1); i++) {
 		csv_text(stream, region);
@@ -205,11 +226,12 @@ static void write_pair(const char *region, const char *key, const struct region_
 			fprintf(stream, ",%s", basis_names[row->basis]);
 			WRITE_NUMBERS(stream, change->before, change->after, change->estimate, change->low,
 				      change->high, change->p, row->runs_needed);
-			fprintf(stream, ",%s,%d,%s,", verdict_names[row->verdict], change->at_face_value,
+			fprintf(stream, ",%s,%d,%s", verdict_names[row->verdict], change->at_face_value,
 				show_marks(row->marks).text);
 		} else {
-			fputs(",,,,,,,,,,,,,,", stream);
+			fputs(",,,,,,,,,,,,,", stream);
 		}
+		fputs(is_wide ? "," : "", stream);
 		csv_bytes(stream, key ? key : "");
 		fputs("\r\n", stream);
 	}
@@ -217,12 +239,13 @@ static void write_pair(const char *region, const char *key, const struct region_
 
 static void write_comparison(const struct comparison *comparison, FILE *stream)
 {
-	fputs("region,status,event,unit,basis,old,new,change,low,high,p,runs_needed,verdict,face_value,marks,key\r\n",
-	      stream);
+	bool is_wide = has_values(comparison->before) || has_values(comparison->after);
+	fputs("region,status,event,unit,basis,old,new,change,low,high,p,runs_needed,verdict,face_value,marks", stream);
+	fputs(is_wide ? ",key\r\n" : "\r\n", stream);
 	FOR_EACH(pair, comparison->pairs) {
-		write_pair(pair->name, NULL, pair, stream);
+		write_pair(pair->name, NULL, pair, is_wide, stream);
 		FOR_EACH(group, pair->groups)
-			write_pair(pair->name, group->name, group, stream);
+			write_pair(pair->name, group->name, group, is_wide, stream);
 	}
 }
 
