@@ -10,7 +10,7 @@ load helpers
 	grep -E 'total +self +mean +p50 +p99 +max$' table
 	grep -E '^  page-faults +21 +21 +7 +7 +7 +7$' table
 	grep -E '^  time( +~?[0-9.]+ m?s){6}$' table
-	grep -E 'off CPU [0-9.]+ m?s \([0-9]+%\); slowest was call [123]' table
+	grep -E 'off CPU [0-9.]+ m?s \([0-9]+%\): ~?[0-9.]+ m?s blocked, ~?[0-9.]+ [mun]?s preempted; slowest was call [123]' table
 }
 
 @test "the slowest call is named" {
