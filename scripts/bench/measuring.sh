@@ -15,6 +15,7 @@ build() {
 				awk -v count="${name#crowd}" -f "$sources/functions.awk" |
 					cc -O2 -pthread -o "$kept" "$sources/crowd.c" -x assembler -
 				;;
+			value_calls) cc -O2 -g -o "$kept" "$sources/$name.c" ;;
 			workload | processes | shares) cc -O2 -g -D_GNU_SOURCE -pthread -o "$kept" "$root/testdata/$name.c" ;;
 			*) cc -O2 -D_GNU_SOURCE -pthread -o "$kept" "$sources/$name.c" ;;
 			esac
