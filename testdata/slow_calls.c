@@ -85,6 +85,7 @@ static void recursion(void)
 	descend(2);
 	descend(4);
 	descend(4);
+	NO_TAIL_CALL();
 }
 
 OPAQUE long echo(long key)

@@ -20,11 +20,14 @@ struct bank {
 	uint64_t counters[];
 };
 
+enum { RECORDED_REGISTERS = 2 };
+
 // A crossing that needed no stop.
 struct log_record {
 	uint64_t ticks, sp, fp, return_address;
 	uint32_t fragment, flags;
-	uint64_t bank, totals[WORK_COUNT]; // The number and the totals of the bank that was in use.
+	uint64_t bank, totals[WORK_COUNT];		// The number and the totals of the bank that was in use.
+	uint64_t result, registers[RECORDED_REGISTERS]; // For the values of calls.
 };
 
 // What a crossing led to when it was last made in the same state and frame.
@@ -57,6 +60,7 @@ struct fragment_shape {
 	bool uses_fp, needs_flags, needs_return;
 	int32_t return_offset; // Of the return address: from fp if that is used, and otherwise from sp.
 	bool is_checked;       // It traps unless the original code is still the same.
+	uint8_t register_count, registers[RECORDED_REGISTERS]; // To record, by their indexes in struct regs.
 	bool keeps_totals;
 	bool is_uncounted; // A return, which perforate counts at its crossing, and may add to its counter.
 };
@@ -112,6 +116,9 @@ bool arch_is_repeated(const struct insn *insn);
 // Whether the flags tell which way a branch goes, and which that is for flags that a probe has recorded.
 bool arch_can_record_branch(const struct insn *insn);
 bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags);
+// Whether every record has the register with this index in struct regs.
+bool arch_always_records(size_t index);
+void arch_regs_from_record(const struct fragment_shape *shape, const struct log_record *record, struct regs *out);
 // Errs towards yes.
 bool arch_may_store(const struct insn *insn);
 enum flags_use { FLAGS_UNUSED, FLAGS_REPLACED, FLAGS_MAY_BE_READ };

@@ -6,7 +6,7 @@
 #include "tracee/hit.h"
 #include "tracee/stacks.h"
 
-enum { MOST_RECORDS = 5000 };
+enum { MOST_RECORDS = 4000 };
 #define SALT UINT64_C(0x9e3779b97f4a7c15)
 
 static uint64_t first_record(const struct bank_set *set)
@@ -27,7 +27,10 @@ static void cross(struct thread *thread, const struct fragment *fragment, const 
 		fragment_decode(fragment, 1, &insn);
 	// No probe can be planted in code that belongs to no file.
 	bool is_watched = fragment->shape.needs_return && breakpoint_at(thread->space, record->return_address);
+	struct regs regs;
+	arch_regs_from_record(&fragment->shape, record, &regs);
 	thread_cross(thread, &(struct hit){ .site = site,
+					    .recorded = &(struct recorded_state){ &regs, record->return_address },
 					    .insn = counts_in_bank ? NULL : &insn,
 					    .address = fragment->address,
 					    .sp = record->sp,

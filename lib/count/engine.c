@@ -9,9 +9,9 @@
 static bool create(struct tracee *tracee)
 {
 	struct count_engine *engine = tracee->engine_state = NEW(struct count_engine);
-	// A record has neither the registers nor the memory that values are read from.
+	// A record does not have the stack that a slow call is unwound from.
 	engine->records_crossings = !tracee->whole_run && !tracee->options.streams_calls && arch_has_stubs() &&
-				    !account_settings(tracee->options.account)->details.slot_count;
+				    !account_settings(tracee->options.account)->details.slowest;
 	FOR_EACH(event, tracee->options.plan->list->events)
 		engine->records_crossings &= event->source == SOURCE_TRANSLATION;
 	return true;
@@ -93,6 +93,8 @@ static enum trap_owner claim_trap(struct thread *thread, struct engine_trap *tra
 static uint64_t pass(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap,
 		     bool has_crossed __attribute__((unused)))
 {
+	if (breakpoint->site && !source_can_record_results(breakpoint->site))
+		count_engine_of(thread)->records_crossings = false;
 	if (trap && source_describe_probe(breakpoint, &(struct fragment_shape){ 0 }))
 		crossing_log_learn(thread);
 	return translation_of(thread)->past_probe = breakpoint->insn.address;

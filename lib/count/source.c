@@ -126,6 +126,42 @@ static bool decode(void *context, uint64_t address, uint64_t end, struct insn *o
 	return source_decode(context, address, end, out) && !source_begins_sequence(context, out);
 }
 
+static bool reads_memory(const struct value_op *op)
+{
+	return op->code == OP_LOAD || op->code == OP_STRING || op->code == OP_COUNTED_STRING;
+}
+
+// For one part of an action's code. False if it needs more than a record can have.
+static bool record_registers(const struct site *site, const struct value_op *op, struct fragment_shape *shape)
+{
+	for (; op->code != OP_END; op++) {
+		bool reads_return_address = op->code == OP_LOAD && op[1].code == OP_CALL_SITE && site->frame.known;
+		shape->needs_return |= reads_return_address;
+		if (reads_memory(op) && !reads_return_address)
+			return false;
+		if (op->code != OP_REGISTER || arch_always_records(op->operand) ||
+		    memchr(shape->registers, (int)op->operand, shape->register_count))
+			continue;
+		if (shape->register_count == RECORDED_REGISTERS)
+			return false;
+		shape->registers[shape->register_count++] = (uint8_t)op->operand;
+	}
+	return true;
+}
+
+bool source_can_record_results(const struct site *site)
+{
+	struct fragment_shape shape = { 0 };
+	FOR_EACH(action, site->actions) {
+		const struct value_op *op = action->values ? &site->value_code[action->values - 1] : NULL;
+		while (op && op++->code != OP_END)
+			continue;
+		if (op && !record_registers(site, op, &shape))
+			return false;
+	}
+	return !shape.register_count;
+}
+
 bool source_describe_probe(const struct breakpoint *breakpoint, struct fragment_shape *shape)
 {
 	const struct site *site = breakpoint->site;
@@ -137,6 +173,8 @@ bool source_describe_probe(const struct breakpoint *breakpoint, struct fragment_
 	FOR_EACH(action, site->actions) {
 		shape->needs_flags |= action->kind == ACTION_REPEAT;
 		shape->needs_return |= action->awaits_return && site->frame.known;
+		if (action->values && !record_registers(site, &site->value_code[action->values - 1], shape))
+			return false;
 	}
 	shape->uses_fp = site->frame.known && site->frame.reg == arch.dwarf_fp;
 	shape->return_offset = site->frame.offset + site->frame.return_offset;

@@ -8,6 +8,8 @@ struct code_reader source_reader(struct thread *thread);
 const struct jit_code *source_jit_code(struct thread *thread);
 bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct insn *out);
 bool source_begins_sequence(struct thread *thread, const struct insn *insn);
+// Whether any record will do for the return of the calls that begin here.
+bool source_can_record_results(const struct site *site);
 // Fills in what a record of its crossing must hold. False if only a stop will do.
 bool source_describe_probe(const struct breakpoint *breakpoint, struct fragment_shape *shape);
 void source_close(struct translator *translator);

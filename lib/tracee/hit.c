@@ -2,7 +2,6 @@
 
 #include "tracee/engine.h"
 #include "tracee/readings.h"
-#include "tracee/site_states.h"
 
 uint64_t hit_frame(const struct site *site, uint64_t sp, uint64_t fp)
 {
@@ -44,7 +43,7 @@ void thread_cross(struct thread *thread, const struct hit *hit)
 {
 	struct crossing crossing = crossing_of(hit);
 	bool has_pad = hit->site && hit->site->follows_pad, returns = site_ends_frame(hit->site);
-	site_state_set(thread, hit->site, hit->address);
+	site_state_set(thread, hit->site, hit->address, hit->recorded);
 	if (has_pad)
 		meter_uncount_pad(thread->meter);
 	if (returns &&

@@ -1,11 +1,13 @@
 // From a probe that a thread has reached, by a trap or in an engine's code, to the crossing that the account gets.
 #pragma once
 
+#include "tracee/site_states.h"
 #include "tracee/thread.h"
 
 struct hit {
-	const struct site *site; // Or NULL.
-	const struct insn *insn; // For the engine to count, if the site ends a frame. Or NULL.
+	const struct site *site;	       // Or NULL.
+	const struct insn *insn;	       // For the engine to count, if the site ends a frame. Or NULL.
+	const struct recorded_state *recorded; // NULL if the thread is stopped at it.
 	uint64_t address;
 	struct position position;
 	uint64_t sp, frame, return_address; // The last two are 0 if they are not known.

@@ -40,8 +40,9 @@ static struct innermost_frame find_innermost(void *context)
 
 static bool read_value(void *context, uint64_t address, size_t size, uint64_t *out)
 {
-	*out = 0;
-	return task_read_as_program(((struct thread *)context)->task, address, out, size);
+	const struct thread *thread = context;
+	*out = thread->recorded ? thread->recorded->return_address : 0;
+	return thread->recorded || task_read_as_program(thread->task, address, out, size);
 }
 
 static void set(struct thread *thread, const struct site *site, const struct regs *regs, uint64_t address)
@@ -53,14 +54,17 @@ static void set(struct thread *thread, const struct site *site, const struct reg
 					       .find_innermost = find_innermost });
 }
 
-void site_state_set(struct thread *thread, const struct site *site, uint64_t address)
+void site_state_set(struct thread *thread, const struct site *site, uint64_t address,
+		    const struct recorded_state *recorded)
 {
+	thread->recorded = recorded;
 	if (thread->account->details_at)
-		set(thread, site, task_regs(thread->task), address);
+		set(thread, site, recorded ? recorded->regs : task_regs(thread->task), address);
 }
 
 void site_state_set_last(struct thread *thread)
 {
+	thread->recorded = NULL;
 	if (!thread->account->details_at)
 		return;
 	const struct regs *regs = !thread->has_lost_stack && account_has_open(thread->account) && !thread->task->gone

@@ -3,8 +3,9 @@
 
 #include "tracee/thread.h"
 
-// For the next crossing. `site` may be NULL.
-void site_state_set(struct thread *thread, const struct site *site, uint64_t address);
+// For the next crossing. `site` may be NULL, and `recorded` is for a thread that has gone on since.
+void site_state_set(struct thread *thread, const struct site *site, uint64_t address,
+		    const struct recorded_state *recorded);
 // For the calls that end with the thread.
 void site_state_set_last(struct thread *thread);
 struct call_site site_state_find_call_site(struct address_space *space, uint64_t address, unsigned frames);

@@ -45,6 +45,15 @@ bool arch_can_record_branch(const struct insn *insn)
 	return false;
 }
 
+bool arch_always_records(size_t index)
+{
+	return false;
+}
+
+void arch_regs_from_record(const struct fragment_shape *shape, const struct log_record *record, struct regs *out)
+{
+}
+
 bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags)
 {
 	abort();

@@ -1,6 +1,8 @@
 // What comes before a fragment's instructions: its gate, its entry, the check of the original code, and its probe.
 #include "arch/x86_64/emitter.h"
 
+#include <sys/reg.h>
+
 enum { ENTRY_SIZE = 5, FETCH_SIZE = 16, ADD = 0x03, COMPARE = 0x3b };
 static const uint8_t nops[][7] = { { 0 },
 				   { 0x90 },
@@ -158,6 +160,35 @@ static void emit_search(struct emitter *e)
 	emit_at(e, STORE, AX, CX, LOG(saved));
 }
 
+bool arch_always_records(size_t index)
+{
+	return index == RAX || index == RSP || index == RBP;
+}
+
+void arch_regs_from_record(const struct fragment_shape *shape, const struct log_record *record, struct regs *out)
+{
+	out->words[RAX] = record->result;
+	out->words[RSP] = record->sp;
+	out->words[RBP] = record->fp;
+	for (size_t i = 0; i < shape->register_count; i++)
+		out->words[shape->registers[i]] = record->registers[i];
+}
+
+// Into the record at rdx. The probe has saved the three that it uses.
+static void emit_recorded_register(struct emitter *e, size_t index, size_t offset)
+{
+	static const uint8_t numbers[] = {
+		[RAX] = AX, [RCX] = CX, [RDX] = DX, [RBX] = BX, [RSI] = SI, [RDI] = DI, [R8] = 8,
+		[R9] = 9,   [R10] = 10, [R11] = 11, [R12] = 12, [R13] = 13, [R14] = 14, [R15] = 15
+	};
+	unsigned reg = index < COUNT_OF(numbers) ? numbers[index] : AX;
+	if (reg <= DX) {
+		emit_in_bank(e, LOAD, AX, BANK(saved) + reg * sizeof(uint64_t));
+		reg = AX;
+	}
+	EMIT(e, (uint8_t)(WIDE | (reg >> 3) << 2), STORE, (uint8_t)(0x40 | (reg & 7) << 3 | DX), (uint8_t)offset);
+}
+
 // Leaves the log in rdx. One store makes the record, and until then the probe can be run again.
 static void emit_record(struct emitter *e)
 {
@@ -167,6 +198,9 @@ static void emit_record(struct emitter *e)
 		emit_on_return_address(e, LOAD, AX);
 		emit_at(e, STORE, AX, DX, RECORD(return_address));
 	}
+	emit_recorded_register(e, RAX, RECORD(result));
+	for (size_t i = 0; i < e->source.shape->register_count; i++)
+		emit_recorded_register(e, e->source.shape->registers[i], RECORD(registers) + i * sizeof(uint64_t));
 	emit_in_bank(e, LOAD, AX, BANK(saved[SAVED_FLAGS]));
 	EMIT(e, STORE, 0x42, RECORD(flags));
 	for (size_t i = 0; i <= WORK_COUNT; i++) {
