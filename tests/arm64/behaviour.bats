@@ -150,3 +150,23 @@ load guest
 	fetch_profile
 	holds 'r("handle").calls > 0'
 }
+
+@test "groups by argument and by caller, and units" {
+	measure -r work --by arg0 --per arg0 slow_calls groups
+	holds 'r("work") | .units == 164 and (.groups | map({ (.key): .calls }) | add) == { "0": 400, "1": 4, "4": 40 }'
+	measure -r work --by caller slow_calls groups
+	holds 'r("work").groups | map({ (.key): .calls }) | add == { "serve": 44, "idle": 400 }'
+}
+
+@test "the stacks of the slowest calls, with signed return addresses too" {
+	for program in slow_calls slow_calls-protected; do
+		measure -r give_up -r parse --slowest 2 $program endings
+		holds 'r("give_up").slowest | sort_by(.call) | map(.stack) == [["middle", "...", "endings", "main"], ["middle", "endings", "main"]]'
+		holds 'r("parse").slowest[].stack == ["give_up", "middle", "endings", "main"]'
+	done
+}
+
+@test "wild pointers among the values harm nothing" {
+	measure -r greet --by 'str(arg0)' slow_calls pointers | grep unharmed
+	holds 'r("greet").groups | map({ (.key): .calls }) | add == { "(unreadable)": 35, "end": 7, "world": 7 }'
+}

@@ -25,7 +25,7 @@ $(BIN)/$(1): $(2) $(wildcard testdata/*.h $(ARM)/*.inc) tests/arm64/guest.mk
 endef
 
 COMMA := ,
-$(foreach name,basic flow ifunc loader no_stops processes server shares signals,$(eval $(call fixture,$(name),testdata/$(name).c)))
+$(foreach name,basic flow ifunc loader no_stops processes server shares signals slow_calls,$(eval $(call fixture,$(name),testdata/$(name).c)))
 $(foreach name,nested relative exclusive,$(eval $(call fixture,$(name),$(ARM)/$(name).S)))
 $(eval $(call fixture,counted,$(ARM)/counted.c $(ARM)/nested.S))
 $(eval $(call fixture,stubs,$(ARM)/stubs.c $(ARM)/nested.S $(ARM)/registers.S))
@@ -38,6 +38,7 @@ $(eval $(call fixture,flow-static,testdata/flow.c,-static -fexceptions))
 $(eval $(call fixture,libplugin.so,testdata/plugin.c,-shared -fPIC -Wl$(COMMA)--version-script=testdata/plugin.map))
 $(eval $(call fixture,libshares.so,testdata/shares.c,-shared -fPIC -DFIXTURE_LIBRARY))
 $(eval $(call fixture,flow-protected,testdata/flow.c,$(PROTECTED)))
+$(eval $(call fixture,slow_calls-protected,testdata/slow_calls.c,$(PROTECTED)))
 $(eval $(call fixture,shapes-protected,testdata/shapes.cc,$(PROTECTED)))
 $(eval $(call fixture,guarded,$(ARM)/guarded.S,-nostdlib -static -Wl$(COMMA)-z$(COMMA)force-bti))
 

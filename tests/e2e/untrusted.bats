@@ -87,6 +87,13 @@ need_log() {
 	done
 }
 
+@test "groups and slow calls that are overwritten do not harm perforate" {
+	need_sums
+	for part in records zeroes tables frames nudge race; do
+		scribble $part 3 --engine=patch --by 'str(arg0)' --per arg1 --slowest 3
+	done
+}
+
 @test "small changes to a log, also while it is read, do not harm perforate" {
 	need_log
 	for seed in 1 2; do

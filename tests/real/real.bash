@@ -104,6 +104,8 @@ under_glob() {
 	for glob; do options+=(-r "$glob"); done
 	under patch "${options[@]}"
 	holds '[.regions[] | select(.calls > 0)] | length > 1' patch.json
+	under values "${options[@]}" --by caller --slowest 3 --show retval
+	holds 'all(.regions[]; .outermost == null or ([.groups[]?.calls] | add // 0) == .outermost)' values.json
 }
 
 # same_calls NAME NAME: each region of the second profile has the calls that it has in the first.

@@ -5,7 +5,7 @@ source "$BATS_TEST_DIRNAME/../e2e/helpers.bash"
 # shellcheck disable=SC2034 # bats reads it.
 BATS_TEST_TIMEOUT=900
 LONGEST_RUN=300
-WAYS=${WAYS:-trap patch count hot}
+WAYS=${WAYS:-trap patch values count hot}
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
@@ -78,6 +78,7 @@ begin() {
 	case $1 in
 	count) options=(--count) ;;
 	hot) options=(hot) ;;
+	values) options=(--by caller --per arg0 --show retval --show 'str(arg1)' --slowest 3) ;;
 	*) options=("--engine=$1") ;;
 	esac
 	options+=(-r work -o out/run.json "${@:2}")
