@@ -271,6 +271,29 @@ static void pointers(void)
 
 static volatile bool is_done;
 
+static void *pass_wild_pointers(void *unused)
+{
+	sigset_t all;
+	sigfillset(&all);
+	CHECK(pthread_sigmask(SIG_BLOCK, &all, NULL) == 0);
+	for (int i = 0; i < 1000; i++)
+		greet(i % 2 ? "world" : (const char *)0x10000);
+	is_done = true;
+	return unused;
+}
+
+// One thread needs its handler all the time, while another, which blocks all signals, passes wild pointers.
+static void shared_handler(void)
+{
+	pthread_t other;
+	signal(SIGSEGV, on_fault);
+	CHECK(pthread_create(&other, NULL, pass_wild_pointers, NULL) == 0);
+	while (!is_done)
+		if (!sigsetjmp(after_fault, 1))
+			CHECK(*(volatile char *)0x10000 == 0);
+	CHECK(pthread_join(other, NULL) == 0);
+}
+
 static void *compete(void *unused)
 {
 	while (!is_done)
@@ -307,4 +330,5 @@ static void waits(void)
 }
 
 MODES({ "groups", groups }, { "recursion", recursion }, { "keys", keys }, { "requests", requests },
-      { "endings", endings }, { "coroutines", coroutines }, { "pointers", pointers }, { "waits", waits })
+      { "endings", endings }, { "coroutines", coroutines }, { "pointers", pointers },
+      { "shared-handler", shared_handler }, { "waits", waits })

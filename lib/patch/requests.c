@@ -48,6 +48,15 @@ static bool find_stack(struct thread *thread)
 	return true;
 }
 
+static bool read_word(struct thread *thread, uint64_t address)
+{
+	uint64_t word = 0;
+	bool is_readable = task_read_as_program(thread->task, address, &word, sizeof word);
+	block_of(thread)->arguments[0] = word;
+	block_of(thread)->arguments[1] = is_readable;
+	return !is_readable || tables_publish_readable(thread, address);
+}
+
 static bool serve(struct thread *thread, uint64_t request, uint64_t first, uint64_t second)
 {
 	switch (request) {
@@ -60,6 +69,8 @@ static bool serve(struct thread *thread, uint64_t request, uint64_t first, uint6
 		return watch(thread, first, second);
 	case REQUEST_LONGJMP:
 		return watch_longjmp(thread, first);
+	case REQUEST_WORD:
+		return read_word(thread, first);
 	case REQUEST_STACK:
 		return find_stack(thread);
 	case REQUEST_COROUTINE:

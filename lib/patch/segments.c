@@ -114,6 +114,7 @@ void segments_unmap(struct patch_space *own, struct thread *thread)
 	own->shared = NULL;
 	own->watches.table = own->call_sites.table = NULL;
 	hmfree(own->call_sites.known);
+	own->readable = NULL;
 	own->stack_table = NULL;
 	own->view.size = 0;
 }

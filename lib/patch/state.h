@@ -100,6 +100,7 @@ struct patch_space {
 	bool is_recalled;
 
 	struct answers watches, call_sites;
+	struct readable_table *readable;
 	struct stack_table *stack_table;
 	size_t stack_room;
 	uint64_t stacks_seen, stacks_version;

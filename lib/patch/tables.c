@@ -108,6 +108,32 @@ void tables_forget(struct address_space *space, struct span span)
 	forget_answers(&patches_of(space)->call_sites, span);
 }
 
+bool tables_publish_readable(struct thread *thread, uint64_t address)
+{
+	struct patch_space *own = patches_of(thread->space);
+	uint64_t table;
+	if (!own->readable) {
+		if (!(own->readable = segments_allocate(thread, sizeof *own->readable, &table)))
+			return false;
+		PUBLISH(own->shared->readable, (struct readable_table *)table);
+	}
+	SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
+	SCOPED(array_free) struct span *spans = NULL;
+	FOR_EACH(mapping, mappings) {
+		if (mapping->readable && spans && arrlast(spans).end == mapping->span.start)
+			arrlast(spans).end = mapping->span.end;
+		else if (mapping->readable)
+			arrput(spans, mapping->span);
+	}
+	size_t first = arrlen(spans) > MOST_READABLE ? excess(COUNT_UP_TO(spans, address), MOST_READABLE / 2) : 0,
+	       count = LESSER(arrlenu(spans) - first, (size_t)MOST_READABLE);
+	PUBLISH(own->readable->count, 0);
+	for (size_t i = 0; i < count; i++)
+		own->readable->spans[i] = spans[first + i];
+	PUBLISH(own->readable->count, count);
+	return true;
+}
+
 bool tables_publish_stacks(struct thread *thread)
 {
 	const struct address_space *space = thread->space;

@@ -1,5 +1,5 @@
-// What perforate tells all the threads of an address space: the addresses that it watches, call sites, and the stacks
-// that it knows. Each function is false if there is no memory for that.
+// What perforate tells all the threads of an address space: the addresses that it watches, call sites, readable
+// memory, and the stacks that it knows. Each function is false if there is no memory for that.
 #pragma once
 
 #include "patch/state.h"
@@ -8,6 +8,8 @@ bool tables_start(struct thread *thread);
 bool tables_add_watch(struct thread *thread, uint64_t address, bool has_probe);
 bool tables_add_call_site(struct thread *thread, uint64_t key);
 void tables_forget(struct address_space *space, struct span span);
+// Lists the memory that can be read now, or as much of it around `address` as there is room for.
+bool tables_publish_readable(struct thread *thread, uint64_t address);
 // Unless they are up to date.
 bool tables_publish_stacks(struct thread *thread);
 // Lets the runtime read the records of goroutines in the same mapping as this one.

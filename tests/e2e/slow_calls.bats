@@ -80,6 +80,8 @@ adds_up() {
 @test "wild pointers harm nothing, whether faults are blocked, ignored or handled" {
 	prints unharmed measure -r greet --by 'str(arg0)' "$(program slow_calls)" pointers
 	groups_are greet '{ "(unreadable)": 35, "end": 7, "world": 7 }'
+	measure -r greet --by 'str(arg0)' "$(program slow_calls)" shared-handler
+	groups_are greet '{ "(unreadable)": 500, "world": 500 }'
 }
 
 @test "sleeping is blocked, and waiting for a busy CPU is preempted" {

@@ -14,7 +14,7 @@ recurse() {
 	AMOUNT=$1 begin "$2" -r descend "$(program strain)" deep
 	finish 0
 	holds "r(\"descend\") | .calls == $1 and .outermost == 1 and .unwound == 0 and .unfinished == 0" out/run.json
-	[ "$2" = hot ] || used_engine "$2" out/run.json
+	[ "$2" = hot ] || used_engine "${2/values/patch}" out/run.json
 }
 
 @test "live threads" {

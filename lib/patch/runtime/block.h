@@ -79,6 +79,13 @@ struct stack_table {
 	struct runtime_stack stacks[]; // Those of coroutines, sorted.
 };
 
+// What could be read when perforate last looked. Sorted, but while it is being changed.
+enum { MOST_READABLE = 1024 };
+struct readable_table {
+	uint64_t count;
+	struct span spans[MOST_READABLE];
+};
+
 enum { GO_HEAPS = 16 };
 
 // Of an address space. Only perforate writes here, but for the family's tables.
@@ -89,6 +96,7 @@ struct runtime_space {
 	struct segment_header *segment;
 	struct address_table *watches;	  // Return addresses and landings: whether each has a probe.
 	struct address_table *call_sites; // The address of each one's struct call_site.
+	struct readable_table *readable;  // Or NULL.
 	struct stack_table *stacks;
 	uint64_t stacks_version; // Odd while they change.
 	struct pointer_guard pointer_guard;
@@ -109,6 +117,7 @@ enum runtime_request {
 	REQUEST_WATCH,	   // (address, whether the red zone is dead there)
 	REQUEST_LONGJMP,   // (the mangled address in a jmp_buf): find the pointer guard, and watch that address.
 	REQUEST_CALL_SITE, // (its key)
+	REQUEST_WORD,	   // (address): read it. The arguments become the word, and whether there is one.
 	REQUEST_STACK,	   // Which one the frame's registers are on.
 	REQUEST_COROUTINE, // (start, end) of a stack that makecontext has been given.
 	REQUEST_ACTION,	   // (signal, address) of the action that one of PROBE_SIGNALS is about to get.
