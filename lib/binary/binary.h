@@ -43,6 +43,7 @@ struct binary {
 	struct unit_table *units;
 	struct inline_table *inlines;
 	struct scope_table *scopes;
+	struct definition_table *definitions;
 	struct future_table *futures;
 	struct jump_index *jumps;
 	void (**releases)(struct binary *bin); // array: for each table that has been built, what frees it

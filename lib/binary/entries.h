@@ -13,6 +13,11 @@ enum { MOST_REFERENCES = 16, DEEPEST_ENTRY = 512 };
 	for (Dwarf_Die child, *more_##child = dwarf_child(parent, &child) ? NULL : &child; more_##child;               \
 	     more_##child = dwarf_siblingof(&child, &child) ? NULL : &child)
 
+static inline bool tag_has_members(int tag)
+{
+	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
 // As dwarf_formref_die. Accepts NULL.
 bool entry_referred_to(Dwarf_Attribute *attribute, Dwarf_Die *out);
 // As dwarf_attr_integrate: the entry's own attribute, or that of its abstract origin or its declaration.

@@ -57,6 +57,15 @@ bool binary_last_row_at(struct binary *bin, uint64_t address, struct row *out)
 	return out->file || binary_row_at(bin, address, out);
 }
 
+int64_t binary_view_of(struct binary *bin, const struct row *row)
+{
+	SCOPED(array_free) struct row *rows = binary_rows(bin, (struct span){ row->address, row->address + 1 });
+	int64_t view = 0;
+	FOR_EACH(other, rows)
+		view += other->order < row->order;
+	return view;
+}
+
 // Without `.`, `..` and doubled slashes, where they can be taken out.
 static char *tidy_path(const char *path)
 {

@@ -10,6 +10,8 @@ struct row *binary_rows(struct binary *bin, struct span span);
 bool binary_row_at(struct binary *bin, uint64_t address, struct row *out);
 // The same, but the last of those, which is the instruction's own.
 bool binary_last_row_at(struct binary *bin, uint64_t address, struct row *out);
+// How many rows come before this one at its address, which is the number that gcc calls its view.
+int64_t binary_view_of(struct binary *bin, const struct row *row);
 // The row that starts at `address` in a sorted array, or NULL.
 const struct row *row_at(const struct row *rows, uint64_t address);
 

@@ -14,6 +14,11 @@ static uint64_t offset_in(Dwarf_Die *skeleton, unsigned name)
 	return dwarf_formudata(dwarf_attr(skeleton, name, &attribute), &value) == 0 ? value : 0;
 }
 
+size_t split_lists_header_size(const struct split_tables *tables)
+{
+	return tables->offset_size == 8 ? LONG_LISTS_HEADER_SIZE : LISTS_HEADER_SIZE;
+}
+
 struct split_tables split_tables_of(Dwarf_Die *skeleton, Dwarf_Die *split)
 {
 	Dwarf *program = dwarf_cu_getdwarf(skeleton->cu), *own = dwarf_cu_getdwarf(split->cu);
@@ -30,7 +35,7 @@ struct split_tables split_tables_of(Dwarf_Die *skeleton, Dwarf_Die *split)
 	}
 	tables.lists = dwarf_section(own, ".debug_rnglists.dwo");
 	tables.offsets =
-		cursor_from(tables.lists, tables.offset_size == 8 ? LONG_LISTS_HEADER_SIZE : LISTS_HEADER_SIZE);
+		cursor_from(tables.lists, split_lists_header_size(&tables));
 	if (!cursor_left(tables.lists)) { // Before version 11, gcc left them in the program.
 		tables.lists = dwarf_section(program, ".debug_rnglists");
 		tables.offsets = cursor_from(tables.lists, offset_in(skeleton, DW_AT_rnglists_base));
@@ -52,7 +57,7 @@ static uint64_t look_up(struct cursor table, uint64_t index, size_t size, struct
 	return value;
 }
 
-static uint64_t take_indexed_address(const struct split_tables *tables, struct cursor *cursor)
+uint64_t split_take_address(const struct split_tables *tables, struct cursor *cursor)
 {
 	return look_up(tables->addresses, cursor_leb128(cursor, false), ADDRESS_SIZE, cursor);
 }
@@ -76,7 +81,7 @@ bool split_address(const struct split_tables *tables, Dwarf_Attribute *attribute
 		*out = look_up(tables->addresses, cursor_fixed(&value, attribute->form - DW_FORM_addrx1 + 1),
 			       ADDRESS_SIZE, &value);
 	else
-		*out = take_indexed_address(tables, &value);
+		*out = split_take_address(tables, &value);
 	return is_address(attribute->form) && !value.failed;
 }
 
@@ -103,7 +108,7 @@ static bool read_list_of_entries(const struct split_tables *tables, struct curso
 		if (kind == DW_RLE_offset_pair)
 			span.start = base + cursor_leb128(&list, false);
 		else if (kind < DW_RLE_offset_pair)
-			span.start = take_indexed_address(tables, &list);
+			span.start = split_take_address(tables, &list);
 		else
 			span.start = cursor_fixed(&list, ADDRESS_SIZE);
 		if (kind == DW_RLE_base_address || kind == DW_RLE_base_addressx) {
@@ -111,7 +116,7 @@ static bool read_list_of_entries(const struct split_tables *tables, struct curso
 			continue;
 		}
 		if (kind == DW_RLE_startx_endx)
-			span.end = take_indexed_address(tables, &list);
+			span.end = split_take_address(tables, &list);
 		else if (kind == DW_RLE_start_end)
 			span.end = cursor_fixed(&list, ADDRESS_SIZE);
 		else

@@ -17,6 +17,10 @@ struct split_tables {
 };
 
 struct split_tables split_tables_of(Dwarf_Die *skeleton, Dwarf_Die *split);
+// Of a section of range lists or location lists, in DWARF 5.
+size_t split_lists_header_size(const struct split_tables *tables);
+// Reads an index, and gives the address that it stands for. A failure is noted in `cursor`.
+uint64_t split_take_address(const struct split_tables *tables, struct cursor *cursor);
 // These are false if what they read is invalid.
 bool split_address(const struct split_tables *tables, Dwarf_Attribute *attribute, uint64_t *out);
 // Appends the code of `die` to the array.

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "binary/debug_files.h"
+#include "binary/entries.h"
 #include "binary/lines.h"
 
 enum { LONGEST_GAP = 10 };
@@ -281,7 +282,21 @@ static void add_site(struct site_builder builder, uint64_t address, struct actio
 	builder_add(builder, address, frame, action);
 }
 
-static void add_sites(struct site_builder builder, struct shape *shape, struct action action)
+// Statements of the host and of the copy may share the address of an entry, and each may change the parameters.
+static int64_t entry_view(struct binary *bin, const struct inlined_function *function, const struct inlined_copy *copy,
+			  uint64_t address)
+{
+	Dwarf_Die die = copy->die;
+	if (address == copy->entry && dwarf_hasattr(&die, DW_AT_GNU_entry_view))
+		return (int64_t)entry_number(&die, DW_AT_GNU_entry_view, 0);
+	SCOPED(array_free) struct row *rows = binary_rows(bin, (struct span){ address, address + 1 });
+	FOR_EACH(row, rows)
+		if (row->is_statement && same_place(row, function->file, function->line, function->column))
+			return row - rows;
+	return FIRST_VIEW;
+}
+
+static void add_sites(struct site_builder builder, const struct inlined_function *function, struct shape *shape, struct action action)
 {
 	const struct body *host = shape->host;
 	struct binary *bin = builder.plan->binary;
@@ -308,8 +323,11 @@ static void add_sites(struct site_builder builder, struct shape *shape, struct a
 	FOR_EACH_FLAG(i, host, closes)
 		add_site(builder, host->insns[i].address, action);
 	action.kind = ACTION_OPEN;
-	FOR_EACH_FLAG(i, host, shape->entry)
+	FOR_EACH_FLAG(i, host, shape->entry) {
+		if (builder.set->values)
+			builder.opening.view = entry_view(bin, function, builder.opening.copy, host->insns[i].address);
 		add_site(builder, host->insns[i].address, action);
+	}
 }
 
 void sites_for_copy(struct site_builder builder, const struct inlined_function *function,
@@ -317,7 +335,7 @@ void sites_for_copy(struct site_builder builder, const struct inlined_function *
 {
 	struct binary *bin = builder.plan->binary;
 	uint64_t inside = copy->spans[0].start;
-	builder.copy = copy;
+	builder.opening = (struct opening){ .kind = OPENING_COPY, .copy = copy };
 	if (!spans_hold(host->pieces, inside)) {
 		body_release(host);
 		body_open(bin, inside, host);
@@ -333,7 +351,7 @@ void sites_for_copy(struct site_builder builder, const struct inlined_function *
 	else if (body_index(host, host->entry) >= 0)
 		infer_entries(bin, &shape, copy);
 	if (memchr(shape.entry, true, arrlenu(host->insns)))
-		add_sites(builder, &shape,
+		add_sites(builder, function, &shape,
 			  (struct action){
 				  .scope = builder_scope(builder, SCOPE_COPY, inside ^ copy->entry << 32, copy->depth),
 				  .depth = (uint16_t)copy->depth,

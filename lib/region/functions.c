@@ -41,6 +41,8 @@ struct site *sites_for_function(struct site_builder builder, uint64_t entry, boo
 	}
 	enter.awaits_return = enter.awaits_return || sites_for_all_returns(builder, &body);
 	body_release(&body);
+	builder.opening.kind = OPENING_FUNCTION;
+	builder.opening.view = FIRST_VIEW;
 	struct site *site = builder_add(builder, entry, frame_rule_at_entry(), enter);
 	site->is_looped_to |= is_looped_to;
 	return site;
@@ -70,6 +72,18 @@ static void note_aliases(struct site_builder builder, uint64_t address, const ch
 			add_alias(&builder.set->regions[builder.region], name_plain(&symbol->name));
 }
 
+static struct opening opening_of_symbol(struct site_builder builder, const struct symbol *symbol)
+{
+	const struct spec *spec = &builder.set->requests[builder.set->regions[builder.region].spec].spec;
+	const char *raw = symbol->name.raw;
+	bool is_clone = name_is_clone(&symbol->name);
+	bool is_named = is_clone && spec->kind == SPEC_FUNCTION && text_equal(spec->query.text, raw);
+	// gcc drops a result that no caller uses only in these two kinds.
+	return (struct opening){ .is_clone = is_clone && !is_named,
+				 .keeps_result = is_clone && !strstr(raw, ".isra") && !strstr(raw, ".part"),
+				 .is_named_clone = is_named };
+}
+
 static void add_symbol(struct site_builder builder, struct symbol *symbol)
 {
 	uint64_t address = symbol->span.start;
@@ -81,10 +95,7 @@ static void add_symbol(struct site_builder builder, struct symbol *symbol)
 		struct ifunc ifunc = { address, text_copy(symbol->name.raw), builder.region };
 		arrput(builder.plan->ifuncs, ifunc);
 	} else {
-		// Whoever names a clone itself means its own registers.
-		const struct spec *spec = &builder.set->requests[builder.set->regions[builder.region].spec].spec;
-		builder.is_clone = name_is_clone(&symbol->name) &&
-				   !(spec->kind == SPEC_FUNCTION && text_equal(spec->query.text, symbol->name.raw));
+		builder.opening = opening_of_symbol(builder, symbol);
 		struct site *site = sites_for_function(builder, address, is_part);
 		FOR_EACH(action, site->actions) // Variants often share one body.
 			if (action->kind == ACTION_ENTER && action->region == builder.region)

@@ -47,15 +47,12 @@ struct site *builder_add(struct site_builder builder, uint64_t wanted, struct fr
 		    (other->scope == action.scope || action.kind == ACTION_RETURN))
 			return site;
 	if (builder.set->values && (action.kind == ACTION_ENTER || action.kind == ACTION_OPEN)) {
-		struct opening opening = { .kind = action.kind == ACTION_ENTER ? OPENING_FUNCTION
-						   : builder.copy	       ? OPENING_COPY
-									       : OPENING_RANGE,
-					   .binary = builder.plan->binary,
-					   .address = wanted,
-					   .site = address,
-					   .copy = builder.copy,
-					   .is_clone = builder.is_clone };
-		action.values = value_site_add(builder.set, builder.region, &opening, site);
+		builder.opening.binary = builder.plan->binary;
+		builder.opening.address = wanted;
+		builder.opening.site = address;
+		FOR_EACH(plan, builder.set->plans)
+			builder.opening.program = (*plan)->is_program ? (*plan)->binary : builder.opening.program;
+		action.values = value_site_add(builder.set, builder.region, &builder.opening, site);
 	}
 	size_t at = arrlenu(site->actions);
 	if (at)

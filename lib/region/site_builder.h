@@ -1,16 +1,15 @@
 // Adds the sites of one region to the plan of one file.
 #pragma once
 
-#include "binary/inlines.h"
 #include "region/body.h"
+#include "region/opening.h"
 #include "region/regions.h"
 
 struct site_builder {
 	struct region_set *set;
 	struct site_plan *plan;
 	uint32_t region;
-	const struct inlined_copy *copy; // The one whose sites these are, or NULL.
-	bool is_clone;			 // As in struct opening.
+	struct opening opening; // What is known of the next action that opens the region.
 };
 
 enum scope_kind { SCOPE_BODY, SCOPE_COPY, SCOPE_RANGE };

@@ -1,6 +1,8 @@
 #include "region/value_sites.h"
 
-#include "arch/convention.h"
+#include "binary/frames.h"
+#include "binary/source_frames.h"
+#include "region/value_objects.h"
 #include "region/value_table.h"
 
 bool value_is_for_spec(const char *name, const struct spec *spec)
@@ -13,67 +15,162 @@ bool value_is_for_region(const char *name, const struct region_set *set, const s
 	return !name || text_equal(name, region->name) || value_is_for_spec(name, &set->requests[region->spec].spec);
 }
 
-static void put(struct value_op **code, uint8_t opcode, uint64_t operand)
+// The code of one action.
+struct compilation {
+	struct value_table *table;
+	uint32_t region;
+	const char *region_name;
+	const struct opening *opening;
+	struct call_view view;
+	bool has_view;
+	struct value_op *at_entry, *at_return; // arrays
+};
+
+// Callers need none, and it takes time to make.
+static struct call_view *view_of(struct compilation *c)
 {
-	arrput(*code, ((struct value_op){ .code = opcode, .size = 64, .operand = operand }));
+	if (!c->has_view)
+		call_view_open(c->opening, &c->view);
+	c->has_view = true;
+	return &c->view;
 }
 
-static void store(struct value_op *code, int slot, uint32_t format)
+static struct expression return_address(struct frame_rule rule)
 {
-	arrlast(code).flags |= OP_STORES;
-	arrlast(code).slot = (uint8_t)slot;
-	arrlast(code).format = format;
+	if (rule.return_is_in_register)
+		return expression_of_register(arch.dwarf_return_address);
+	struct expression expression = expression_of_register(rule.reg);
+	expression.failed |= !rule.known || rule.outermost;
+	expression_add(&expression, rule.indirect ? OP_LOAD : OP_OFFSET, (uint64_t)(int64_t)rule.offset);
+	expression_add(&expression, OP_LOAD, (uint64_t)(int64_t)rule.return_offset);
+	return expression;
 }
 
-static void add_call_site(const struct opening *opening, int slot, struct value_op **code)
+// gcc may put the entry of a copy outside its addresses, where the copy would not be found again.
+static uint64_t address_within(const struct inlined_copy *copy, uint64_t address)
 {
-	if (opening->kind != OPENING_FUNCTION) {
-		put(code, OP_ADDRESS, 1);
-	} else if (arch.has_link_register) {
-		put(code, OP_REGISTER, arch_register_index(arch.dwarf_return_address));
-	} else {
-		put(code, OP_REGISTER, arch_register_index(arch.dwarf_sp));
-		put(code, OP_LOAD, 0);
+	FOR_EACH(span, copy->spans)
+		if (span->start < span->end && !spans_hold(copy->spans, address))
+			return span->start;
+	return address;
+}
+
+// The stack of a range begins with the function that holds it, but its caller is the one that called that function.
+static struct expression call_site(const struct opening *opening, bool is_for_stack)
+{
+	uint64_t address = opening->copy ? address_within(opening->copy, opening->address) : opening->address;
+	struct expression expression = expression_of(OP_ADDRESS, address + 1 - opening->site);
+	uint64_t frames = opening->copy ? opening->copy->depth + 1 : 0;
+	if (opening->kind == OPENING_FUNCTION) {
+		expression = return_address(frame_rule_at_entry());
+	} else if (opening->kind == OPENING_RANGE && !is_for_stack) {
+		SCOPED(source_frames_free) struct source_frame *around = binary_source_frames(opening->binary, address);
+		if (!(frames = arrlenu(around) - 1))
+			expression = return_address(binary_frame_rule(opening->binary, opening->site));
 	}
-	put(code, OP_CALL_SITE, opening->copy ? opening->copy->depth + 1 : 0);
-	store(*code, slot, FORMAT_CALL_SITE);
+	expression_add(&expression, OP_CALL_SITE, frames);
+	return expression;
+}
+
+// `*progress` counts the parts of the value that were found.
+static struct error *compile_object(struct compilation *c, const struct wanted_value *wanted, struct object *object,
+				    unsigned *progress, struct reading *out)
+{
+	const struct value_syntax *syntax = &wanted->syntax;
+	struct binary *bin = c->opening->binary;
+	size_t step;
+	*progress = view_of(c)->signature.is_described;
+	TRY(value_find_root(&c->view, syntax, c->region_name, object, &step));
+	for (++*progress; step < arrlenu(syntax->steps); step++, ++*progress)
+		TRY(object_step(bin, object, &syntax->steps[step]));
+	if (syntax->function == FUNCTION_STR) {
+		out->format = wanted->string;
+		return object_read_string(bin, object, syntax->path, &out->expression);
+	}
+	bool is_number = syntax->function == FUNCTION_LOG2 || wanted->option->role == VALUE_PER;
+	TRY(object_read(bin, object, syntax->path, is_number ? NULL : &c->table->formats, out));
+	if (syntax->function == FUNCTION_LOG2)
+		expression_add(&out->expression, OP_LOG2, 0);
+	return NULL;
+}
+
+// A probe that had to move back comes before the instructions that DWARF takes to have run.
+static void store(struct compilation *c, const struct object *object, const struct reading *reading, int slot)
+{
+	if (slot >= 0 && c->opening->site >= c->opening->address)
+		expression_store(&reading->expression, slot, reading->format, object->is_at_return ? &c->at_return : &c->at_entry);
+}
+
+static void add_wanted(struct compilation *c, struct wanted_value *wanted)
+{
+	struct object object = { 0 };
+	struct reading reading = { .format = FORMAT_CALL_SITE };
+	SCOPED(error_free) struct error *err = NULL;
+	unsigned progress = 0;
+	if (wanted->syntax.root == ROOT_CALLER)
+		reading.expression = call_site(c->opening, false);
+	else
+		err = compile_object(c, wanted, &object, &progress, &reading);
+	if (!err) {
+		store(c, &object, &reading, value_table_slot(c->table, c->region, c->region_name, wanted));
+	} else if (!wanted->problem || progress > wanted->progress) {
+		error_free(wanted->problem);
+		wanted->problem = TAKE(err);
+		wanted->progress = progress;
+	}
+	arrfree(object.place);
+}
+
+// The parameters of a pack share one name, which then stands for the first.
+static void add_defaults(struct compilation *c)
+{
+	uint32_t filled = 0;
+	FOR_EACH(parameter, view_of(c)->signature.parameters) {
+		if (!parameter->name || !type_is_shown_by_default(&parameter->type))
+			continue;
+		struct object object = object_of_parameter(parameter);
+		struct reading reading;
+		int slot = failed(object_read(c->opening->binary, &object, parameter->name, &c->table->formats, &reading))
+				   ? -1
+				   : value_table_default_slot(c->table, c->region, parameter->name);
+		if (slot >= 0 && !(filled >> slot & 1)) {
+			store(c, &object, &reading, slot);
+			filled |= 1U << slot;
+		}
+		arrfree(object.place);
+	}
+}
+
+static void append_part(struct value_op **code, const struct value_op *part)
+{
+	FOR_EACH(op, part)
+		arrput(*code, *op);
+	arrput(*code, (struct value_op){ .code = OP_END });
 }
 
 uint32_t value_site_add(struct region_set *set, uint32_t region, const struct opening *opening, struct site *site)
 {
-	struct value_table *table = set->values;
-	SCOPED(array_free) struct value_op *at_return = NULL;
-	size_t start = arrlenu(site->value_code);
-	FOR_EACH(wanted, table->wanted) {
-		const struct value_syntax *syntax = &wanted->syntax;
-		if (!value_is_for_region(syntax->region, set, &set->regions[region]))
+	struct compilation c = { .table = set->values, .region = region, .region_name = set->regions[region].name, .opening = opening };
+	bool shows_defaults = c.table->keeps_slow_calls && opening->kind != OPENING_RANGE;
+	FOR_EACH(wanted, c.table->wanted) {
+		if (!value_is_for_region(wanted->syntax.region, set, &set->regions[region]))
 			continue;
-		if (syntax->root == ROOT_NAME || syntax->steps) {
-			if (!wanted->problem)
-				wanted->problem = error_hint(error_new("types are not read"), "use arg0 to arg5");
-			continue;
-		}
-		int slot = value_table_slot(table, region, set->regions[region].name, wanted);
-		struct value_op **code = syntax->root == ROOT_RESULT ? &at_return : &site->value_code;
-		if (slot >= 0 && syntax->root == ROOT_CALLER)
-			add_call_site(opening, slot, code);
-		if (slot < 0 || syntax->root == ROOT_CALLER || opening->kind != OPENING_FUNCTION || opening->is_clone)
-			continue;
-		put(code, OP_REGISTER,
-		    arch_register_index(syntax->root == ROOT_RESULT ? arch_c_convention.results[0]
-								    : arch_c_convention.arguments[syntax->argument]));
-		arrlast(*code).flags = OP_IS_SIGNED;
-		if (syntax->function)
-			put(code, syntax->function == FUNCTION_STR ? OP_STRING : OP_LOG2, LONGEST_STRING);
-		store(*code, slot, syntax->function == FUNCTION_STR ? wanted->string : FORMAT_UNSIGNED);
+		add_wanted(&c, wanted);
+		shows_defaults &= wanted->option->role != VALUE_SHOW;
 	}
-	if (table->keeps_slow_calls)
-		add_call_site(opening, SLOT_CALL_SITE, &site->value_code);
-	if (arrlenu(site->value_code) == start && !at_return)
-		return 0;
-	put(&site->value_code, OP_END, 0);
-	FOR_EACH(op, at_return)
-		arrput(site->value_code, *op);
-	put(&site->value_code, OP_END, 0);
-	return (uint32_t)start + 1;
+	if (shows_defaults)
+		add_defaults(&c);
+	if (c.table->keeps_slow_calls) {
+		struct expression expression = call_site(opening, true);
+		expression_store(&expression, SLOT_CALL_SITE, FORMAT_CALL_SITE, &c.at_entry);
+	}
+	uint32_t start = c.at_entry || c.at_return ? (uint32_t)arrlenu(site->value_code) + 1 : 0;
+	if (start) {
+		append_part(&site->value_code, c.at_entry);
+		append_part(&site->value_code, c.at_return);
+	}
+	call_view_release(&c.view);
+	arrfree(c.at_entry);
+	arrfree(c.at_return);
+	return start;
 }

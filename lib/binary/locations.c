@@ -1,0 +1,126 @@
+#include "binary/locations.h"
+
+#include "binary/dwarf_image.h"
+#include "binary/entries.h"
+
+enum { ADDRESS_SIZE = 8 };
+
+struct list_reader {
+	struct split_tables tables;
+	struct cursor list, views;
+	uint64_t base;
+	bool is_split;
+};
+
+struct list_entry {
+	struct span span;
+	bool has_span; // Otherwise it has only set the base address.
+};
+
+static struct split_tables tables_of(struct binary *bin, struct unit *unit)
+{
+	return split_tables_of(&unit->die, unit_entries(bin, unit));
+}
+
+bool unit_indexed_address(struct binary *bin, struct unit *unit, uint64_t index, uint64_t *out)
+{
+	struct cursor table = tables_of(bin, unit).addresses;
+	table = cursor_from(table, index > UINT32_MAX ? UINT64_MAX : index * ADDRESS_SIZE);
+	*out = cursor_fixed(&table, ADDRESS_SIZE);
+	return !table.failed;
+}
+
+// The list that an attribute refers to.
+static struct cursor list_of(const struct list_reader *reader, Dwarf_Die *root, const Dwarf_Attribute *attribute)
+{
+	static const char *const names[2][2] = { { ".debug_loc", ".debug_loclists" },
+						 { ".debug_loc.dwo", ".debug_loclists.dwo" } };
+	Dwarf *dwarf = dwarf_cu_getdwarf(attribute->cu);
+	size_t offset_size = reader->tables.offset_size;
+	struct cursor lists = dwarf_section(dwarf, names[reader->is_split][reader->tables.version >= 5]);
+	struct cursor value = reader->is_split ? reader->tables.entries : dwarf_section(dwarf, ".debug_info");
+	value = cursor_from(value, (uintptr_t)attribute->valp - (uintptr_t)value.at);
+	if (attribute->form == DW_FORM_loclistx) {
+		lists = cursor_from(lists, reader->is_split ? split_lists_header_size(&reader->tables)
+							    : entry_number(root, DW_AT_loclists_base, UINT64_MAX));
+		value = cursor_from(lists, (uint32_t)cursor_leb128(&value, false) * offset_size);
+	}
+	lists = cursor_from(lists, cursor_fixed(&value, offset_size));
+	lists.failed |= value.failed;
+	return lists;
+}
+
+// These two are false at the end of the list.
+static bool read_pair(struct list_reader *reader, struct list_entry *out)
+{
+	uint64_t start = cursor_fixed(&reader->list, ADDRESS_SIZE), end = cursor_fixed(&reader->list, ADDRESS_SIZE);
+	*out = (struct list_entry){ { reader->base + start, reader->base + end }, start != UINT64_MAX };
+	if (!out->has_span)
+		reader->base = end;
+	return start || end;
+}
+
+// GNU's split units of DWARF 4 have the first few kinds of DWARF 5, with lengths of a fixed size.
+static bool read_entry(struct list_reader *reader, struct list_entry *out)
+{
+	struct cursor *list = &reader->list;
+	uint64_t kind = cursor_fixed(list, 1);
+	*out = (struct list_entry){ .has_span = kind != DW_LLE_base_address && kind != DW_LLE_base_addressx };
+	if (kind == DW_LLE_end_of_list || kind == DW_LLE_default_location || kind > DW_LLE_start_length)
+		return false;
+	if (kind == DW_LLE_offset_pair)
+		out->span.start = reader->base + cursor_leb128(list, false);
+	else if (kind < DW_LLE_offset_pair)
+		out->span.start = split_take_address(&reader->tables, list);
+	else
+		out->span.start = cursor_fixed(list, ADDRESS_SIZE);
+	if (!out->has_span)
+		reader->base = out->span.start;
+	else if (kind == DW_LLE_startx_endx)
+		out->span.end = split_take_address(&reader->tables, list);
+	else if (kind == DW_LLE_start_end)
+		out->span.end = cursor_fixed(list, ADDRESS_SIZE);
+	else if (kind == DW_LLE_offset_pair)
+		out->span.end = reader->base + cursor_leb128(list, false);
+	else
+		out->span.end = out->span.start +
+				(reader->tables.version < 5 ? cursor_fixed(list, 4) : cursor_leb128(list, false));
+	return true;
+}
+
+static bool holds_point(struct span span, struct cursor *views, struct code_point point)
+{
+	uint64_t first = cursor_leb128(views, false), end = cursor_leb128(views, false);
+	if (point.view < 0 || views->failed)
+		return span_holds(span, point.address) || (point.view != LAST_VIEW && span.start == point.address);
+	return (span.start < point.address || (span.start == point.address && first <= (uint64_t)point.view)) &&
+	       (point.address < span.end || (point.address == span.end && (uint64_t)point.view < end));
+}
+
+bool unit_location(struct binary *bin, struct unit *unit, Dwarf_Die *die, unsigned name, struct code_point point,
+		   struct location *out)
+{
+	Dwarf_Attribute attribute;
+	if (!dwarf_attr(die, name, &attribute))
+		return false;
+	out->is_from_list = !entry_block(&attribute, &out->expression);
+	if (!out->is_from_list)
+		return cursor_left(out->expression) > 0;
+	Dwarf_Die *root = unit_entries(bin, unit);
+	struct list_reader reader = { .tables = tables_of(bin, unit), .views.failed = true, .is_split = root != &unit->die };
+	reader.base = reader.tables.base;
+	reader.list = list_of(&reader, root, &attribute);
+	if (dwarf_attr(die, DW_AT_GNU_locviews, &attribute))
+		reader.views = list_of(&reader, root, &attribute);
+	bool is_old = reader.tables.version < 5;
+	for (struct list_entry entry; (is_old && !reader.is_split ? read_pair : read_entry)(&reader, &entry);) {
+		if (!entry.has_span)
+			continue;
+		uint64_t size = is_old ? cursor_fixed(&reader.list, 2) : cursor_leb128(&reader.list, false);
+		out->expression = cursor_part(reader.list, 0, size);
+		reader.list = cursor_from(reader.list, size);
+		if (holds_point(entry.span, &reader.views, point))
+			return !reader.list.failed && size;
+	}
+	return false;
+}
