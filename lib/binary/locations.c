@@ -7,7 +7,7 @@ enum { ADDRESS_SIZE = 8 };
 
 struct list_reader {
 	struct split_tables tables;
-	struct cursor list, views;
+	struct cursor list;
 	uint64_t base;
 	bool is_split;
 };
@@ -15,6 +15,7 @@ struct list_reader {
 struct list_entry {
 	struct span span;
 	bool has_span; // Otherwise it has only set the base address.
+	struct cursor expression;
 };
 
 static struct split_tables tables_of(struct binary *bin, struct unit *unit)
@@ -54,7 +55,8 @@ static struct cursor list_of(const struct list_reader *reader, Dwarf_Die *root, 
 static bool read_pair(struct list_reader *reader, struct list_entry *out)
 {
 	uint64_t start = cursor_fixed(&reader->list, ADDRESS_SIZE), end = cursor_fixed(&reader->list, ADDRESS_SIZE);
-	*out = (struct list_entry){ { reader->base + start, reader->base + end }, start != UINT64_MAX };
+	*out = (struct list_entry){ .span = { reader->base + start, reader->base + end },
+				    .has_span = start != UINT64_MAX };
 	if (!out->has_span)
 		reader->base = end;
 	return start || end;
@@ -88,6 +90,43 @@ static bool read_entry(struct list_reader *reader, struct list_entry *out)
 	return true;
 }
 
+static bool next_entry(struct list_reader *reader, struct list_entry *out)
+{
+	bool is_old = reader->tables.version < 5;
+	do {
+		if (!(is_old && !reader->is_split ? read_pair : read_entry)(reader, out))
+			return false;
+	} while (!out->has_span);
+	uint64_t size = is_old ? cursor_fixed(&reader->list, 2) : cursor_leb128(&reader->list, false);
+	out->expression = cursor_part(reader->list, 0, size);
+	reader->list = cursor_from(reader->list, size);
+	return !reader->list.failed;
+}
+
+// A list's views come just before it, two for each entry.
+static bool are_views_of(struct list_reader reader, struct cursor views)
+{
+	const uint8_t *start = reader.list.at;
+	for (struct list_entry entry; next_entry(&reader, &entry);) {
+		cursor_leb128(&views, false);
+		cursor_leb128(&views, false);
+	}
+	return !views.failed && views.at == start;
+}
+
+// It has failed if there are none. In a split unit, gcc counts their offset from the end of the section's header.
+static struct cursor views_of(const struct list_reader *reader, Dwarf_Die *root, Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	if (!dwarf_attr(die, DW_AT_GNU_locviews, &attribute))
+		return (struct cursor){ .failed = true };
+	struct cursor views = list_of(reader, root, &attribute);
+	if (!are_views_of(*reader, views))
+		views = cursor_from(views, split_lists_header_size(&reader->tables));
+	views.failed |= !are_views_of(*reader, views);
+	return views;
+}
+
 static bool holds_point(struct span span, struct cursor *views, struct code_point point)
 {
 	uint64_t first = cursor_leb128(views, false), end = cursor_leb128(views, false);
@@ -107,20 +146,16 @@ bool unit_location(struct binary *bin, struct unit *unit, Dwarf_Die *die, unsign
 	if (!out->is_from_list)
 		return cursor_left(out->expression) > 0;
 	Dwarf_Die *root = unit_entries(bin, unit);
-	struct list_reader reader = { .tables = tables_of(bin, unit), .views.failed = true, .is_split = root != &unit->die };
+	struct list_reader reader = { .tables = tables_of(bin, unit),
+
+				      .is_split = root != &unit->die };
 	reader.base = reader.tables.base;
 	reader.list = list_of(&reader, root, &attribute);
-	if (dwarf_attr(die, DW_AT_GNU_locviews, &attribute))
-		reader.views = list_of(&reader, root, &attribute);
-	bool is_old = reader.tables.version < 5;
-	for (struct list_entry entry; (is_old && !reader.is_split ? read_pair : read_entry)(&reader, &entry);) {
-		if (!entry.has_span)
-			continue;
-		uint64_t size = is_old ? cursor_fixed(&reader.list, 2) : cursor_leb128(&reader.list, false);
-		out->expression = cursor_part(reader.list, 0, size);
-		reader.list = cursor_from(reader.list, size);
-		if (holds_point(entry.span, &reader.views, point))
-			return !reader.list.failed && size;
+	struct cursor views = views_of(&reader, root, die);
+	for (struct list_entry entry; next_entry(&reader, &entry);) {
+		out->expression = entry.expression;
+		if (holds_point(entry.span, &views, point))
+			return cursor_left(entry.expression) > 0;
 	}
 	return false;
 }

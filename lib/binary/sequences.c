@@ -41,12 +41,13 @@ static bool rust_vector(struct binary *bin, struct member vector, struct sequenc
 	return true;
 }
 
-// clang only declares the strings of libstdc++, as the library has their code. Their layout is part of its ABI.
-static bool is_declared_string(const struct type *type)
+// clang only declares the strings of libstdc++, or parts of them, as the library has their code. Their layout is part
+// of its ABI.
+static bool is_gnu_string(const struct type *type)
 {
 	Dwarf_Die die = type->die;
 	SCOPED(free) Dwarf_Die *scopes = NULL;
-	if (!type->is_incomplete || !is_called(type, "basic_string<char,") || dwarf_getscopes_die(&die, &scopes) < 2)
+	if (!is_called(type, "basic_string<char,") || dwarf_getscopes_die(&die, &scopes) < 2)
 		return false;
 	const char *space = entry_string(&scopes[1], DW_AT_name);
 	return space && text_equal(space, "__cxx11");
@@ -59,14 +60,13 @@ bool type_sequence(struct binary *bin, const struct type *type, struct sequence 
 	} known[] = {
 		{ "string", "str", "len" }, // Go
 		{ "", "array", "len" },
-		{ "", "data_ptr", "length" },				// Rust
-		{ "basic_string<", "_M_dataplus", "_M_string_length" }, // libstdc++
-		{ "basic_string_view<", "_M_str", "_M_len" },
+		{ "", "data_ptr", "length" },		      // Rust
+		{ "basic_string_view<", "_M_str", "_M_len" }, // libstdc++
 		{ "basic_string_view<", "__data", "__size" }, // libc++
 		{ "basic_string_view<", "__data_", "__size_" },
 	};
 	struct member member = { .type = *type };
-	if (is_declared_string(type)) {
+	if (is_gnu_string(type)) {
 		*out = (struct sequence){ .data.type = word, .length = { .type = word, .offset = 8 }, .element = byte };
 		return true;
 	}

@@ -34,8 +34,7 @@ struct split_tables split_tables_of(Dwarf_Die *skeleton, Dwarf_Die *split)
 		return tables;
 	}
 	tables.lists = dwarf_section(own, ".debug_rnglists.dwo");
-	tables.offsets =
-		cursor_from(tables.lists, split_lists_header_size(&tables));
+	tables.offsets = cursor_from(tables.lists, split_lists_header_size(&tables));
 	if (!cursor_left(tables.lists)) { // Before version 11, gcc left them in the program.
 		tables.lists = dwarf_section(program, ".debug_rnglists");
 		tables.offsets = cursor_from(tables.lists, offset_in(skeleton, DW_AT_rnglists_base));

@@ -344,7 +344,8 @@ static void lay_out(struct layout_walk *walk, struct member part, unsigned depth
 		layout->has_array = true;
 		layout->has_long_array |= length > 1;
 		for (uint64_t i = 0; i < LESSER(length, (uint64_t)MOST_SCALARS); i++)
-			lay_out(walk, (struct member){ .type = element, .offset = part.offset + i * element.size }, depth + 1);
+			lay_out(walk, (struct member){ .type = element, .offset = part.offset + i * element.size },
+				depth + 1);
 	} else if (part.type.kind == TYPE_COMPLEX) {
 		part.type.kind = TYPE_FLOAT;
 		part.type.size /= 2;

@@ -296,7 +296,8 @@ static int64_t entry_view(struct binary *bin, const struct inlined_function *fun
 	return FIRST_VIEW;
 }
 
-static void add_sites(struct site_builder builder, const struct inlined_function *function, struct shape *shape, struct action action)
+static void add_sites(struct site_builder builder, const struct inlined_function *function, struct shape *shape,
+		      struct action action)
 {
 	const struct body *host = shape->host;
 	struct binary *bin = builder.plan->binary;

@@ -25,7 +25,8 @@ static bool is_on_stack(const struct fragment *fragment)
 static bool has_as_much(const struct fragment *place, const struct fragment *other)
 {
 	FOR_EACH(fragment, other)
-		if (!place_find(place, fragment->offset, 1) || !place_find(place, fragment->offset + fragment->size - 1, 1))
+		if (!place_find(place, fragment->offset, 1) ||
+		    !place_find(place, fragment->offset + fragment->size - 1, 1))
 			return false;
 	return true;
 }
@@ -46,10 +47,30 @@ static void place_by_convention(struct parameter *parameter)
 	parameter->place = COPY_OF(parameter->passed);
 }
 
+// LLVM passes a bool, or an enum of two, as one bit, and says so with masks. They become a cut of the register.
+static bool fold_masks(struct expression *expression)
+{
+	uint64_t mask = UINT64_MAX;
+	for (size_t i = 1; i < expression->count; i += 2) {
+		const struct value_op *op = &expression->ops[i];
+		if (i + 1 == expression->count || op->code != OP_CONSTANT || op[1].code != OP_AND)
+			return false;
+		mask &= op->operand;
+	}
+	if (mask != 1)
+		return false;
+	expression->count = 1;
+	expression_narrow(expression, 1, false);
+	return true;
+}
+
 static void place_by_dwarf(struct call_view *view, struct parameter *parameter)
 {
 	struct located located = locate_variable(&view->viewpoint, &parameter->instance, parameter->type.size);
 	unsigned index;
+	bool is_flag = parameter->type.kind == TYPE_BOOL || parameter->type.kind == TYPE_ENUM;
+	if (is_flag && arrlen(located.place) == 1 && fold_masks(&located.place->expression))
+		located.is_computed = false;
 	// LLVM drops the first location if the function changes the parameter before its first instruction.
 	bool is_changed = view->signature.is_by_llvm && located.is_computed && parameter->type.kind != TYPE_BOOL;
 	// A register variable has its one location only after the prologue.
@@ -112,7 +133,8 @@ static void place_for_llvm(struct call_view *view, bool is_exported)
 				    parameter->passed->is_in_memory && !is_on_stack(parameter->passed);
 		if (parameter->is_passed && is_exported)
 			place_by_convention(parameter);
-		else if (keeps_convention && is_used && (parameter->place ? agrees_with_convention(parameter) : !may_be_split) &&
+		else if (keeps_convention && is_used &&
+			 (parameter->place ? agrees_with_convention(parameter) : !may_be_split) &&
 			 !has_as_much(parameter->place, parameter->passed))
 			place_by_convention(parameter);
 		keeps_convention &= parameter->is_passed && (!parameter->passed || agrees_with_convention(parameter));
@@ -165,7 +187,8 @@ static void pass_by_language(struct call_view *view, Dwarf_Die *function)
 		FOR_EACH(result, signature->results)
 			pass_as_go(bin, arch_go_convention.results, &space, result);
 	else if (signature->results && type_is_integral(&signature->results->type))
-		place_add(&signature->results->passed, 0, 8, false, expression_of_register(arch_c_convention.results[0]));
+		place_add(&signature->results->passed, 0, 8, false,
+			  expression_of_register(arch_c_convention.results[0]));
 }
 
 static void view_function(struct call_view *view, const struct symbol *symbol)
@@ -181,7 +204,8 @@ static void view_function(struct call_view *view, const struct symbol *symbol)
 		FOR_EACH(parameter, signature->parameters)
 			place_by_dwarf(view, parameter);
 	else if (signature->is_by_llvm)
-		place_for_llvm(view, symbol && symbol->is_global && !opening->is_clone && signature->language == LANGUAGE_C);
+		place_for_llvm(view,
+			       symbol && symbol->is_global && !opening->is_clone && signature->language == LANGUAGE_C);
 	else
 		place_for_gcc(view);
 	FOR_EACH(result, signature->results)
@@ -243,9 +267,12 @@ void call_view_open(const struct opening *opening, struct call_view *out)
 	struct viewpoint *viewpoint = &out->viewpoint;
 	const struct symbol *symbol = binary_symbol_around(bin, opening->address);
 	uint64_t entry = 0;
-	*out = (struct call_view){ .opening = opening,
-				   .viewpoint = { .binary = bin, .point = { opening->address, opening->view }, .site = opening->site } };
-	bool is_described = binary_function_entry_at(bin, opening->address, &viewpoint->unit, &viewpoint->function, &entry);
+	*out = (struct call_view){
+		.opening = opening,
+		.viewpoint = { .binary = bin, .point = { opening->address, opening->view }, .site = opening->site }
+	};
+	bool is_described =
+		binary_function_entry_at(bin, opening->address, &viewpoint->unit, &viewpoint->function, &entry);
 	if (opening->copy) {
 		viewpoint->unit = opening->copy->unit;
 		arrput(out->scopes, opening->copy->die);

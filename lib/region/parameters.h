@@ -8,7 +8,7 @@
 struct call_view {
 	const struct opening *opening;
 	struct viewpoint viewpoint; // Its unit is NULL without DWARF.
-	Dwarf_Die *scopes; // array: the entries whose variables are in sight, the outermost first
+	Dwarf_Die *scopes;	    // array: the entries whose variables are in sight, the outermost first
 	struct signature signature; // Of a range, that of the function around it, with no place for anything.
 	const struct convention *convention;
 	bool has_own_registers; // argN and retval are simply the convention's registers, unless a type says more.

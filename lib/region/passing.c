@@ -8,7 +8,8 @@ static void add_passing(struct parameter *parameter, struct passing passing, uin
 		expression_add(&first, OP_LOAD, 0);
 	place_add(&parameter->passed, offset, size, passing.is_indirect || passing.is_on_stack, first);
 	if (size > 8)
-		place_add(&parameter->passed, offset + 8, size - 8, false, expression_of_register(passing.registers[1]));
+		place_add(&parameter->passed, offset + 8, size - 8, false,
+			  expression_of_register(passing.registers[1]));
 	parameter->is_passed = true;
 }
 
@@ -108,7 +109,8 @@ static bool pass_rust_result(struct binary *bin, struct argument_space *space, s
 		return true;
 	if (!is_indirect_in_rust(bin, &result->type))
 		return false;
-	add_passing(result, arch_pass_result(space, &(struct passed_type){ .is_nontrivial = true }), 0, result->type.size);
+	add_passing(result, arch_pass_result(space, &(struct passed_type){ .is_nontrivial = true }), 0,
+		    result->type.size);
 	return true;
 }
 

@@ -87,13 +87,15 @@ void prologue_trace(struct binary *bin, uint64_t entry, const struct convention 
 	*out = (struct prologue){ 0 };
 	tracer.registers[arch.dwarf_sp] = (struct traced_word){ .reg = arch.dwarf_sp, .size = 8 };
 	for (size_t i = 0; i < convention->argument_count; i++)
-		tracer.registers[convention->arguments[i]] = (struct traced_word){ .reg = convention->arguments[i], .size = 8 };
+		tracer.registers[convention->arguments[i]] =
+			(struct traced_word){ .reg = convention->arguments[i], .size = 8 };
 	for (int i = 0; i < MOST_INSTRUCTIONS; i++, entry += insn.size) {
 		const uint8_t *code = binary_code(bin, entry, &available);
 		if (!code || !arch_decode(code, available, entry, &insn))
 			return;
 		// Go first tests whether its stack is large enough.
-		if (insn.flow == FLOW_BRANCH && insn.target > entry && convention == &arch_go_convention && !out->stores)
+		if (insn.flow == FLOW_BRANCH && insn.target > entry && convention == &arch_go_convention &&
+		    !out->stores)
 			continue;
 		int count = insn.flow == FLOW_NEXT ? arch_moves(&insn, moves) : -1;
 		if (count < 0)
@@ -123,7 +125,8 @@ static bool is_first(const struct prologue *prologue, const struct frame_store *
 	return true;
 }
 
-void prologue_place(const struct prologue *prologue, int64_t offset, uint64_t size, uint64_t at, struct fragment **place)
+void prologue_place(const struct prologue *prologue, int64_t offset, uint64_t size, uint64_t at,
+		    struct fragment **place)
 {
 	FOR_EACH(store, prologue->stores) {
 		struct traced_word word = store->word;

@@ -31,4 +31,5 @@ void prologue_release(struct prologue *prologue);
 // How far the stack pointer or the frame pointer will be from the canonical frame address. False if that is not known.
 bool prologue_frame_offset(const struct prologue *prologue, uint64_t dwarf_number, int64_t *out);
 // Adds to `place`, from `at` on, what is first stored in so many bytes of the frame.
-void prologue_place(const struct prologue *prologue, int64_t offset, uint64_t size, uint64_t at, struct fragment **place);
+void prologue_place(const struct prologue *prologue, int64_t offset, uint64_t size, uint64_t at,
+		    struct fragment **place);

@@ -59,7 +59,9 @@ static bool describes_types(Dwarf_Die *origin)
 
 static void add_parameter(struct signature *signature, const Dwarf_Die *die, Dwarf_Die instance)
 {
-	struct parameter parameter = { .name = entry_string(die, DW_AT_name), .type = type_of(die), .instance = instance };
+	struct parameter parameter = { .name = entry_string(die, DW_AT_name),
+				       .type = type_of(die),
+				       .instance = instance };
 	// gcc describes one constructor for all its variants, with the hidden parameters that any of them has.
 	if (!instance.addr && parameter.name &&
 	    (text_equal(parameter.name, "__in_chrg") || text_equal(parameter.name, "__vtt_parm")))

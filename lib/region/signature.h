@@ -20,7 +20,7 @@ struct parameter {
 struct signature {
 	enum language language;
 	bool is_by_llvm;
-	bool is_described; // DWARF tells of its parameters, or that it has none.
+	bool is_described;			// DWARF tells of its parameters, or that it has none.
 	struct parameter *parameters, *results; // arrays
 };
 

@@ -77,7 +77,8 @@ struct expression expression_of_entry_frame(int64_t offset)
 void place_add(struct fragment **place, uint64_t offset, uint64_t size, bool is_in_memory, struct expression expression)
 {
 	if (!expression.failed && expression.count && size)
-		arrput(*place, ((struct fragment){ offset, is_in_memory ? size : LESSER(size, 8U), is_in_memory, expression }));
+		arrput(*place,
+		       ((struct fragment){ offset, is_in_memory ? size : LESSER(size, 8U), is_in_memory, expression }));
 }
 
 const struct fragment *place_find(const struct fragment *place, uint64_t offset, uint64_t size)

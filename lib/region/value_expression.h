@@ -39,7 +39,8 @@ struct fragment {
 };
 #define ANY_SIZE (UINT64_MAX / 2)
 
-void place_add(struct fragment **place, uint64_t offset, uint64_t size, bool is_in_memory, struct expression expression);
+void place_add(struct fragment **place, uint64_t offset, uint64_t size, bool is_in_memory,
+	       struct expression expression);
 // The fragment that has all of these bytes, or NULL.
 const struct fragment *place_find(const struct fragment *place, uint64_t offset, uint64_t size);
 // Whether the fragment is that register, or with `is_in_memory` lies at it.

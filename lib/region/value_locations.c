@@ -9,10 +9,10 @@ struct translation {
 	Dwarf_Die *variable;
 	struct cursor bytes;
 	struct expression expression;
-	bool is_value;		 // Otherwise the expression is an address.
-	struct cursor constant;	 // Of DW_OP_implicit_value.
-	bool is_entry_slot;	 // The address is in a frame that is not set up yet,
-	int64_t slot;		 // so far from the canonical frame address.
+	bool is_value;		// Otherwise the expression is an address.
+	struct cursor constant; // Of DW_OP_implicit_value.
+	bool is_entry_slot;	// The address is in a frame that is not set up yet,
+	int64_t slot;		// so far from the canonical frame address.
 	bool uses_registers;
 	struct located *out;
 };
@@ -99,7 +99,8 @@ static void add_conversion(struct translation *t, uint64_t offset)
 	if (!offset)
 		return;
 	bool found = dwarf_diecu(t->variable, &unit, NULL, NULL) &&
-		     dwarf_offdie(dwarf_cu_getdwarf(unit.cu), dwarf_dieoffset(&unit) - dwarf_cuoffset(&unit) + offset, &type);
+		     dwarf_offdie(dwarf_cu_getdwarf(unit.cu), dwarf_dieoffset(&unit) - dwarf_cuoffset(&unit) + offset,
+				  &type);
 	uint64_t encoding = found ? entry_number(&type, DW_AT_encoding, 0) : 0;
 	bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	t->expression.failed |= !is_signed && encoding != DW_ATE_unsigned && encoding != DW_ATE_unsigned_char;
@@ -164,7 +165,8 @@ static bool translate(struct translation *t, uint64_t op)
 	switch (op) {
 	case DW_OP_reg0 ... DW_OP_reg31:
 	case DW_OP_regx:
-		expression_add_register(&t->expression, op == DW_OP_regx ? cursor_leb128(bytes, false) : op - DW_OP_reg0);
+		expression_add_register(&t->expression,
+					op == DW_OP_regx ? cursor_leb128(bytes, false) : op - DW_OP_reg0);
 		t->is_value = true;
 		break;
 	case DW_OP_breg0 ... DW_OP_breg31:
@@ -275,7 +277,9 @@ struct located locate_variable(const struct viewpoint *viewpoint, Dwarf_Die *var
 		return out;
 	}
 	out.is_from_list = location.is_from_list;
-	struct translation fresh = { .viewpoint = viewpoint, .variable = variable, .bytes = location.expression, .out = &out };
+	struct translation fresh = {
+		.viewpoint = viewpoint, .variable = variable, .bytes = location.expression, .out = &out
+	};
 	struct translation t = fresh;
 	uint64_t offset = 0;
 	while (cursor_left(t.bytes) && arrlen(out.place) < MOST_PIECES) {

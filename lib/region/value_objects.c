@@ -76,8 +76,8 @@ static struct error *complete(struct binary *bin, struct type *type, const char 
 {
 	if (type_complete(bin, type, member))
 		return NULL;
-	return error_hint(error_new("the debug information of %s has no single definition of '%s'", path_base(bin->path),
-				    type->name ? type->name : "the structure"),
+	return error_hint(error_new("the debug information of %s has no single definition of '%s'",
+				    path_base(bin->path), type->name ? type->name : "the structure"),
 			  "build the code that defines it with -g; with clang, add -fstandalone-debug");
 }
 
@@ -111,11 +111,13 @@ static struct error *step_to_member(struct binary *bin, struct object *object, c
 	for (int i = 0; i < MOST_REFERENCES && type->kind == TYPE_POINTER; i++)
 		follow_pointer(object);
 	if (type->kind != TYPE_STRUCT)
-		return error_hint(error_new("'%s' has no members, as it is or points to %s", step->operand, kind_text(type)),
-				  "leave out '%s'", step->member);
+		return error_hint(
+			error_new("'%s' has no members, as it is or points to %s", step->operand, kind_text(type)),
+			"leave out '%s'", step->member);
 	TRY(complete(bin, type, step->member));
 	if (!find_member(bin, type, step->member, &member))
-		return hint_members(error_new("'%s' has no member '%s'", step->operand, step->member), bin, type, step->member);
+		return hint_members(error_new("'%s' has no member '%s'", step->operand, step->member), bin, type,
+				    step->member);
 	enter(object, member);
 	return NULL;
 }
@@ -143,8 +145,9 @@ static struct error *step_to_element(struct binary *bin, struct object *object, 
 		expression_add(&address, OP_DROP, 0);
 		move_to(object, address, slice.element);
 	} else {
-		return error_hint(error_new("'%s' is %s, and neither a pointer nor an array", step->operand, kind_text(type)),
-				  "use it as it is");
+		return error_hint(
+			error_new("'%s' is %s, and neither a pointer nor an array", step->operand, kind_text(type)),
+			"use it as it is");
 	}
 	if (step->index)
 		TRY(complete(bin, type, NULL));
@@ -158,9 +161,10 @@ static struct error *step_to_element(struct binary *bin, struct object *object, 
 struct error *object_step(struct binary *bin, struct object *object, const struct value_step *step)
 {
 	if (object->is_untyped)
-		return error_hint(error_new("the type of '%s' is not known", step->operand),
-				  "members and targets need debug information; without it there are %s, str(%s) and log2(%s)",
-				  step->operand, step->operand, step->operand);
+		return error_hint(
+			error_new("the type of '%s' is not known", step->operand),
+			"members and targets need debug information; without it there are %s, str(%s) and log2(%s)",
+			step->operand, step->operand, step->operand);
 	follow_reference(object);
 	return (step->kind == STEP_MEMBER ? step_to_member : step_to_element)(bin, object, step);
 }
@@ -192,8 +196,10 @@ static uint32_t format_of(struct type *type, struct value_formats *formats)
 	} else {
 		FOR_EACH_CHILD(die, &type->die)
 			if (dwarf_tag(&die) == DW_TAG_enumerator)
-				add_enumerator(&format, cut_to(entry_number(&die, DW_AT_const_value, 0), type->size, type->is_signed),
-					       entry_string(&die, DW_AT_name));
+				add_enumerator(
+					&format,
+					cut_to(entry_number(&die, DW_AT_const_value, 0), type->size, type->is_signed),
+					entry_string(&die, DW_AT_name));
 	}
 	return value_formats_add(formats, format);
 }
@@ -282,15 +288,18 @@ struct error *object_read(struct binary *bin, struct object *object, const char 
 	}
 	unwrap(bin, object);
 	if (object->is_in_vector)
-		return error_hint(error_new("'%s' is a floating-point number in a vector register, and those are not read", text),
-				  "name an integer, or a floating-point member that a pointer leads to");
+		return error_hint(
+			error_new("'%s' is a floating-point number in a vector register, and those are not read", text),
+			"name an integer, or a floating-point member that a pointer leads to");
 	if (!type_is_integral(type) && type->kind != TYPE_FLOAT)
 		return explain_no_scalar(bin, type, text);
 	if (type->size > 8 || (type->kind == TYPE_FLOAT && type->size < 4))
-		return error_hint(error_new("'%s' has %ju bits, and such numbers are not read", text, (uintmax_t)type->size * 8),
-				  "name another value");
+		return error_hint(
+			error_new("'%s' has %ju bits, and such numbers are not read", text, (uintmax_t)type->size * 8),
+			"name another value");
 	if (!formats && (type->kind == TYPE_FLOAT || type->kind == TYPE_POINTER))
-		return error_hint(error_new("'%s' is %s, and not an integer", text, kind_text(type)), "name a size or a count");
+		return error_hint(error_new("'%s' is %s, and not an integer", text, kind_text(type)),
+				  "name a size or a count");
 	out->expression = fetch_whole(object);
 	// Optimisers pass a bool as one bit, and may leave anything in the others.
 	if (type->kind == TYPE_BOOL)
@@ -315,7 +324,8 @@ struct error *object_read_string(struct binary *bin, struct object *object, cons
 		expression_add(out, OP_COUNTED_STRING, 0);
 	} else if (is_text(bin, type)) {
 		const struct fragment *fragment = place_find(object->place, object->part.offset, 1);
-		*out = fragment && fragment->is_in_memory ? fragment->expression : (struct expression){ .failed = true };
+		*out = fragment && fragment->is_in_memory ? fragment->expression
+							  : (struct expression){ .failed = true };
 		expression_add(out, OP_OFFSET, fragment ? object->part.offset - fragment->offset : 0);
 		expression_add(out, OP_STRING, type_length(type, &length) && length > 1 ? length : LONGEST_STRING);
 	} else if (type->kind == TYPE_POINTER || (type->kind == TYPE_INTEGER && type->size == 8)) {
@@ -323,7 +333,8 @@ struct error *object_read_string(struct binary *bin, struct object *object, cons
 		expression_add(out, OP_STRING, LONGEST_STRING);
 	} else {
 		struct error *err = error_new("'%s' is %s, and not a string", text, kind_text(type));
-		return type->kind == TYPE_STRUCT ? hint_members(err, bin, type, NULL) : error_hint(err, "leave out str()");
+		return type->kind == TYPE_STRUCT ? hint_members(err, bin, type, NULL)
+						 : error_hint(err, "leave out str()");
 	}
 	return NULL;
 }

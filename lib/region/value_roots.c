@@ -107,8 +107,11 @@ static bool has_fixed_address(Dwarf_Die *variable)
 {
 	Dwarf_Attribute attribute;
 	struct cursor expression;
-	uint64_t op = entry_block(dwarf_attr(variable, DW_AT_location, &attribute), &expression) ? cursor_fixed(&expression, 1) : 0;
-	return (op == DW_OP_addr || op == DW_OP_addrx || op == DW_OP_GNU_addr_index) && dwarf_tag(variable) == DW_TAG_variable;
+	uint64_t op = entry_block(dwarf_attr(variable, DW_AT_location, &attribute), &expression)
+			      ? cursor_fixed(&expression, 1)
+			      : 0;
+	return (op == DW_OP_addr || op == DW_OP_addrx || op == DW_OP_GNU_addr_index) &&
+	       dwarf_tag(variable) == DW_TAG_variable;
 }
 
 // The local variables that have a value by now, the innermost first. Where a call begins, only static ones have.
@@ -133,7 +136,8 @@ static bool ends_in_name(const char *full_name, const char *name)
 static const struct definition *find_global(const struct call_view *view, const char *name)
 {
 	const char *colon = strrchr(name, ':');
-	const struct definition *all = binary_definitions(view->opening->binary, colon ? colon + 1 : name), *found = NULL;
+	const struct definition *all = binary_definitions(view->opening->binary, colon ? colon + 1 : name),
+				*found = NULL;
 	bool is_ambiguous = false;
 	FOR_EACH(definition, all) {
 		Dwarf_Die die = definition->die;
@@ -169,14 +173,17 @@ static struct error *explain_no_types(const struct call_view *view, const char *
 {
 	struct binary *bin = view->opening->binary;
 	const char *problem = binary_debug_problem_at(bin, UNIT_ENTRIES, view->opening->address);
-	struct error *err = problem ? error_new("%s", problem)
-				    : error_new("%s has no debug information on the %s of '%s'", path_base(bin->path),
-						view->opening->kind == OPENING_RANGE ? "variables" : "parameters", region);
+	struct error *err =
+		problem ? error_new("%s", problem)
+			: error_new("%s has no debug information on the %s of '%s'", path_base(bin->path),
+				    view->opening->kind == OPENING_RANGE ? "variables" : "parameters", region);
 	if (view->opening->kind == OPENING_RANGE)
 		return error_hint(err, "rebuild with -g, or measure a whole function and use arg0 to arg5");
 	if (!bin->wants_debug_files)
-		return error_hint(err, "use arg0 to arg5, which need none; or write the region as %s@%s, which reads that "
-				       "library's debug file if it is installed", region, path_base(bin->path));
+		return error_hint(err,
+				  "use arg0 to arg5, which need none; or write the region as %s@%s, which reads that "
+				  "library's debug file if it is installed",
+				  region, path_base(bin->path));
 	return error_hint(err, "use arg0 to arg5, which need none; or rebuild with -g");
 }
 
@@ -205,7 +212,8 @@ static struct error *find_named(struct call_view *view, const struct value_synta
 	SCOPED(array_free) Dwarf_Die *locals = locals_in_sight(view);
 	bool is_range = view->opening->kind == OPENING_RANGE;
 	FOR_EACH(parameter, signature->parameters) {
-		if ((!is_range || view->viewpoint.prologue) && parameter->name && text_equal(parameter->name, syntax->name)) {
+		if ((!is_range || view->viewpoint.prologue) && parameter->name &&
+		    text_equal(parameter->name, syntax->name)) {
 			*out = object_of_parameter(parameter);
 			return NULL;
 		}
@@ -238,8 +246,9 @@ struct error *value_find_root(struct call_view *view, const struct value_syntax 
 	if (syntax->root == ROOT_NAME)
 		return find_named(view, syntax, region, out, steps_used);
 	if (view->opening->kind == OPENING_RANGE)
-		return error_hint(error_new("'%s' is a range, and %s belongs to a function's call", region, syntax->name),
-				  "name a variable, which is read where the range starts");
+		return error_hint(
+			error_new("'%s' is a range, and %s belongs to a function's call", region, syntax->name),
+			"name a variable, which is read where the range starts");
 	if (syntax->root == ROOT_RESULT)
 		return find_result(view, region, out);
 	*out = find_argument(view, syntax);

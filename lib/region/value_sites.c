@@ -98,7 +98,8 @@ static struct error *compile_object(struct compilation *c, const struct wanted_v
 static void store(struct compilation *c, const struct object *object, const struct reading *reading, int slot)
 {
 	if (slot >= 0 && c->opening->site >= c->opening->address)
-		expression_store(&reading->expression, slot, reading->format, object->is_at_return ? &c->at_return : &c->at_entry);
+		expression_store(&reading->expression, slot, reading->format,
+				 object->is_at_return ? &c->at_return : &c->at_entry);
 }
 
 static void add_wanted(struct compilation *c, struct wanted_value *wanted)
@@ -130,9 +131,10 @@ static void add_defaults(struct compilation *c)
 			continue;
 		struct object object = object_of_parameter(parameter);
 		struct reading reading;
-		int slot = failed(object_read(c->opening->binary, &object, parameter->name, &c->table->formats, &reading))
-				   ? -1
-				   : value_table_default_slot(c->table, c->region, parameter->name);
+		int slot =
+			failed(object_read(c->opening->binary, &object, parameter->name, &c->table->formats, &reading))
+				? -1
+				: value_table_default_slot(c->table, c->region, parameter->name);
 		if (slot >= 0 && !(filled >> slot & 1)) {
 			store(c, &object, &reading, slot);
 			filled |= 1U << slot;
@@ -150,7 +152,9 @@ static void append_part(struct value_op **code, const struct value_op *part)
 
 uint32_t value_site_add(struct region_set *set, uint32_t region, const struct opening *opening, struct site *site)
 {
-	struct compilation c = { .table = set->values, .region = region, .region_name = set->regions[region].name, .opening = opening };
+	struct compilation c = {
+		.table = set->values, .region = region, .region_name = set->regions[region].name, .opening = opening
+	};
 	bool shows_defaults = c.table->keeps_slow_calls && opening->kind != OPENING_RANGE;
 	FOR_EACH(wanted, c.table->wanted) {
 		if (!value_is_for_region(wanted->syntax.region, set, &set->regions[region]))

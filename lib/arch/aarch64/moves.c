@@ -38,8 +38,8 @@ static int pair_moves(uint32_t word, struct move *out)
 {
 	unsigned kind = field(word, 30, 2), mode = field(word, 23, 2);
 	uint8_t size = (uint8_t)(4U << (field(word, 26, 1) ? kind : kind >> 1));
-	struct transfer transfer = { field(word, 22, 1), true, mode == 3, mode == 1, size,
-				     (int64_t)signed_field(word, 15, 7) * size };
+	struct transfer transfer = { field(word, 22, 1), true, mode == 3,
+				     mode == 1,		 size, (int64_t)signed_field(word, 15, 7) * size };
 	return !field(word, 26, 1) && kind == 1 ? -1 : transfer_moves(word, transfer, out);
 }
 
@@ -48,8 +48,13 @@ static int single_moves(uint32_t word, struct move *out)
 	bool is_vector = field(word, 26, 1), is_scaled = field(word, 24, 1);
 	unsigned operation = field(word, 22, 2), mode = is_scaled ? 0 : field(word, 10, 2);
 	uint8_t size = is_vector && operation >= 2 ? 16 : (uint8_t)(1U << field(word, 30, 2));
-	struct transfer transfer = { is_vector ? operation & 1 : operation != 0, false, mode == 3, mode == 1, size,
-				     is_scaled ? (int64_t)field(word, 10, 12) * size : (int64_t)signed_field(word, 12, 9) };
+	struct transfer transfer = { is_vector ? operation & 1 : operation != 0,
+				     false,
+				     mode == 3,
+				     mode == 1,
+				     size,
+				     is_scaled ? (int64_t)field(word, 10, 12) * size
+					       : (int64_t)signed_field(word, 12, 9) };
 	bool is_prefetch = !is_vector && size == 8 && operation == 2;
 	return is_prefetch ? 0 : !is_scaled && field(word, 21, 1) ? -1 : transfer_moves(word, transfer, out);
 }

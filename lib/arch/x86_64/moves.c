@@ -95,7 +95,8 @@ static int arithmetic_moves(const struct operands *o, bool is_byte, struct move 
 
 static int two_byte_moves(const struct insn *insn, const struct operands *o, struct move *out)
 {
-	bool is_single = memchr(insn->bytes, 0xf3, insn->opcode_at), is_double = memchr(insn->bytes, 0xf2, insn->opcode_at);
+	bool is_single = memchr(insn->bytes, 0xf3, insn->opcode_at),
+	     is_double = memchr(insn->bytes, 0xf2, insn->opcode_at);
 	switch (insn->bytes[insn->opcode_at + 1]) {
 	case 0x10: // Into a vector register.
 	case 0x28:
@@ -133,7 +134,8 @@ int arch_moves(const struct insn *insn, struct move out[MOST_MOVES])
 	case 0x0f:
 		return two_byte_moves(insn, &o, out);
 	case 0x24: // and $n, %al
-		return one(out, (struct move){ MOVE_COPY, AX, insn->bytes[insn->size - 1] == 1 ? AX : NO_REGISTER, 1, 0 });
+		return one(out,
+			   (struct move){ MOVE_COPY, AX, insn->bytes[insn->size - 1] == 1 ? AX : NO_REGISTER, 1, 0 });
 	case 0x31: // xor
 		return write_operand(&o, NO_REGISTER, o.size, out);
 	case 0x39: // cmp and test
