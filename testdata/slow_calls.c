@@ -158,7 +158,7 @@ static void requests(void)
 
 static jmp_buf rescue;
 
-OPAQUE void give_up(int how)
+OPAQUE long give_up(int how)
 {
 	parse(0);
 	if (how)

@@ -41,7 +41,6 @@ struct hosted_thread {
 	const struct memory_view *view; // Not NULL while it has been moved.
 	uint64_t address;
 	uint64_t recalled_stack; // The id of the one that it was on.
-	struct site_state site;
 };
 
 struct account *account_create(const struct account_options *options)
@@ -134,16 +133,6 @@ struct call_record *host_begin_record(struct account_thread *thread)
 void host_end_record(struct account_thread *thread)
 {
 	account_announce(thread, host_of(thread)->account->record, 0);
-}
-
-const struct site_state *host_site_state(struct account_thread *thread)
-{
-	return &host_of(thread)->site;
-}
-
-void account_set_site(struct account_thread *thread, const struct site_state *site)
-{
-	host_of(thread)->site = *site;
 }
 
 enum read_budget host_read_budget(const struct account_thread *thread __attribute__((unused)))

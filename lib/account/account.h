@@ -27,9 +27,6 @@ struct account_thread *account_thread_begin(struct account *account, struct acco
 // `name` may be NULL. Frees the thread.
 void account_thread_end(struct account_thread *thread, struct reading last, const char *name);
 
-// Where calls have details, before each crossing and before the thread ends. It is copied.
-void account_set_site(struct account_thread *thread, const struct site_state *site);
-
 // From now on the thread accounts in the program, in the account_thread at `address`. It has nothing open here.
 // Returns the serial number that it is to have there.
 uint64_t account_thread_move(struct account_thread *thread, const struct memory_view *view, uint64_t address);

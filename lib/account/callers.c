@@ -1,7 +1,5 @@
 #include "account/callers.h"
 
-#include "account/host.h"
-
 // The frames inside the call count too, as it may end by an exit deep within.
 enum { MOST_STEPS = 1024 };
 
@@ -86,7 +84,7 @@ static bool unwind(struct unwinding *walk, const struct activation *activation, 
 void callers_find(struct account_thread *thread, const struct stack *stack, const struct activation *activation,
 		  struct value first, struct kept_call *kept)
 {
-	struct unwinding walk = { .state = host_site_state(thread) };
+	struct unwinding walk = { .state = &thread->site };
 	kept->caller_count = kept->callers[DEEPEST_CALLER - 1] = 0;
 	if (first.format == FORMAT_CALLER)
 		add(kept, (uint32_t)first.bits);

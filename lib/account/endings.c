@@ -143,7 +143,7 @@ void endings_add_detailed(struct account_thread *thread, struct stack *stack, st
 		group->calls++;
 		sums_count_quiet(thread, group, stack->time - activation->time, activation->number);
 	}
-	if (thread->family->settings.details.slowest) {
+	if (thread->details.slowest) {
 		if (UNLIKELY(may_be_slow(thread, stack, activation)))
 			keep_quiet_if_slow(thread, stack, activation);
 		log_end(thread, stack, activation);
@@ -202,7 +202,7 @@ static void add_unskipped(struct account_thread *thread, struct ended *ended)
 		fill_record(thread, ended, host_begin_record(thread));
 		host_end_record(thread);
 	}
-	if (thread->family->settings.details.slowest && may_be_slow(thread, ended->stack, activation))
+	if (thread->details.slowest && may_be_slow(thread, ended->stack, activation))
 		keep_if_slow(thread, ended);
 	sums_add_call(thread, ended->stack, activation);
 	add_figures(thread, activation->sums, ended, activation->calls);
@@ -227,6 +227,6 @@ void endings_add(struct account_thread *thread, struct stack *stack, struct acti
 		sums_events(thread, activation->sums)->skipped += activation->calls;
 	else
 		add_unskipped(thread, &ended);
-	if (thread->family->settings.details.slowest)
+	if (thread->details.slowest)
 		log_end(thread, stack, activation);
 }

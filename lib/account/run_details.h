@@ -36,5 +36,7 @@ static inline struct run_details *run_details(const struct account_settings *set
 
 static inline uint32_t key_limit(struct value value)
 {
-	return value.format == FORMAT_CALLER ? CALL_SITES_PER_REGION : KEYS_PER_REGION;
+	return value.format == FORMAT_UNREADABLE ? UINT32_MAX
+	       : value.format == FORMAT_CALLER	 ? CALL_SITES_PER_REGION
+						 : KEYS_PER_REGION;
 }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "account/crossing.h"
-#include "region/value_code.h"
+#include "account/site_state.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -229,6 +229,10 @@ struct account_thread {
 	uint64_t *cached_buckets;
 	uint32_t details_at; // Where an activation's begin, or 0.
 
+	// Where calls have details. Its user sets `site` before each crossing, and before the thread ends.
+	struct site_state site;
+	struct detail_settings details; // These two are the family's, nearer at hand.
+	struct run_details *run_details;
 	uint32_t group_count;
 	struct region_sums **groups; // By the number of their key.
 	uint64_t merges;

@@ -65,6 +65,8 @@ void account_thread_init(struct account_thread *thread, struct account_family *f
 		thread->missing = host_allocate(thread, channels);
 		thread->details_at =
 			family->settings.details.slot_count ? (uint32_t)details_offset(&family->settings) : 0;
+		thread->details = family->settings.details;
+		thread->run_details = run_details(&family->settings);
 		thread->root.region = UINT32_MAX;
 		thread->last_node = &thread->root;
 	}

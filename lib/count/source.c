@@ -135,9 +135,8 @@ static bool reads_memory(const struct value_op *op)
 static bool record_registers(const struct site *site, const struct value_op *op, struct fragment_shape *shape)
 {
 	for (; op->code != OP_END; op++) {
-		bool reads_return_address = op->code == OP_LOAD && op[1].code == OP_CALL_SITE && site->frame.known;
-		shape->needs_return |= reads_return_address;
-		if (reads_memory(op) && !reads_return_address)
+		shape->needs_return |= op->code == OP_RETURN_ADDRESS;
+		if (reads_memory(op) || (shape->needs_return && !site->frame.known))
 			return false;
 		if (op->code != OP_REGISTER || arch_always_records(op->operand) ||
 		    memchr(shape->registers, (int)op->operand, shape->register_count))

@@ -59,22 +59,8 @@ static uint64_t combine(enum value_opcode code, uint64_t left, uint64_t right)
 	}
 }
 
-static uint64_t extend(const struct value_op *op, uint64_t word)
-{
-	unsigned unused = -(unsigned)op->size & 63;
-	return op->flags & OP_IS_SIGNED ? (uint64_t)((int64_t)(word << unused) >> unused) : word << unused >> unused;
-}
-
-static struct value number(const struct value_op *op, uint64_t bits)
-{
-	bool is_negative = op->format == FORMAT_UNSIGNED && op->flags & OP_IS_SIGNED && (int64_t)bits < 0;
-	return (struct value){ .bits = bits, .format = is_negative ? FORMAT_NEGATIVE : op->format };
-}
-
-// Runs the operations of one value, as far as they succeed. Returns the last of them all.
-__attribute__((noinline)) static const struct value_op *evaluate(const struct value_op *op,
-								 const struct value_source *source, struct value *slots,
-								 struct value_string *strings, uint32_t *stored)
+const struct value_op *value_code_evaluate(const struct value_op *op, const struct value_source *source,
+					   struct value *slots, struct value_string *strings, uint32_t *stored)
 {
 	uint64_t stack[VALUE_STACK_DEPTH], top = 0;
 	unsigned depth = 0;
@@ -127,9 +113,9 @@ __attribute__((noinline)) static const struct value_op *evaluate(const struct va
 		} else {
 			top = combine(op->code, below, top);
 		}
-		top = extend(op, top);
+		top = value_op_extend(op, top);
 		if (op->flags & OP_STORES) {
-			slots[op->slot] = number(op, top);
+			slots[op->slot] = value_op_number(op, top);
 			*stored |= 1U << op->slot;
 			return op;
 		}
@@ -137,20 +123,4 @@ __attribute__((noinline)) static const struct value_op *evaluate(const struct va
 	while (!(op->flags & OP_STORES))
 		op++;
 	return op;
-}
-
-const struct value_op *value_code_run(const struct value_op *code, const struct value_source *source,
-				      struct value *slots, struct value_string *strings, uint32_t *stored)
-{
-	uint32_t filled = 0;
-	for (; code->code != OP_END; code++) {
-		if (code->code == OP_REGISTER && code->flags & OP_STORES) {
-			slots[code->slot] = number(code, extend(code, source->regs->words[code->operand]));
-			filled |= 1U << code->slot;
-		} else {
-			code = evaluate(code, source, slots, strings, stored);
-		}
-	}
-	*stored |= filled;
-	return code + 1;
 }

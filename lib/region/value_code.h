@@ -39,7 +39,8 @@ enum value_opcode {
 	OP_END,
 
 	// These push a word.
-	OP_REGISTER, // The operand is its index in struct regs.
+	OP_REGISTER,	   // The operand is its index in struct regs.
+	OP_RETURN_ADDRESS, // A whole value: the call site of a function that is being entered.
 	OP_CONSTANT,
 	OP_ADDRESS, // Of the site, plus the operand.
 	OP_PICK,    // The word that is so far below the top.
@@ -88,15 +89,50 @@ struct value_op {
 struct value_source {
 	const struct regs *regs; // Only the general registers.
 	uint64_t address;	 // Of the site, in the thread's address space.
+	uint64_t return_address; // At a function's entry, or 0.
 	// Of at most 8 bytes, which it extends with zeroes. False if any of them cannot be read.
 	bool (*read)(void *context, uint64_t address, size_t size, uint64_t *out);
 	void *context;
 };
 
+static inline uint64_t value_op_extend(const struct value_op *op, uint64_t word)
+{
+	unsigned unused = -(unsigned)op->size & 63;
+	return op->flags & OP_IS_SIGNED ? (uint64_t)((int64_t)(word << unused) >> unused) : word << unused >> unused;
+}
+
+static inline struct value value_op_number(const struct value_op *op, uint64_t bits)
+{
+	bool is_negative = (op->format == FORMAT_UNSIGNED) & (op->flags & OP_IS_SIGNED) & bits >> 63;
+	return (struct value){ .bits = bits, .format = op->format + is_negative * (FORMAT_NEGATIVE - FORMAT_UNSIGNED) };
+}
+
+// Runs the operations of one value, as far as they succeed. Returns the last of them all.
+const struct value_op *value_code_evaluate(const struct value_op *op, const struct value_source *source,
+					   struct value *slots, struct value_string *strings, uint32_t *stored);
+
 // Runs up to the first end mark, and returns the operation after that. Sets the bit in *stored of each slot that it
 // fills. An action's code has two such parts, for the start of a call and for its return.
-const struct value_op *value_code_run(const struct value_op *code, const struct value_source *source,
-				      struct value *slots, struct value_string *strings, uint32_t *stored);
+static inline __attribute__((always_inline)) const struct value_op *
+value_code_run(const struct value_op *code, const struct value_source *source, struct value *slots,
+	       struct value_string *strings, uint32_t *stored)
+{
+	for (; code->code != OP_END; code++) {
+		if (code->code == OP_REGISTER && code->flags & OP_STORES) {
+			slots[code->slot] =
+				value_op_number(code, value_op_extend(code, source->regs->words[code->operand]));
+			*stored |= 1U << code->slot;
+		} else if (code->code == OP_RETURN_ADDRESS) {
+			slots[code->slot] =
+				(struct value){ .bits = source->return_address, .format = FORMAT_CALL_SITE };
+			*stored |= (uint32_t)(source->return_address != 0) << code->slot;
+		} else {
+			code = value_code_evaluate(code, source, slots, strings, stored);
+		}
+	}
+	return code + 1;
+}
+
 // Whether the part that starts here does nothing.
 static inline bool value_code_is_empty(const struct value_op *code)
 {

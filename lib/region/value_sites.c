@@ -61,9 +61,9 @@ static struct expression call_site(const struct opening *opening, bool is_for_st
 	uint64_t address = opening->copy ? address_within(opening->copy, opening->address) : opening->address;
 	struct expression expression = expression_of(OP_ADDRESS, address + 1 - opening->site);
 	uint64_t frames = opening->copy ? opening->copy->depth + 1 : 0;
-	if (opening->kind == OPENING_FUNCTION) {
-		expression = return_address(frame_rule_at_entry());
-	} else if (opening->kind == OPENING_RANGE && !is_for_stack) {
+	if (opening->kind == OPENING_FUNCTION)
+		return expression_of(OP_RETURN_ADDRESS, 0);
+	if (opening->kind == OPENING_RANGE && !is_for_stack) {
 		SCOPED(source_frames_free) struct source_frame *around = binary_source_frames(opening->binary, address);
 		if (!(frames = arrlenu(around) - 1))
 			expression = return_address(binary_frame_rule(opening->binary, opening->site));

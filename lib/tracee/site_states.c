@@ -40,35 +40,36 @@ static struct innermost_frame find_innermost(void *context)
 
 static bool read_value(void *context, uint64_t address, size_t size, uint64_t *out)
 {
-	const struct thread *thread = context;
-	*out = thread->recorded ? thread->recorded->return_address : 0;
-	return thread->recorded || task_read_as_program(thread->task, address, out, size);
+	*out = 0;
+	return task_read_as_program(((struct thread *)context)->task, address, out, size);
 }
 
-static void set(struct thread *thread, const struct site *site, const struct regs *regs, uint64_t address)
+static void set(struct thread *thread, const struct site *site, struct recorded_state state, uint64_t address)
 {
-	account_set_site(thread->account,
-			 &(struct site_state){ .source = { regs, address, read_value, thread },
-					       .code = site ? (const struct value_op *const *)&site->value_code : NULL,
-					       .find_call_site = find_call_site,
-					       .find_innermost = find_innermost });
+	thread->account->site = (struct site_state){
+		.source = { state.regs, address, state.return_address, read_value, thread },
+		.code = site ? (const struct value_op *const *)&site->value_code : NULL,
+		.find_call_site = find_call_site,
+		.find_innermost = find_innermost,
+	};
 }
 
 void site_state_set(struct thread *thread, const struct site *site, uint64_t address,
 		    const struct recorded_state *recorded)
 {
-	thread->recorded = recorded;
-	if (thread->account->details_at)
-		set(thread, site, recorded ? recorded->regs : task_regs(thread->task), address);
+	if (!thread->account->details_at)
+		return;
+	struct recorded_state state = recorded ? *recorded : (struct recorded_state){ task_regs(thread->task), 0 };
+	if (!recorded && site && site->value_code)
+		arch_return_address(state.regs, task_memory(thread->task), &state.return_address);
+	set(thread, site, state, address);
 }
 
 void site_state_set_last(struct thread *thread)
 {
-	thread->recorded = NULL;
 	if (!thread->account->details_at)
 		return;
-	const struct regs *regs = !thread->has_lost_stack && account_has_open(thread->account) && !thread->task->gone
-					  ? task_regs(thread->task)
-					  : NULL;
-	set(thread, NULL, regs, regs ? arch_pc(regs) : 0);
+	bool has_stack = !thread->has_lost_stack && !thread->task->gone && account_has_open(thread->account);
+	const struct regs *regs = has_stack ? task_regs(thread->task) : NULL;
+	set(thread, NULL, (struct recorded_state){ regs, 0 }, regs ? arch_pc(regs) : 0);
 }

@@ -3,6 +3,12 @@
 
 #include "tracee/thread.h"
 
+// What an engine has kept of a crossing. It has the registers that the site's values need, and they read no memory.
+struct recorded_state {
+	const struct regs *regs;
+	uint64_t return_address;
+};
+
 // For the next crossing. `site` may be NULL, and `recorded` is for a thread that has gone on since.
 void site_state_set(struct thread *thread, const struct site *site, uint64_t address,
 		    const struct recorded_state *recorded);

@@ -39,13 +39,6 @@ struct timeout {
 	bool is_inside;
 };
 
-// What an engine has kept of a crossing. It has the registers that the site's values need, and they read no memory but
-// the return address.
-struct recorded_state {
-	const struct regs *regs;
-	uint64_t return_address;
-};
-
 struct thread {
 	struct task *task;
 	struct address_space *space;
@@ -75,11 +68,10 @@ struct thread {
 	enum arrival arrival;
 	uint64_t cleanup; // Where a thread that is exiting goes when the landings below are done, or 0.
 	bool is_exiting;
-	bool has_lost_stack;		       // By an exec.
-	const struct recorded_state *recorded; // Of the crossing that is being accounted for, or NULL.
-	struct call_site call_site;	       // The latest that the account has asked for.
-	struct resolving *resolving;	       // array
-	uint64_t mmap_return, mmap_size;       // Of an mmap of code that it has called. The first is otherwise 0.
+	bool has_lost_stack;		 // By an exec.
+	struct call_site call_site;	 // The latest that the account has asked for.
+	struct resolving *resolving;	 // array
+	uint64_t mmap_return, mmap_size; // Of an mmap of code that it has called. The first is otherwise 0.
 
 	uint64_t signal_mask; // What the program believes that it is.
 	bool entering_handler;

@@ -78,7 +78,7 @@ begin() {
 	case $1 in
 	count) options=(--count) ;;
 	hot) options=(hot) ;;
-	values) options=(--by caller --per arg0 --show retval --show 'str(arg1)' --slowest 3) ;;
+	values) options=(--by caller --per arg0 --show 'str(arg1)' --slowest 3) ;;
 	*) options=("--engine=$1") ;;
 	esac
 	options+=(-r work -o out/run.json "${@:2}")

@@ -1,7 +1,6 @@
 // The memory that perforate and the runtime share. Pointers are the program's, and perforate trusts none of it.
 #pragma once
 
-#include "account/site_state.h"
 #include "account/state.h"
 #include "arch/runtime.h"
 #include "base/clock.h"
@@ -169,10 +168,9 @@ struct runtime_block {
 	int32_t usual_cost; // These two are the space's, nearer at hand.
 	struct live_clock clock;
 	struct runtime_space *space;
-	const struct runtime_site *site; // Of this crossing.
+	const struct runtime_site *site; // Of this crossing, where calls have details.
 	struct live_meter meter;
 	struct account_thread account;
-	struct site_state site_state;
 
 	// From perforate.
 	uint64_t serial;

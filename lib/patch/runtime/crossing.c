@@ -203,7 +203,6 @@ static void account_for(struct runtime_block *block, const struct runtime_site *
 
 NOT_INLINED void cross_slowly(struct runtime_block *block, const struct runtime_site *site, uint64_t fine)
 {
-	block->site = site;
 	arch_complete_frame(&block->frame, site->spill);
 	note_deep_write(block, site);
 	block->counters.slow_crossings++;
@@ -212,6 +211,7 @@ NOT_INLINED void cross_slowly(struct runtime_block *block, const struct runtime_
 		fine = 0;
 	}
 	bool has_account = block->account.serial == block->serial;
+	site_state_set(block, site);
 	if (has_account)
 		account_for(block, site, fine);
 	block->has_trapped = false;
@@ -264,7 +264,7 @@ HOT_PATH bool is_quiet(const struct runtime_block *block, uint64_t fine, uint64_
 HOT_PATH void pass_time(struct runtime_block *block, uint64_t fine, const struct runtime_site *site)
 {
 	uint64_t time = live_meter_pass(&block->meter, fine, 0);
-	block->site = site;
+	site_state_set(block, site);
 	block->meter.cost = block->usual_cost + block->extra_time[site->work_slot];
 	account_pass_time(&block->account, time, live_wall_time(&block->clock, fine));
 }

@@ -1,6 +1,5 @@
 #include "patch/runtime/site_state.h"
 
-#include "account/host.h"
 #include "patch/runtime/memory.h"
 #include "patch/runtime/position.h"
 
@@ -86,19 +85,10 @@ static struct innermost_frame find_innermost(void *context)
 
 void site_state_start(struct runtime_block *block)
 {
-	struct site_state *state = &block->site_state;
+	struct site_state *state = &block->account.site;
 	state->source.regs = &block->frame.regs;
 	state->source.read = read_value;
 	state->source.context = block;
 	state->find_call_site = find_call_site;
 	state->find_innermost = find_innermost;
-}
-
-const struct site_state *host_site_state(struct account_thread *thread)
-{
-	struct runtime_block *block = thread->host;
-	arch_complete_general_registers(&block->frame, block->site->spill);
-	block->site_state.source.address = block->site->address;
-	block->site_state.code = &block->site->value_code;
-	return &block->site_state;
 }

@@ -5,3 +5,16 @@
 
 // For a thread's first crossing.
 void site_state_start(struct runtime_block *block);
+
+HOT_PATH void site_state_set(struct runtime_block *block, const struct runtime_site *site)
+{
+	struct site_state *state = &block->account.site;
+	if (LIKELY(!block->account.details_at))
+		return;
+	block->site = site;
+	arch_complete_general_registers(&block->frame, site->spill);
+	state->source.address = site->address;
+	state->code = &site->value_code;
+	if (site->is_entry)
+		state->source.return_address = arch_frame_return_address(&block->frame);
+}
