@@ -93,7 +93,7 @@ static void add_groups(struct region_result *into, const struct region_result *f
 	SCOPED(region_lookup_free) struct region_lookup *added = group_lookup_create(from);
 	FOR_EACH(group, from->groups) {
 		struct region_result *sum = region_lookup_find(kept, group->name);
-		costs_add(sum ? sum : &arrlast(into->groups), group, sources);
+		costs_add(sum ? sum : region_lookup_find(kept, OTHER_KEYS_NAME), group, sources);
 	}
 	if (!region_has_other_keys(from))
 		return;

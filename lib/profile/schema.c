@@ -87,6 +87,8 @@ const struct field region_fields[] = {
 const struct field group_fields[] = {
 	ALWAYS(region_result, "calls", calls, NUMBER),
 	IF_SET(region_result, "call_runs", call_runs, NUMBERS),
+	IF_SET(region_result, "slowest_call", slowest_call, NUMBER),
+	IF_SET(region_result, "slowest_tid", slowest_tid, NUMBER),
 	{ 0 },
 };
 

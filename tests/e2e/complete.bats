@@ -49,6 +49,12 @@ kind_after() {
 	for word in $words; do perforate report --sort-key "$word" "$DATA/profile-v1.json" >/dev/null; done
 }
 
+@test "values are offered after a region, and inside log2" {
+	offers 'retval' '--per r'
+	offers 'parse:caller' '--by parse:c'
+	offers 'log2(retval' "--by 'log2(r"
+}
+
 @test "events are offered after commas, and sets after @" {
 	need_counters
 	offers 'task-clock,page-faults' '-e task-clock,page-f'

@@ -20,7 +20,7 @@ grouped() {
 
 # After `run`: the first words of the rows of the table of groups.
 keys_shown() {
-	awk '/time by/ { on = 1; next } on && /%/ { print $1 }' <<<"$output" | xargs
+	awk '/^  by kind/ { on = 1; next } on && /%/ { print $1 }' <<<"$output" | xargs
 }
 
 adds_up() {
@@ -51,6 +51,17 @@ adds_up() {
 	[ "$(wc -L <<<"$output")" -le 80 ]
 	run -0 perforate report in.json -V
 	[ "$(keys_shown | wc -w)" = 51 ]
+}
+
+@test "the time that groups were blocked has columns, or lines where those do not fit" {
+	grouped 'g("get"; 1000; 100) + {blocked: 0, preempted: 0}, g("a-key-that-is-long"; 2; 5000000) + {blocked: 9000000, preempted: 1000}' >in.json
+	run -0 perforate report in.json
+	grep -E 'max +per unit +blocked +preempted' <<<"$output"
+	grep -E 'a-key-that-is-long .* 9.00 ms +1.00 us' <<<"$output"
+	COLUMNS=80 run -0 perforate report in.json
+	says '[a-key-that-is-long] was off CPU 9.00 ms (90%): 9.00 ms blocked' ' max  per unit'
+	omits '[get] was'
+	[ "$(wc -L <<<"$output")" -le 80 ]
 }
 
 @test "a slow call tells its story in each format, and the profile follows the schema" {

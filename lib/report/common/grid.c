@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { GAP = 2, NARROWEST_NAME = 12, COMFORTABLE_NAME = 28, WIDEST_PADDED = 120 };
+enum { GAP = 2, NARROWEST_NAME = 12, READABLE_NAME = 18, COMFORTABLE_NAME = 28, WIDEST_PADDED = 120 };
 
 static void write_toned(const char *text, enum tone tone, struct style style, FILE *stream)
 {
@@ -101,9 +101,8 @@ size_t grid_write(struct grid *grid, struct style style, FILE *stream)
 		for (size_t length = strlen(line); length && line[length - 1] == ' ';)
 			line[--length] = '\0';
 		write_toned(line, row->tone, style, stream);
-		strings_free(row->cells);
 	}
-	arrfree(grid->rows);
+	grid_release(grid);
 	return dropped;
 }
 
@@ -138,6 +137,23 @@ size_t grid_width(const struct grid *grid)
 {
 	SCOPED(array_free) size_t *widths = measure_columns(grid, SIZE_MAX);
 	return overshoot(grid, widths, 1) + 1;
+}
+
+bool grid_fits(const struct grid *grid, size_t width)
+{
+	SCOPED(array_free) size_t *widths = measure_columns(grid, SIZE_MAX);
+	if (!widths)
+		return true;
+	TRUNCATE(widths, LESSER(arrlenu(widths), grid->essential));
+	narrow_names(grid, widths, width, READABLE_NAME);
+	return !overshoot(grid, widths, width);
+}
+
+void grid_release(struct grid *grid)
+{
+	FOR_EACH(row, grid->rows)
+		strings_free(row->cells);
+	arrfree(grid->rows);
 }
 
 void grid_fold_last_column(struct grid *grid)

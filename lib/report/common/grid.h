@@ -21,6 +21,9 @@ struct grid {
 void grid_row(struct grid *grid, enum tone tone);
 void grid_cell(struct grid *grid, const char *text); // Control characters are spelled out.
 size_t grid_width(const struct grid *grid);
+// Whether its essential columns fit in `width`, or that is 0, with the first cut to no less than a key needs.
+bool grid_fits(const struct grid *grid, size_t width);
+void grid_release(struct grid *grid);
 // Moves the last cell of each row under the one before it, and drops its title.
 void grid_fold_last_column(struct grid *grid);
 // Empties the grid. Returns the number of columns that did not fit.

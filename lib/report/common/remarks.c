@@ -21,7 +21,7 @@ bool event_is_shown(const struct profile *profile, size_t event)
 unsigned call_marks(const struct profile *profile, size_t event, unsigned marks)
 {
 	bool is_distorted = profile_is_translated(profile) && !event_is_translated(&profile->events[event]);
-	return marks | (is_distorted ? MARK_DISTORTED : 0);
+	return is_distorted ? marks | MARK_DISTORTED : marks & ~(unsigned)MARK_DISTORTED;
 }
 
 const char *status_words(enum region_status status)

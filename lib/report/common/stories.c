@@ -44,12 +44,14 @@ char *values_in_words(const struct shown_value *values)
 	return text;
 }
 
-// Events that did not happen in the call are left out.
+// Events that did not happen in the call are left out, and so is a clock that only repeats the time off the CPU.
 static char *events_in_words(const struct profile *profile, const struct slow_call *call)
 {
 	char *text = NULL;
+	bool has_off_cpu = !isnan(call_off_cpu(profile, call->totals, call->off_cpu).total);
+	ptrdiff_t clock = has_off_cpu ? profile_find_event(profile, "task-clock") : -1;
 	for (size_t i = 1; i < arrlenu(profile->events); i++)
-		if (event_is_shown(profile, i) && call->totals[i] > 0)
+		if (event_is_shown(profile, i) && call->totals[i] > 0 && (ptrdiff_t)i != clock)
 			text_append(
 				&text, "%s%s %s", text ? ", " : "", profile->events[i].key,
 				show_marked(call->totals[i], profile->events[i].unit, marks_of(profile, call, i)).text);

@@ -113,10 +113,14 @@ static void write_region_items(const struct profile *profile, const struct regio
 
 static void write_groups(const struct report *report, const struct region_result *region, FILE *stream)
 {
-	size_t left_out = 0;
-	write_grid(stream, region->name, group_grid(report, region, report->lists_all, &left_out));
-	if (left_out)
-		fprintf(stream, "\n-V lists all %s groups.\n", show_count((double)arrlen(region->groups)).text);
+	struct group_table table = group_table(report, region, report->lists_all, 0);
+	SCOPED(strings_free) char **remarks = table.remarks;
+	write_grid(stream, region->name, table.grid);
+	FOR_EACH(remark, remarks) {
+		fputc('\n', stream);
+		write_text(stream, *remark);
+		fputc('\n', stream);
+	}
 }
 
 static void write_slowest(const struct report *report, const struct region_result *region, FILE *stream)

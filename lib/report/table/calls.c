@@ -6,14 +6,12 @@
 
 static void write_groups(const struct report *report, const struct region_result *region, FILE *stream)
 {
-	size_t left_out = 0;
-	struct grid grid = group_grid(report, region, report->style.verbose, &left_out);
+	struct group_table table = group_table(report, region, report->style.verbose, report->style.width);
+	SCOPED(strings_free) char **remarks = table.remarks;
 	fputc('\n', stream);
-	grid_write(&grid, report->style, stream);
-	SCOPED(free)
-	char *hint = text_format("-V lists all %s groups.", show_count((double)arrlen(region->groups)).text);
-	if (left_out)
-		write_paragraph(hint, 2, TONE_DIM, report->style, stream);
+	grid_write(&table.grid, report->style, stream);
+	FOR_EACH(remark, remarks)
+		write_paragraph(*remark, 2, TONE_DIM, report->style, stream);
 }
 
 void write_slowest(const struct report *report, const struct region_result *region, FILE *stream)
