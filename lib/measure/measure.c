@@ -390,6 +390,7 @@ static struct prober *prober_for(struct run *run, struct account *account)
 			  : measurer->options.engine == ENGINE_TRAP ? NULL
 								    : &patch_engine,
 		.block_counts = run->block_counts,
+		.caches = measurer->options.caches,
 		.drains_early = measurer->options.listener.on_call && !run->sampler,
 		.streams_calls = measurer->options.wants_calls_at_once,
 		.context = run,

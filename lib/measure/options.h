@@ -46,6 +46,7 @@ struct measure_options {
 	bool per_thread, process_scope;
 	bool wants_calls_at_once; // Otherwise on_call may come some thousand calls late, which spares stops.
 	enum engine engine;
+	struct cache_model caches;
 	struct sampling sampling; // None at a frequency of 0. With specs, only while one of them is open.
 	const char *input;	  // A file for the program's stdin, or NULL.
 	const cpu_set_t *cpus;	  // Or NULL.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/containers.h"
+#include "profile/simulation.h"
 
 enum { CODE_MAX_BYTES = 15 };
 
@@ -19,9 +20,10 @@ enum block_end {
 
 struct code_instruction {
 	uint8_t size, bytes[CODE_MAX_BYTES];
-	uint32_t line;	  // 0 if it is not known.
-	uint32_t source;  // With a line: an index into the function's sources.
-	double rep_steps; // 0 for all but a `rep` instruction.
+	uint32_t line;	   // 0 if it is not known.
+	uint32_t source;   // With a line: an index into the function's sources.
+	double rep_steps;  // 0 for all but a `rep` instruction.
+	double *simulated; // NULL without --simulate. Otherwise SIM_EVENT_COUNT totals, to be freed with it.
 };
 
 // Addresses are link-time ones, as objdump prints them. Code that was made at run time has those of the run.
@@ -34,14 +36,33 @@ struct code_block {
 	struct code_instruction *instructions; // array
 };
 
+// A function's `inclusive` is the sum of its callers', and of what it cost where no call of it was seen to begin, as
+// where the region did. A recursive call adds to `calls`, and to `inclusive` only by way of the outermost.
+struct code_caller {
+	uint32_t function; // An index into the region's functions.
+	uint64_t site;	   // One of the instructions there that made these calls, or 0.
+	double calls, inclusive;
+};
+
+// A node of the calling-context tree. Its parent comes before it.
+#define NO_CONTEXT UINT32_MAX
+struct code_context {
+	uint32_t parent;     // Or NO_CONTEXT.
+	uint32_t function;   // An index into the region's functions.
+	double instructions; // Its own, and those of the contexts below it that were too small to keep.
+};
+
 // The counts are the function's own, without its callees', so that those of a region's functions add up to its totals.
 struct code_function {
 	char *name; // As -r takes it. One without a symbol is 0xADDRESS@FILE, and a stub NAME@plt.
 	char *file; // The path of one of the profile's files. NULL for code that was made at run time.
 	uint64_t address;
 	double instructions, branches, rep_steps;
-	char **sources;		   // array of paths
-	struct code_block *blocks; // array, by address: those that ran
+	double calls, inclusive;	   // Instructions, with its callees'. NaN in a profile that has no call graph.
+	struct code_caller *callers;	   // array, the costliest first
+	double simulated[SIM_EVENT_COUNT]; // The sums of its instructions'.
+	char **sources;			   // array of paths
+	struct code_block *blocks;	   // array, by address: those that ran
 };
 
 void code_functions_free(struct code_function *array);

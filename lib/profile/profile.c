@@ -55,6 +55,7 @@ void region_result_release(struct region_result *region)
 		slow_call_release(call);
 	arrfree(region->groups);
 	arrfree(region->slowest);
+	arrfree(region->contexts);
 	free(region->by);
 	free(region->per);
 	arrfree(region->figures);

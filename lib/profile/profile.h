@@ -75,6 +75,9 @@ struct region_result {
 	struct figure *figures;		  // array, by event
 	struct thread_result *threads;	  // array
 	struct code_function *functions;  // array, the costliest first. Only after --count.
+	struct code_context *contexts;	  // array. Only after --count.
+	bool contexts_are_cut;	  // Small ones are summed in their parents. Calls and inclusive costs are exact.
+	bool callers_are_missing; // Some stacks went on where their callers were not seen, so `inclusive` is too low.
 	struct off_cpu off_cpu;
 	char *by, *per;		    // The values of --by and --per, or NULL.
 	double units;		    // The sum of `per` over the outermost calls.

@@ -21,6 +21,7 @@ struct tracee_options {
 	bool names_threads;
 	const struct engine_ops *engine;   // NULL for traps alone.
 	struct block_counts *block_counts; // For the count engine to fill.
+	struct cache_model caches;	   // For it to simulate.
 	bool drains_early;		   // Calls that threads have recorded are announced without waiting for a stop.
 	bool streams_calls;		   // Each call must be accounted for as it ends.
 	bool is_script;			   // The first executable is only the program's interpreter.
