@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "measure/self_test.h"
+#include "profile/caches.h"
 #include "report/annotation/annotation_formats.h"
 #include "report/formats.h"
 
@@ -206,6 +207,21 @@ static struct error *read_cpus(struct options *options, char *value)
 	return error_hint(error_new("'%s' is not a list of CPUs", value), "write it as in 2, 0-3 or 0,2");
 }
 
+static struct error *read_simulate(struct options *options, char *value)
+{
+	(void)value;
+	if (!options->counting.simulates)
+		options->measure.caches = default_caches;
+	options->counting.in_software = options->counting.simulates = true;
+	return NULL;
+}
+
+static struct error *read_caches(struct options *options, char *value)
+{
+	TRY(read_simulate(options, NULL));
+	return caches_parse(value, &options->measure.caches);
+}
+
 static struct error *read_format(struct options *options, char *value)
 {
 	if (options->command == COMMAND_ANNOTATE)
@@ -272,6 +288,8 @@ static const struct option_facts {
 	{ "metric", 0, "NAME=EXPR", MEASURING, READ(read_metric), "a formula over events, time and calls" },
 	{ "topdown", 0, "[=LEVEL]", MEASURING, READ(read_topdown), "a top-down breakdown, to level 1 or 2" },
 	{ "count", 0, NULL, MEASURING, STORE(counting.in_software), "count instructions exactly, with no PMU" },
+	{ "simulate", 0, NULL, MEASURING, READ(read_simulate), "--count, with simulated caches and branches" },
+	{ "caches", 0, "SIZES", MEASURING, READ(read_caches), "simulate these, as in l1d=48K:12,ll=32M:16" },
 	{ "passes", 0, NULL, MEASURING, STORE(counting.has_passes),
 	  "run once for each group of events, to count exactly" },
 	{ "kernel", 0, NULL, MEASURING | COMMAND_HOT, STORE(counting.privilege.kernel), "count in the kernel too" },

@@ -1,6 +1,7 @@
 // perforate report.
 #include "commands.h"
 #include "outputs.h"
+#include "profile/caches.h"
 #include "profile/merge.h"
 #include "profile/read.h"
 
@@ -11,10 +12,14 @@ static struct error *load_merged(char *const *paths, size_t count, struct profil
 		TRY(profile_load(paths[i], &profile));
 		if (count > 1)
 			profile_name_rank(profile, paths[i]);
-		if (*merged)
-			profile_merge(*merged, profile);
-		else
+		if (!*merged) {
 			*merged = TAKE(profile);
+			continue;
+		}
+		struct error *err = caches_check_alike(&(*merged)->caches, &profile->caches);
+		if (err)
+			return error_context(err, "cannot merge %s with the profiles before it", paths[i]);
+		profile_merge(*merged, profile);
 	}
 	return NULL;
 }

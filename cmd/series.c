@@ -343,5 +343,6 @@ struct profile *series_result(struct series *series, size_t side)
 	if (arrlen(runs) > 1)
 		profile_combine_runs(runs);
 	counting_describe(series->counting, arrlast(runs));
+	arrlast(runs)->caches = series->options->measure.caches;
 	return arrlast(runs);
 }

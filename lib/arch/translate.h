@@ -10,7 +10,13 @@ enum { MAX_FRAGMENT_INSNS = 48, MAX_FRAGMENT_EXITS = 16, FRAGMENT_MAX_SIZE = 8 <
 enum { LOOKUP_ENTRIES = 1 << 16, LOOKUP_SIZE = LOOKUP_ENTRIES * sizeof(uint64_t) };
 enum { TRANSITION_BITS = 12, TRANSITIONS = 1 << TRANSITION_BITS };
 
-enum work { WORK_INSTRUCTIONS, WORK_BRANCHES, WORK_REP_STEPS, WORK_COUNT };
+enum work {
+	WORK_INSTRUCTIONS,
+	WORK_BRANCHES,
+	WORK_REP_STEPS,
+	WORK_FIRST_SIMULATED, // They follow in the order of enum simulated_event.
+	WORK_COUNT = WORK_FIRST_SIMULATED + 7,
+};
 
 // Where a thread counts while one set of regions is open. Its block pointer leads here. Addresses are the program's.
 struct bank {

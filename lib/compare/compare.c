@@ -5,6 +5,7 @@
 #include "metric/derived.h"
 #include "metric/models.h"
 #include "metric/topdown.h"
+#include "profile/caches.h"
 #include "profile/groups.h"
 #include "profile/median.h"
 
@@ -46,7 +47,7 @@ static void check_events(struct comparison *comparison)
 	const struct profile *before = comparison->before, *after = comparison->after;
 	FOR_EACH(event, after->events) {
 		ptrdiff_t old = comparison_old_event(comparison, (size_t)(event - after->events));
-		if (old < 0 && !event->hidden)
+		if (old < 0 && !event->hidden && !event_is_simulated(event))
 			warn(comparison, "%s is not compared: %s", event->key,
 			     profile_find_event(before, event->canonical) < 0
 				     ? "only the new side counted it"
@@ -61,8 +62,11 @@ static void check_events(struct comparison *comparison)
 			     before->events[old].method, event->method);
 	}
 	FOR_EACH(event, before->events)
-		if (!event->hidden && profile_find_event(after, event->canonical) < 0)
+		if (!event->hidden && !event_is_simulated(event) && profile_find_event(after, event->canonical) < 0)
 			warn(comparison, "%s is not compared: only the old side counted it", event->key);
+	if (!before->caches.line != !after->caches.line)
+		warn(comparison, "the sim-* events are not compared: only the %s side was measured with --simulate",
+		     after->caches.line ? "new" : "old");
 }
 
 static struct error *check_conditions(struct comparison *comparison)
@@ -76,6 +80,9 @@ static struct error *check_conditions(struct comparison *comparison)
 		return error_hint(
 			error_new("cannot compare counts of a %s with counts of a %s", before->scope, after->scope),
 			"measure both with the same regions and the same --scope");
+	struct error *err = caches_check_alike(&before->caches, &after->caches);
+	if (err)
+		return error_context(err, "cannot compare the profiles");
 	if (differ(before->cpu, after->cpu))
 		warn(comparison, "the CPUs differ (%s, then %s), so only counts of work say much", before->cpu,
 		     after->cpu);

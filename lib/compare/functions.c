@@ -81,9 +81,8 @@ static void join(struct group *group, const struct entry *entry)
 	const struct code_function **first = entry->side ? &group->value.after : &group->value.before;
 	if (!group->counts[entry->side]++)
 		*first = entry->function;
-	group->value.counts[CODE_INSTRUCTIONS][entry->side] += entry->function->instructions;
-	group->value.counts[CODE_BRANCHES][entry->side] += entry->function->branches;
-	group->value.counts[CODE_REP_STEPS][entry->side] += entry->function->rep_steps;
+	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
+		group->value.counts[work][entry->side] += code_function_count(entry->function, work);
 }
 
 static bool is_match(const struct group *group, enum likeness likeness)

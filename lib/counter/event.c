@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "counter/generic.h"
 #include "counter/vendor.h"
+#include "profile/code.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -163,6 +164,8 @@ static struct error *unknown_event(const struct event_list *list, const char *te
 	struct generic_event generic;
 	for (unsigned i = 0; generic_event_at(i, &generic); i++)
 		suggestions_offer(&suggestions, generic.name);
+	for (enum code_event work = CODE_REP_STEPS; work < CODE_EVENT_COUNT; work++)
+		suggestions_offer(&suggestions, code_event_names[work]);
 	if (list->cores.count)
 		vendor_list(offer_vendor_name, &suggestions);
 	SCOPED(free) char *nearest = suggestions_finish(&suggestions);
@@ -182,11 +185,15 @@ static struct error *parse_name(const struct event_list *list, char *text, struc
 		return parse_breakpoint(text + strlen("mem:"), event);
 	if (strchr(text, '/'))
 		return parse_pmu_terms(list, text, event);
-	if (!strcasecmp(text, "rep-steps")) {
+	enum code_event work = code_event_named(text);
+	if (work >= CODE_REP_STEPS && work < CODE_EVENT_COUNT) {
+		if (work >= CODE_FIRST_SIMULATED && !list->simulates)
+			return error_hint(error_new("only the simulation counts it"), "add --simulate");
 		if (!list->translates)
 			return error_hint(error_new("only translation counts it"), "add --count");
-		event->attr.type = EVENT_TYPE_REP_STEPS;
-		event->canonical = text_copy("rep-steps");
+		event->attr.type = EVENT_TYPE_TRANSLATED;
+		event->attr.config = work;
+		event->canonical = text_copy(code_event_names[work]);
 	} else if (generic_event_find(text, &generic)) {
 		event->attr.type = generic.type;
 		event->attr.config = generic.config;
@@ -254,7 +261,12 @@ struct error *event_parse(const struct event_list *list, const char *text, struc
 	set_privilege(&event, privilege, explicit);
 	bool is_work = event_is_generic(&event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS) ||
 		       event_is_generic(&event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS) ||
-		       event.attr.type == EVENT_TYPE_REP_STEPS;
+		       event.attr.type == EVENT_TYPE_TRANSLATED;
+	if (event.attr.type == EVENT_TYPE_TRANSLATED && strchr(event.canonical, ':')) {
+		err = error_new("cannot count '%s': translation sees user mode only", event.key);
+		event_release(&event);
+		return error_hint(err, "leave out the modifiers");
+	}
 	if (list->translates && is_work && !strchr(event.canonical, ':'))
 		event.source = SOURCE_TRANSLATION;
 	*out = event;

@@ -11,7 +11,7 @@ enum event_source {
 	SOURCE_OTHER,	    // Another PMU, such as msr.
 };
 
-#define EVENT_TYPE_REP_STEPS UINT32_MAX
+#define EVENT_TYPE_TRANSLATED UINT32_MAX // No CPU has it. Its config is an enum code_event.
 #define TRANSLATED_EVENTS "instructions,branches,rep-steps"
 
 struct event {
@@ -38,6 +38,7 @@ struct event_list {
 	struct core_pmus cores;
 	unsigned last_group;
 	bool translates;       // TRANSLATED_EVENTS are counted so.
+	bool simulates;	       // The sim-* events can be counted.
 	bool replaces_default; // Some -e or -g did not start with +.
 	bool has_passes;       // Groups that do not fit together get a run each.
 };

@@ -84,8 +84,10 @@ struct error *counting_find_topdown(const struct core_pmus *cores, const cpu_set
 	SCOPED(free) char *cpuinfo = kernel_setting("/proc/cpuinfo");
 	if (!cores->count)
 		return error_hint(error_new("top-down analysis needs hardware counters, and this machine has no PMU"),
-				  "run on bare metal, or enable the virtual machine's PMU; `perforate doctor` shows "
-				  "what works here");
+				  "%srun on bare metal, or enable the virtual machine's PMU; `perforate doctor` shows "
+				  "what works here",
+				  arch_can_translate() ? "--simulate gives a simulated breakdown; for a measured one, "
+						       : "");
 	*core = cores->each;
 	for (size_t i = cores->count; cpus && i--;)
 		if (overlap(cpus, &cores->each[i].cpus))
@@ -134,6 +136,10 @@ static struct error *choose_cpus(struct counting *counting, const cpu_set_t *ask
 static struct error *add_translated(struct counting *counting, const struct counting_request *request)
 {
 	const struct privilege *privilege = &request->privilege;
+	if (!arch_can_translate() && request->simulates)
+		return error_hint(
+			error_new("--simulate translates the code, which perforate cannot do on %s", arch.name),
+			"count the CPU's own misses with -e @cache,@branch");
 	if (!arch_can_translate() && !counting->list.cores.count)
 		return error_hint(
 			error_new("on %s, --count needs the CPU's instruction counter, and this machine has no PMU",
@@ -144,12 +150,18 @@ static struct error *add_translated(struct counting *counting, const struct coun
 	if (request->topdown_level)
 		return error_hint(error_new("--count runs a translated copy of the code, whose top-down breakdown "
 					    "would mean nothing"),
-				  "use --count and --topdown in separate runs");
+				  request->simulates
+					  ? "leave out --topdown: --simulate gives a simulated breakdown by itself"
+					  : "use --count and --topdown in separate runs");
 	if (privilege->kernel || privilege->hypervisor || privilege->exclude_user)
 		return error_hint(error_new("--count sees user mode only"),
 				  "leave out --kernel, --hypervisor and --exclude-user");
 	counting->list.translates = true;
-	return event_list_parse(&counting->list, TRANSLATED_EVENTS, false);
+	counting->list.simulates = request->simulates;
+	TRY(event_list_parse(&counting->list, TRANSLATED_EVENTS, false));
+	for (enum code_event work = CODE_FIRST_SIMULATED; request->simulates && work < CODE_EVENT_COUNT; work++)
+		TRY(event_list_parse(&counting->list, code_event_names[work], false));
+	return NULL;
 }
 
 struct error *counting_create(const struct counting_request *request, struct counting **out)

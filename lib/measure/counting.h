@@ -15,6 +15,7 @@ struct counting_request {
 	char **metrics;		       // array of NAME=FORMULA
 	int topdown_level;	       // 0 for none.
 	bool in_software;	       // Instructions, branches and rep-steps, by translation.
+	bool simulates;		       // With that, the sim-* events.
 	bool has_passes;
 	struct privilege privilege;
 	const cpu_set_t *cpus; // Where the program will run, or NULL.

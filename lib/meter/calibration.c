@@ -1,9 +1,13 @@
 #include "meter/calibration.h"
 
 #include "account/crossing.h"
+#include "profile/code.h"
 
 #include <math.h>
 #include <string.h>
+
+_Static_assert((int)WORK_REP_STEPS == CODE_REP_STEPS && (int)WORK_COUNT == CODE_EVENT_COUNT,
+	       "the config of a translated event is an index of work");
 
 enum { FIRST_SAMPLES = 3, SAMPLES = 11, INTERVALS_PER_SAMPLE = 64 };
 
@@ -16,7 +20,7 @@ static enum nature nature_of(const struct event *event)
 	if (event_is_generic(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS))
 		return NATURE_MIGRATIONS;
 	if (event->attr.type == PERF_TYPE_SOFTWARE || event->attr.type == PERF_TYPE_BREAKPOINT ||
-	    event->attr.type == EVENT_TYPE_REP_STEPS)
+	    event->attr.type == EVENT_TYPE_TRANSLATED)
 		return NATURE_UNTOUCHED;
 	if (!event->attr.exclude_kernel)
 		return NATURE_KERNEL;
@@ -45,10 +49,11 @@ struct calibration *calibration_create(const struct counter_plan *plan)
 		calibration->natures[FIRST_EVENT_CHANNEL + i] = nature_of(&plan->list->events[i]);
 	for (size_t i = FIRST_EVENT_CHANNEL; i < FIRST_EVENT_CHANNEL + arrlenu(plan->list->events); i++) {
 		enum nature nature = calibration->natures[i];
-		if (plan->list->events[i - FIRST_EVENT_CHANNEL].source == SOURCE_TRANSLATION)
+		const struct event *event = &plan->list->events[i - FIRST_EVENT_CHANNEL];
+		if (event->source == SOURCE_TRANSLATION)
 			calibration->work[nature == NATURE_INSTRUCTIONS ? WORK_INSTRUCTIONS
 					  : nature == NATURE_BRANCHES	? WORK_BRANCHES
-									: WORK_REP_STEPS] = i;
+									: event->attr.config] = i;
 	}
 	for (size_t i = 0; i < count; i++)
 		calibration->reads_switches |=

@@ -29,7 +29,7 @@ struct calibration {
 	size_t channel_count;
 	enum nature *natures;
 	size_t *times;		 // By channel: that of its group's enabled time, which the running time follows; or 0.
-	size_t work[WORK_COUNT]; // Channels, with translation.
+	size_t work[WORK_COUNT]; // Channels, with translation; 0 for what the run lacks.
 	struct empty_cost costs[2]; // By whether intervals are timed by the switch ring.
 	uint64_t *deltas;	    // Scratch.
 	bool reads_switches;	    // Some event is taken from the ring.

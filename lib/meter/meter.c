@@ -144,13 +144,15 @@ void meter_count_pad(struct meter *meter)
 void meter_add_work(struct meter *meter, const uint64_t work[WORK_COUNT])
 {
 	for (size_t i = 0; i < WORK_COUNT; i++)
-		meter->channels[meter->calibration->work[i]] += work[i];
+		if (meter->calibration->work[i])
+			meter->channels[meter->calibration->work[i]] += work[i];
 }
 
 void meter_lose_work(struct meter *meter)
 {
 	for (size_t i = 0; i < WORK_COUNT; i++)
-		meter->missing[meter->calibration->work[i]] = true;
+		if (meter->calibration->work[i])
+			meter->missing[meter->calibration->work[i]] = true;
 }
 
 // The events since the latest stop.

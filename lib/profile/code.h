@@ -65,17 +65,30 @@ struct code_function {
 	struct code_block *blocks;	   // array, by address: those that ran
 };
 
+void code_blocks_free(struct code_block *array);
 void code_functions_free(struct code_function *array);
 
 // The events that are kept by function.
-enum code_event { CODE_INSTRUCTIONS, CODE_BRANCHES, CODE_REP_STEPS, CODE_EVENT_COUNT };
+enum code_event {
+	CODE_INSTRUCTIONS,
+	CODE_BRANCHES,
+	CODE_REP_STEPS,
+	CODE_FIRST_SIMULATED, // They follow in the order of enum simulated_event.
+	CODE_SIM_CYCLES = CODE_FIRST_SIMULATED + SIM_CYCLES,
+	CODE_EVENT_COUNT = CODE_FIRST_SIMULATED + SIM_EVENT_COUNT,
+};
+extern const char *const code_event_keys[CODE_EVENT_COUNT]; // In JSON.
 extern const char *const code_event_names[CODE_EVENT_COUNT];
 enum code_event code_event_named(const char *event); // CODE_EVENT_COUNT for any other.
 double code_function_count(const struct code_function *function, enum code_event work);
+double code_instruction_count(const struct code_block *block, const struct code_instruction *instruction,
+			      enum code_event work);
 
-// Costliest first.
-void code_functions_sort(struct code_function *array);
-double code_functions_instructions(const struct code_function *array);
+// Puts the costliest functions and callers first, and keeps the indexes of callers and contexts right.
+void code_functions_sort(struct code_function *array, struct code_context *contexts);
+double code_functions_total(const struct code_function *array, enum code_event work);
+bool code_functions_have_graph(const struct code_function *array);
+bool code_functions_are_simulated(const struct code_function *array);
 bool code_function_is_nameless(const struct code_function *function);
 
 uint64_t code_block_end(const struct code_block *block); // The address after it.

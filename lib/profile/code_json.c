@@ -1,6 +1,7 @@
 #include "profile/code_json.h"
 
 #include "base/text.h"
+#include "profile/call_graph_json.h"
 #include "profile/json_input.h"
 #include "profile/json_output.h"
 
@@ -13,14 +14,41 @@ static const char *const end_names[BLOCK_END_COUNT] = {
 static const char digits[] = "0123456789abcdef";
 
 // A block's lists, which have a number for each instruction. One that would hold only zeros is left out.
-enum column { COLUMN_LINES, COLUMN_SOURCES, COLUMN_REP_STEPS, COLUMN_COUNT };
-static const char *const column_keys[COLUMN_COUNT] = { "lines", "sources", "rep_steps" };
+// The columns from COLUMN_FIRST_EVENT are those of the events from CODE_REP_STEPS.
+enum column {
+	COLUMN_LINES,
+	COLUMN_SOURCES,
+	COLUMN_FIRST_EVENT,
+	COLUMN_FIRST_SIMULATED,
+	COLUMN_COUNT = COLUMN_FIRST_SIMULATED + SIM_EVENT_COUNT,
+};
+
+static const char *column_key(enum column column)
+{
+	if (column >= COLUMN_FIRST_EVENT)
+		return code_event_keys[CODE_REP_STEPS + column - COLUMN_FIRST_EVENT];
+	return column == COLUMN_LINES ? "lines" : "sources";
+}
 
 static double cell_of(const struct code_instruction *instruction, enum column column)
 {
-	if (column == COLUMN_REP_STEPS)
+	if (column >= COLUMN_FIRST_SIMULATED)
+		return instruction->simulated ? instruction->simulated[column - COLUMN_FIRST_SIMULATED] : 0;
+	if (column == COLUMN_FIRST_EVENT)
 		return instruction->rep_steps;
 	return column == COLUMN_LINES || !instruction->line ? instruction->line : instruction->source;
+}
+
+static void set_cell(struct code_instruction *instruction, enum column column, double number)
+{
+	if (column >= COLUMN_FIRST_SIMULATED && !instruction->simulated)
+		instruction->simulated = allocate(SIM_EVENT_COUNT, sizeof(double));
+	if (column >= COLUMN_FIRST_SIMULATED)
+		instruction->simulated[column - COLUMN_FIRST_SIMULATED] = number;
+	else if (column == COLUMN_FIRST_EVENT)
+		instruction->rep_steps = number;
+	else
+		*(column == COLUMN_LINES ? &instruction->line : &instruction->source) = (uint32_t)number;
 }
 
 static void write_column(const struct code_block *block, enum column column, FILE *stream)
@@ -30,7 +58,7 @@ static void write_column(const struct code_block *block, enum column column, FIL
 		is_needed |= cell_of(instruction, column) != 0;
 	if (!is_needed)
 		return;
-	fprintf(stream, ",\"%s\":", column_keys[column]);
+	fprintf(stream, ",\"%s\":", column_key(column));
 	FOR_EACH(instruction, block->instructions)
 		json_print_number(instruction == block->instructions ? "[" : ",", cell_of(instruction, column), stream);
 	fputc(']', stream);
@@ -62,16 +90,23 @@ static void write_block(const struct code_block *block, FILE *stream)
 }
 
 // Written directly: a tree of objects for half a million instructions would take longer than counting them.
-void code_write_json(const struct code_function *array, FILE *stream)
+void code_write_json(const struct region_result *region, FILE *stream)
 {
-	fputc('[', stream);
+	const struct code_function *array = region->functions;
+	if (!array)
+		return;
+	enum code_event end = code_functions_are_simulated(array) ? CODE_EVENT_COUNT : CODE_FIRST_SIMULATED;
+	SCOPED(function_names_free) struct function_name *names = function_names_create(array);
+	fputs(", \"functions\": [", stream);
 	FOR_EACH(function, array) {
 		json_print_text(function == array ? "\n   {\"name\":" : ",\n   {\"name\":", function->name, stream);
 		json_print_text(",\"file\":", function->file, stream);
 		fprintf(stream, ",\"address\":\"0x%jx\"", (uintmax_t)function->address);
-		json_print_number(",\"instructions\":", function->instructions, stream);
-		json_print_number(",\"branches\":", function->branches, stream);
-		json_print_number(",\"rep_steps\":", function->rep_steps, stream);
+		for (enum code_event work = 0; work < end; work++) {
+			fprintf(stream, ",\"%s\"", code_event_keys[work]);
+			json_print_number(":", code_function_count(function, work), stream);
+		}
+		calls_write_json(array, function, names, stream);
 		fputs(",\"sources\":[", stream);
 		FOR_EACH(source, function->sources)
 			json_print_text(source == function->sources ? "" : ",", *source, stream);
@@ -83,13 +118,7 @@ void code_write_json(const struct code_function *array, FILE *stream)
 		fputs("]}", stream);
 	}
 	fputc(']', stream);
-}
-
-static struct error *read_count(const json_t *object, const char *key, bool optional, double *out)
-{
-	const json_t *value = json_object_get(object, key);
-	*out = optional && json_is_absent(value) ? 0 : json_to_number(value);
-	return *out >= 0 && *out < 0x1p64 ? NULL : error_new("\"%s\" is not a count", key);
+	contexts_write_json(region->contexts, stream);
 }
 
 static struct error *read_address(const json_t *object, const char *key, uint64_t *out)
@@ -128,20 +157,17 @@ static struct error *read_code(const char *text, struct code_block *block)
 static struct error *read_column(const json_t *object, enum column column, struct code_block *block)
 {
 	const json_t *list;
-	TRY(read_list(object, column_keys[column], &list));
+	TRY(read_list(object, column_key(column), &list));
 	if (json_is_absent(list))
 		return NULL;
 	bool fits = json_array_size(list) == arrlenu(block->instructions);
 	for (size_t i = 0; fits && i < arrlenu(block->instructions); i++) {
-		struct code_instruction *instruction = &block->instructions[i];
 		double number = json_to_number(json_array_get(list, i));
-		fits = number >= 0 && number < (column == COLUMN_REP_STEPS ? 0x1p64 : 0x1p32);
-		if (column == COLUMN_REP_STEPS)
-			instruction->rep_steps = number;
-		else if (fits)
-			*(column == COLUMN_LINES ? &instruction->line : &instruction->source) = (uint32_t)number;
+		fits = number >= 0 && number < (column >= COLUMN_FIRST_EVENT ? 0x1p64 : 0x1p32);
+		if (fits)
+			set_cell(&block->instructions[i], column, number);
 	}
-	return fits ? NULL : error_new("\"%s\" does not have one number for each instruction", column_keys[column]);
+	return fits ? NULL : error_new("\"%s\" does not have one number for each instruction", column_key(column));
 }
 
 static struct error *read_block(const json_t *object, size_t source_count, struct code_block *block)
@@ -153,9 +179,9 @@ static struct error *read_block(const json_t *object, size_t source_count, struc
 			return error_new("\"end\" is not one that perforate writes");
 	if (code_block_has_target(block))
 		TRY(read_address(object, "target", &block->target));
-	TRY(read_count(object, "count", false, &block->count));
+	TRY(json_read_count(object, "count", false, &block->count));
 	if (block->end == BLOCK_BRANCHES)
-		TRY(read_count(object, "taken", false, &block->taken));
+		TRY(json_read_count(object, "taken", false, &block->taken));
 	if (block->taken > block->count)
 		return error_new("its branch was taken more often than it ran");
 	TRY(read_code(json_text_at(object, "code"), block));
@@ -193,9 +219,12 @@ static struct error *read_function(const json_t *object, struct code_function *f
 	if (!function->file && !json_is_absent(file))
 		return error_new("\"file\" is not text");
 	TRY(read_address(object, "address", &function->address));
-	TRY(read_count(object, "instructions", false, &function->instructions));
-	TRY(read_count(object, "branches", true, &function->branches));
-	TRY(read_count(object, "rep_steps", true, &function->rep_steps));
+	TRY(json_read_count(object, "instructions", false, &function->instructions));
+	TRY(json_read_count(object, "branches", true, &function->branches));
+	TRY(json_read_count(object, "rep_steps", true, &function->rep_steps));
+	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+		TRY(json_read_count(object, code_event_keys[CODE_FIRST_SIMULATED + event], true,
+				    &function->simulated[event]));
 	TRY(read_list(object, "sources", &sources));
 	FOR_JSON_ITEMS(source, sources) {
 		if (!json_string_value(source))
@@ -206,16 +235,17 @@ static struct error *read_function(const json_t *object, struct code_function *f
 	return read_blocks(blocks, function);
 }
 
-struct error *code_read_json(const json_t *list, struct code_function **out)
+struct error *code_read_json(const json_t *object, struct region_result *region)
 {
-	if (!json_is_absent(list) && !json_is_array(list))
-		return error_new("\"functions\" is not a list");
-	FOR_JSON_ITEMS(object, list) {
-		arrput(*out, (struct code_function){ 0 });
-		struct error *err = read_function(object, &arrlast(*out));
+	const json_t *list;
+	TRY(read_list(object, "functions", &list));
+	FOR_JSON_ITEMS(function, list) {
+		arrput(region->functions, (struct code_function){ 0 });
+		struct error *err = read_function(function, &arrlast(region->functions));
 		if (err)
-			return error_context(err, "function %zu", arrlenu(*out));
+			return error_context(err, "function %zu", arrlenu(region->functions));
 	}
-	code_functions_sort(*out);
+	TRY(call_graph_read_json(object, region));
+	code_functions_sort(region->functions, region->contexts);
 	return NULL;
 }

@@ -1,12 +1,11 @@
-// A region's "functions" in JSON. Addresses are text, as not every one fits a JSON number.
+// The counted code of a region in JSON.
 #pragma once
 
-#include "base/error.h"
-#include "profile/code.h"
+#include "profile/profile.h"
 
 #include <jansson.h>
-#include <stdio.h>
 
-void code_write_json(const struct code_function *array, FILE *stream);
-// `list` may be NULL. The caller frees the array *out, even after an error.
-MUST_CHECK struct error *code_read_json(const json_t *list, struct code_function **out);
+// Writes more members of the region's object: "functions" and "contexts", if it has them.
+void code_write_json(const struct region_result *region, FILE *stream);
+// From the region's object. What was read stays in `region` even after an error.
+MUST_CHECK struct error *code_read_json(const json_t *object, struct region_result *region);

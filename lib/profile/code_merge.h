@@ -1,7 +1,7 @@
-// The sum of the counted code of two profiles.
+// Sums of counted code, for merged profiles.
 #pragma once
 
-#include "profile/code.h"
+#include "profile/profile.h"
 
-// Adds copies to the array *into. Blocks that the two cut differently are cut wherever either does.
-void code_functions_merge(struct code_function **into, const struct code_function *from);
+// Adds copies of the functions and the calling contexts of `from`.
+void code_merge(struct region_result *into, const struct region_result *from);

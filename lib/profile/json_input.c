@@ -136,3 +136,10 @@ unsigned json_to_marks(const json_t *list)
 	}
 	return marks;
 }
+
+struct error *json_read_count(const json_t *object, const char *key, bool optional, double *out)
+{
+	const json_t *value = json_object_get(object, key);
+	*out = optional && json_is_absent(value) ? 0 : json_to_number(value);
+	return *out >= 0 && *out < 0x1p64 ? NULL : error_new("\"%s\" is not a count", key);
+}

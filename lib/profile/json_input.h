@@ -33,6 +33,9 @@ static inline const char *json_text_at(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
+// One that is `optional` and absent is 0.
+MUST_CHECK struct error *json_read_count(const json_t *object, const char *key, bool optional, double *out);
+
 unsigned json_to_marks(const json_t *list);
 
 // `item` is each item of `list` in turn. What is not a list has none. The outer loop only declares the index.

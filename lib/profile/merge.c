@@ -83,7 +83,7 @@ static void merge_region(struct region_result *into, const struct region_result 
 	}
 	if (into->status == STATUS_MEASURED && from->status == STATUS_MEASURED && !into->functions != !from->functions)
 		strings_add_once(&into->notes, "its functions are those of the profiles that were made with --count");
-	code_functions_merge(&into->functions, from->functions);
+	code_merge(into, from);
 	merge_calls(into, from, sources);
 	into->unwound = sum_of_known(into->unwound, from->unwound);
 	into->unfinished = sum_of_known(into->unfinished, from->unfinished);
@@ -108,6 +108,7 @@ static void merge_header(struct profile *into, const struct profile *from)
 	into->run_count = 1;
 	into->ranks += from->ranks;
 	into->exit_status = fmax(into->exit_status, from->exit_status);
+	into->caches = into->caches.line ? into->caches : from->caches;
 	free(TAKE(into->rank));
 	add_strings(&into->notes, from->notes);
 	if (into->cpu && from->cpu && !text_equal(into->cpu, from->cpu))

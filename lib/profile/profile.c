@@ -202,6 +202,12 @@ bool event_is_translated(const struct profile_event *event)
 	return event->method && text_equal(event->method, "translation");
 }
 
+bool event_is_simulated(const struct profile_event *event)
+{
+	enum code_event work = code_event_named(event->canonical);
+	return work >= CODE_FIRST_SIMULATED && work < CODE_EVENT_COUNT;
+}
+
 bool profile_is_translated(const struct profile *profile)
 {
 	FOR_EACH(event, profile->events)
@@ -224,12 +230,12 @@ void figure_set_percentiles(struct figure *figure)
 
 bool event_name_is_work(const char *canonical)
 {
-	static const char *const names[] = { "instructions", "branches",	 "rep-steps",	    "page-faults",
-					     "minor-faults", "alignment-faults", "emulation-faults" };
+	static const char *const names[] = { "page-faults", "minor-faults", "alignment-faults", "emulation-faults" };
+	if (code_event_named(canonical) < CODE_EVENT_COUNT)
+		return true;
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		if (text_equal(canonical, names[i]) ||
-		    (text_starts(canonical, names[i]) && canonical[strlen(names[i])] == ':' &&
-		     strstr(canonical, "faults")))
+		    (text_starts(canonical, names[i]) && canonical[strlen(names[i])] == ':'))
 			return true;
 	// Breakpoints and tracepoints are in lower case, and have more after the colon than privilege levels.
 	const char *colon = strchr(canonical, ':');

@@ -117,6 +117,7 @@ struct profile {
 	struct region_result *regions;	// array
 	struct tree_node *tree;		// array
 	struct samples *samples;	// Or NULL.
+	struct cache_model caches;	// Of --simulate.
 };
 
 struct profile *profile_create(void);
@@ -140,6 +141,7 @@ const struct profile_file *profile_find_file(const struct profile *profile, cons
 void profile_add_files(struct profile *into, const struct profile *from); // Those that it lacks.
 // Whether it was counted in software. That distorts all the other events of the run.
 bool event_is_translated(const struct profile_event *event);
+bool event_is_simulated(const struct profile_event *event);
 bool profile_is_translated(const struct profile *profile);
 void figure_set_percentiles(struct figure *figure); // From its histogram, min and max.
 

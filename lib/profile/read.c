@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "profile/caches.h"
 #include "profile/code_json.h"
 #include "profile/fields.h"
 #include "profile/json_input.h"
@@ -119,7 +120,7 @@ static struct error *read_region(struct profile *profile, const json_t *object)
 	TRY(read_costs(profile, object, region));
 	TRY(read_groups(profile, json_object_get(object, "groups"), region));
 	TRY(slow_calls_read(profile, json_object_get(object, "slowest"), region));
-	TRY(code_read_json(json_object_get(object, "functions"), &region->functions));
+	TRY(code_read_json(object, region));
 	return read_threads(profile, json_object_get(object, "threads"), region);
 }
 
@@ -197,6 +198,7 @@ static struct error *read_profile(struct profile *profile, const json_t *root)
 		     *regions = json_object_get(root, "regions");
 	TRY(fields_read(root, run_fields, profile));
 	TRY(fields_read(json_object_get(root, "machine"), machine_fields, profile));
+	TRY(caches_read_json(json_object_get(root, "caches"), &profile->caches));
 	FOR_JSON_ITEMS(object, files) {
 		arrput(profile->files, (struct profile_file){ 0 });
 		TRY(fields_read(object, file_fields, &arrlast(profile->files)));

@@ -93,6 +93,14 @@ static void combine_with_groups(struct region_result *into, const void *const *r
 		groups_combine_runs(into, (struct region_result *const *)regions, outermost);
 }
 
+static void move_code(struct region_result *into, const struct region_result *from)
+{
+	into->functions = from->functions;
+	into->contexts = from->contexts;
+	into->contexts_are_cut = from->contexts_are_cut;
+	into->callers_are_missing = from->callers_are_missing;
+}
+
 // Medians taken block by block would add up to nothing that is reported, so the code is all from one run.
 static void take_median_code(struct region_result *into, const void *const *regions, size_t event)
 {
@@ -103,10 +111,11 @@ static void take_median_code(struct region_result *into, const void *const *regi
 		    fabs(figure->runs[run] - figure->total) < fabs(figure->runs[nearest] - figure->total))
 			nearest = run;
 	struct region_result *from = (struct region_result *)regions[nearest];
-	struct code_function *functions = from->functions;
-	from->functions = into->functions;
-	into->functions = functions;
-	if (functions && figure->runs[nearest] != figure->total)
+	struct region_result spare = { 0 };
+	move_code(&spare, from);
+	move_code(from, into);
+	move_code(into, &spare);
+	if (into->functions && figure->runs[nearest] != figure->total)
 		arrput(into->notes,
 		       text_format("its functions are those of run %zu, the nearest to the median", nearest + 1));
 }

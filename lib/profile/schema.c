@@ -78,6 +78,8 @@ const struct field region_fields[] = {
 	ALWAYS(region_result, "slowest_call", slowest_call, NUMBER),
 	ALWAYS(region_result, "slowest_tid", slowest_tid, NUMBER),
 	ALWAYS(region_result, "notes", notes, TEXTS),
+	IF_SET(region_result, "contexts_are_cut", contexts_are_cut, FLAG),
+	IF_SET(region_result, "callers_are_missing", callers_are_missing, FLAG),
 	IF_SET(region_result, "by", by, TEXT),
 	IF_SET(region_result, "per", per, TEXT),
 	IF_SET(region_result, "slowest_wanted", slowest_wanted, NUMBER),

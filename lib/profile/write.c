@@ -1,6 +1,7 @@
 #include "profile/write.h"
 
 #include "base/text.h"
+#include "profile/caches.h"
 #include "profile/code_json.h"
 #include "profile/fields.h"
 #include "profile/json_output.h"
@@ -93,6 +94,8 @@ void profile_write_json(const struct profile *profile, region_extender extend, F
 	json_object_set_new(head, "events", JSON_LIST(profile->events, event_fields));
 	json_object_set_new(head, "metrics", JSON_LIST(profile->metrics, metric_fields));
 
+	if (profile->caches.line)
+		json_object_set_new(head, "caches", json_from_caches(&profile->caches));
 	if (profile->samples)
 		json_object_set_new(head, "samples", samples_to_json(profile->samples));
 	json_write_head(head, stream);
@@ -105,10 +108,7 @@ void profile_write_json(const struct profile *profile, region_extender extend, F
 		if (extend)
 			extend(profile, region, object);
 		json_begin_region(object, region == profile->regions, stream);
-		if (region->functions) {
-			fputs(", \"functions\": ", stream);
-			code_write_json(region->functions, stream);
-		}
+		code_write_json(region, stream);
 		json_end_region(stream);
 	}
 	json_write_end(stream);

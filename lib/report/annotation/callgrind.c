@@ -14,7 +14,7 @@ struct writer {
 		bool value;
 	} * names[NAME_KIND_COUNT]; // maps
 	const char *file;	    // The one that lines are now in.
-	double totals[CODE_EVENT_COUNT];
+	double totals[CODE_FIRST_SIMULATED];
 };
 
 // A name is spelled once, and then goes by its number. That also keeps one that starts with "(1)" from being misread.
@@ -63,12 +63,13 @@ static void write_block(struct writer *writer, const struct code_function *funct
 	for (const struct code_instruction *at = slice.first; at < slice.end; slice.address += at++->size) {
 		const char *file = at->line ? function->sources[at->source] : home;
 		bool transfers = at == &arrlast(block->instructions) && block->end != BLOCK_FALLS_THROUGH;
-		const double costs[CODE_EVENT_COUNT] = { block->count, transfers ? block->count : 0, at->rep_steps };
+		const double costs[CODE_FIRST_SIMULATED] = { block->count, transfers ? block->count : 0,
+							     at->rep_steps };
 		if (file != writer->file)
 			write_name(writer, file == home ? "fe" : "fi", NAME_FILE, file);
 		writer->file = file;
 		fprintf(writer->stream, "0x%jx %u", (uintmax_t)slice.address, at->line);
-		for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++) {
+		for (enum code_event work = 0; work < CODE_FIRST_SIMULATED; work++) {
 			if (!work || costs[work] > 0 || at->rep_steps > 0) // Zeros at the end may be left out.
 				fprintf(writer->stream, " %ju", (uintmax_t)costs[work]);
 			writer->totals[work] += costs[work];

@@ -61,7 +61,7 @@ struct grid function_grid(const struct region_result *region, bool all)
 {
 	const struct code_function *functions = region->functions;
 	size_t shown = rows_shown(arrlenu(functions), all);
-	double total = code_functions_instructions(functions);
+	double total = code_functions_total(functions, CODE_INSTRUCTIONS);
 	bool has_steps = false;
 	FOR_EACH(function, functions)
 		has_steps |= function->rep_steps > 0;

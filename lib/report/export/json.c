@@ -101,13 +101,13 @@ static void write_row(const struct change_row *row, FILE *stream)
 
 static void write_function(const struct function_change *function, FILE *stream)
 {
-	static const char *const keys[CODE_EVENT_COUNT] = { "instructions", "branches", "rep_steps" };
+	static const char *const keys[CODE_FIRST_SIMULATED] = { "instructions", "branches", "rep_steps" };
 	const char *file = (function->after ? function->after : function->before)->file;
 	json_print_text("\"name\": ", function->name, stream);
 	json_print_text(", \"old_name\": ", function->before ? function->before->name : NULL, stream);
 	json_print_text(", \"file\": ", file, stream);
 	json_print_text(", \"status\": ", function_status(function), stream);
-	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
+	for (enum code_event work = 0; work < CODE_FIRST_SIMULATED; work++)
 		fprintf(stream, ", \"%s\": {\"old\": %s, \"new\": %s}", keys[work],
 			show_plain(function->counts[work][0]).text, show_plain(function->counts[work][1]).text);
 }
@@ -117,7 +117,7 @@ static void write_functions(const struct region_pair *pair, FILE *stream)
 {
 	size_t written = 0;
 	fputs(", \"functions\": [", stream);
-	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++) {
+	for (enum code_event work = 0; work < CODE_FIRST_SIMULATED; work++) {
 		SCOPED(array_free) struct growth *growths = growth_of(pair, work, false);
 		FOR_EACH(growth, growths) {
 			bool is_written = false;

@@ -188,7 +188,7 @@ json_t *page_pair(const struct region_pair *pair)
 	FOR_EACH(row, pair->rows)
 		if (!row->repeats_other)
 			json_array_append_new(rows, json_from_row(row));
-	for (enum code_event work = 0; pair->functions && work < CODE_EVENT_COUNT; work++)
+	for (enum code_event work = 0; pair->functions && work < CODE_FIRST_SIMULATED; work++)
 		json_array_append_new(growths, json_from_grid(growth_grid(pair, work, false)));
 	json_t *object = json_pack("{sososo}", "name", page_text(pair->name), "absence", page_text(pair_absence(pair)),
 				   "rows", rows);

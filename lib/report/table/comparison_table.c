@@ -65,7 +65,7 @@ static void write_rows(const struct report *report, const struct region_pair *pa
 	fputc('\n', stream);
 	write_paragraph(pair->name, 0, TONE_BOLD, report->style, stream);
 	write_changes(report, "", changes, stream);
-	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++) {
+	for (enum code_event work = 0; work < CODE_FIRST_SIMULATED; work++) {
 		if (work == CODE_BRANCHES && !report->style.verbose) // They change where instructions do.
 			continue;
 		struct grid grid = growth_grid(pair, work, report->style.verbose);
