@@ -54,7 +54,7 @@ static void nudge(void *start, size_t size)
 	}
 }
 
-// The first segment of the runtime's memory, or the start of a log and its banks. The code that --count shares is not
+// The first segment of the runtime's memory, or a thread's block and its trace. The code that --count shares is not
 // writable, and the numbers of calls are in a smaller mapping.
 static void *find_shared(void)
 {
@@ -105,28 +105,21 @@ static void scribble_on_segment(const char *part, struct segment_header *segment
 		fill(account->own->top, offsetof(struct activation, starts));
 }
 
-static void scribble_on_log(const char *part, struct crossing_log *log)
+// The thread is writing to one of two buffers, and perforate may be reading the other.
+static void scribble_on_trace(const char *part, struct thread_block *own)
 {
-	enum { LOG_SIZE = 512 << 10 };
-	struct bank *bank = (struct bank *)((char *)log + LOG_SIZE);
-	size_t filled = log->next - (uint64_t)log->records;
-	filled = filled < LOG_SIZE - sizeof *log ? filled : 0;
+	enum { BLOCK_SIZE = 128 << 10, RECENT = 256 };
+	char *buffer = (char *)own + BLOCK_SIZE;
+	if (own->limit > (uint64_t)buffer + (shared_size - BLOCK_SIZE) / 2)
+		buffer += (shared_size - BLOCK_SIZE) / 2;
 	if (!strcmp(part, "all"))
-		fill(log, LOG_SIZE + PAGE);
+		fill(own, shared_size);
 	else if (!strcmp(part, "records"))
-		fill(log->records, filled);
+		fill(buffer, RECENT);
 	else if (!strcmp(part, "zeroes"))
-		memset(log->records, 0, filled);
+		memset(buffer, 0, RECENT);
 	else if (!strcmp(part, "nudge"))
-		nudge(log->records, filled);
-	else if (!strcmp(part, "next"))
-		log->next = (uint64_t)log->records + below(LOG_SIZE / 2);
-	else if (!strcmp(part, "tables"))
-		fill(bank->counters, PAGE);
-	else if (!strcmp(part, "totals"))
-		fill(bank->totals, sizeof bank->totals);
-	for (size_t i = 0; !strcmp(part, "frames") && i < filled / sizeof *log->records; i++)
-		log->records[i].sp = UINT32_MAX - 64 * i;
+		nudge(buffer, 64 * RECENT);
 }
 
 static void scribble(const char *part, void *shared)
@@ -134,7 +127,7 @@ static void scribble(const char *part, void *shared)
 	if (is_segment && (!scribbles || !strcmp(part, "nudge")))
 		scribble_on_segment(part, shared);
 	else if (shared && !is_segment)
-		scribble_on_log(part, shared);
+		scribble_on_trace(part, shared);
 	scribbles += shared != NULL;
 }
 

@@ -283,7 +283,7 @@ bool account_has_open(const struct account_thread *thread)
 
 struct open_regions account_open_regions(const struct account_thread *thread)
 {
-	return summary_open_regions(&host_of(thread)->summary, thread->own);
+	return summary_open_regions(&host_of(thread)->summary);
 }
 
 bool account_awaits(struct account *account, uint64_t address)

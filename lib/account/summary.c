@@ -9,18 +9,10 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 	return hash ^ hash >> 29;
 }
 
-static uint64_t hash_of(const struct activation *activation)
-{
-	const struct action *action = &activation->action;
-	return mix(((uint64_t)action->region << 32 | action->scope) * UINT64_C(0x9e3779b97f4a7c15) + activation->frame,
-		   activation->return_address * UINT64_C(0xd6e8feb86659fd93));
-}
-
 void summary_change(struct summary *summary, const struct activation *activation, int change)
 {
 	uint32_t region = activation->action.region;
 	size_t at = 0;
-	summary->state += (uint64_t)change * hash_of(activation);
 	if (activation->flags & IS_SKIPPED) {
 		summary->skipped += change;
 		return;
@@ -39,14 +31,9 @@ void summary_change(struct summary *summary, const struct activation *activation
 	summary->set -= mix(1, region + UINT64_C(2));
 }
 
-struct open_regions summary_open_regions(const struct summary *summary, const struct stack *own)
+struct open_regions summary_open_regions(const struct summary *summary)
 {
-	uint64_t state = mix(summary->state, summary->set + (uint64_t)summary->skipped);
-	for (const struct activation *each = own->top; each != own->base && each->frame == own->top->frame;
-	     each = each->below)
-		state = mix(state, hash_of(each) + (each->flags & IS_REPEATING));
-	return (struct open_regions){ summary->regions, summary->set, state,
-				      !arrlen(summary->regions) && !summary->skipped, summary->skipped > 0 };
+	return (struct open_regions){ summary->regions, summary->set, !arrlen(summary->regions) && !summary->skipped };
 }
 
 void summary_release(struct summary *summary)

@@ -6,18 +6,17 @@
 struct open_regions {
 	const uint32_t *regions; // array, borrowed: without those whose calls are being skipped
 	uint64_t set;		 // A hash of them.
-	uint64_t state; // A hash of all that decides which will be open after a plain crossing of the own stack.
-	bool is_empty, has_skipped;
+	bool is_empty;		 // Not even a call that is being skipped is open.
 };
 
 struct summary {
 	uint32_t *regions;    // array
 	int64_t *activations; // array: how many each has
 	int64_t skipped;
-	uint64_t set, state;
+	uint64_t set;
 };
 
 // `change` is as for host_observe.
 void summary_change(struct summary *summary, const struct activation *activation, int change);
-struct open_regions summary_open_regions(const struct summary *summary, const struct stack *own);
+struct open_regions summary_open_regions(const struct summary *summary);
 void summary_release(struct summary *summary);

@@ -1,6 +1,6 @@
-// Translation: a copy of the program's code that counts its own instructions. Part of a port, which may lack it.
+// Translation: a copy of the program's code that records the way that it takes. Part of a port, which may lack it.
 // The unit is a fragment: instructions that follow each other, which control enters at the first and leaves by an exit.
-// Each exit has a counter, and tells how much of the fragment ran.
+// Each exit adds a record to the thread's trace, which tells how much of the fragment ran.
 #pragma once
 
 #include "arch/stub.h"
@@ -8,7 +8,6 @@
 enum { MAX_FRAGMENT_INSNS = 48, MAX_FRAGMENT_EXITS = 16, FRAGMENT_MAX_SIZE = 8 << 10, FRAGMENT_ALIGNMENT = 16 };
 // The translations of indirect targets are found by the low bits of their address. The table is aligned to its size.
 enum { LOOKUP_ENTRIES = 1 << 16, LOOKUP_SIZE = LOOKUP_ENTRIES * sizeof(uint64_t) };
-enum { TRANSITION_BITS = 12, TRANSITIONS = 1 << TRANSITION_BITS };
 
 enum work {
 	WORK_INSTRUCTIONS,
@@ -18,68 +17,79 @@ enum work {
 	WORK_COUNT = WORK_FIRST_SIMULATED + 7,
 };
 
-// Where a thread counts while one set of regions is open. Its block pointer leads here. Addresses are the program's.
-struct bank {
-	uint64_t saved[9]; // Private to lib/arch.
-	uint64_t log;
-	uint64_t number, totals[WORK_COUNT];
-	uint64_t counters[];
+// A thread writes a trace of the paths that it takes. Each record begins with a word of 32 bits, which is written last:
+// the path's number above its kind. What follows the last record is zero.
+enum record_kind {
+	RECORD_PLAIN,
+	// These three have the low half of sp in a second word, as it was before the last instruction.
+	RECORD_CALL,
+	RECORD_RETURN,
+	RECORD_JUMP,   // It is indirect, or leads to another function.
+	RECORD_REPEAT, // The steps of a rep instruction follow, for arch_recorded_steps.
+	RECORD_PROBE,  // A probe_record follows, at the next multiple of 8.
 };
+enum { RECORD_KIND_BITS = 3 };
+// A thread looks at its limit at least once for so many bytes of code, and so writes no more than this beyond it.
+enum { UNCHECKED_CODE_BITS = 10, TRACE_SLACK = 64 << 10, LONGEST_RECORD = 8 << 10 };
 
 enum { RECORDED_REGISTERS = 2 };
 
 // A crossing that needed no stop.
-struct log_record {
+struct probe_record {
 	uint64_t ticks, sp, fp, return_address;
 	uint32_t fragment, flags;
-	uint64_t bank, totals[WORK_COUNT];		// The number and the totals of the bank that was in use.
 	uint64_t result, registers[RECORDED_REGISTERS]; // For the values of calls.
+	uint64_t goroutine, stack_start, stack_end, c_guard;
 };
 
-// What a crossing led to when it was last made in the same state and frame.
-struct transition {
-	uint64_t key, state, bank, unused;
-};
+enum { KNOWN_WORD_BITS = 13 };
 
-// The key is at this index, or at the one that differs in the last bit.
-static inline size_t transition_index(uint64_t key)
+// A word is at this index, or at the one that differs in the last bit.
+static inline size_t known_word_index(uint64_t word)
 {
-	return (size_t)(key >> (64 - TRANSITION_BITS));
+	return (uint32_t)word * UINT32_C(0x61c88647) >> (32 - KNOWN_WORD_BITS);
 }
 
-struct crossing_log {
-	uint64_t next, limit; // A probe traps once `next` has reached `limit`, or if it finds no transition.
-	uint64_t state, salt; // These go into the key. The salt is odd.
-	uint64_t key;	      // The latest.
-	uint64_t saved[3];
-	struct transition transitions[TRANSITIONS];
-	struct log_record records[];
+// Of a thread. Its block pointer leads here. Addresses are the program's.
+struct thread_block {
+	uint64_t saved[16];	       // Private to lib/arch.
+	uint64_t limit, negated_limit; // Of the trace. A thread that has reached it traps.
+	uint64_t watched_sp;	       // A probe traps if sp is this high.
+	uint64_t negated_signal_mask;  // Setting the mask to what it is does not trap.
+	// A probe also traps for a return address or a goroutine that is not here.
+	uint64_t known_words[1 << KNOWN_WORD_BITS];
 };
 
 enum fragment_probe { PROBE_NONE, PROBE_STOPS, PROBE_RECORDS };
 
 struct fragment_shape {
-	uint32_t id, first_counter;
-	uint64_t dead_flags; // Bit N: nothing reads the flags after the jump of instruction N; or, at the last, after
-			     // it.
+	uint32_t id;
+	uint32_t first_path; // The number for its probe. Those of its exits follow.
+	// In these two, bit N is for the jump of instruction N, and the bit after the last for the way on.
+	uint64_t dead_flags;	   // Nothing reads the flags there. It is needed only where exit_checks_limit.
+	uint64_t leaves_function;  // It leads to another.
 	enum fragment_probe probe; // Before its first instruction.
-	bool uses_fp, needs_flags, needs_return;
+	bool uses_fp, needs_flags, needs_return, awaits_return, needs_goroutine;
 	int32_t return_offset; // Of the return address: from fp if that is used, and otherwise from sp.
 	bool is_checked;       // It traps unless the original code is still the same.
 	uint8_t register_count, registers[RECORDED_REGISTERS]; // To record, by their indexes in struct regs.
-	bool keeps_totals;
-	bool is_uncounted; // A return, which perforate counts at its crossing, and may add to its counter.
 };
+
+// Every loop has an exit that does.
+static inline bool exit_checks_limit(uint64_t fragment, uint64_t from, uint64_t target)
+{
+	return target <= from || (target ^ fragment) >> UNCHECKED_CODE_BITS;
+}
 
 // The first `length` instructions have run.
 struct fragment_path {
 	uint8_t length;
-	bool taken;	// The last is a branch, which was.
-	bool are_steps; // Not a way out: its counter has the steps of the last.
+	bool taken; // The last is a branch, which was.
 };
 
 struct fragment_exit {
 	struct fragment_path path;
+	uint8_t kind;	 // Of its record.
 	uint16_t link;	 // For arch_link. 0 if the target is not fixed.
 	uint64_t target; // In the original code.
 };
@@ -92,20 +102,21 @@ struct fragment_layout {
 	struct fragment_exit exits[MAX_FRAGMENT_EXITS];
 };
 
+// A thread whose trace is full also comes to TRAP_UNTRANSLATED.
 enum fragment_trap { TRAP_NONE, TRAP_UNTRANSLATED, TRAP_UNLISTED, TRAP_CHANGED, TRAP_PROBE, TRAP_SYSCALL };
 
 // What a thread at some offset has done.
 struct fragment_place {
 	struct fragment_path path;
-	uint8_t counted; // How many of the path's counter, its instructions and its branches have been added.
-	uint8_t steps;	 // How many of the total and the counter have still to get the steps of instruction `repeated`.
-	uint8_t repeated;
+	bool is_recorded;	 // The trace has that path.
+	bool is_repeating;	 // It has begun a rep instruction, whose steps the trace does not have.
 	enum fragment_trap trap; // Of the instruction there.
 	bool crossed;		 // It has passed the probe, and not yet the first instruction.
 	bool in_syscall;
+	bool reads_argument; // Of a system call. A fault there is not the program's.
 	// Private to lib/arch.
 	uint64_t pc;
-	uint8_t saved;
+	uint16_t saved;
 	bool pc_is_looked_up;
 };
 
@@ -124,7 +135,12 @@ bool arch_can_record_branch(const struct insn *insn);
 bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags);
 // Whether every record has the register with this index in struct regs.
 bool arch_always_records(size_t index);
-void arch_regs_from_record(const struct fragment_shape *shape, const struct log_record *record, struct regs *out);
+void arch_regs_from_record(const struct fragment_shape *shape, const struct probe_record *record, struct regs *out);
+uint64_t arch_recorded_steps(const uint32_t *words);
+void arch_record_steps(uint32_t *words, uint64_t steps);
+uint64_t arch_goroutine_register(const struct regs *regs); // The one that a probe records.
+// Whether it may read or change the register in which translated code keeps the end of its trace. Errs towards yes.
+bool arch_names_trace_pointer(const struct insn *insn);
 // Errs towards yes.
 bool arch_may_store(const struct insn *insn);
 enum flags_use { FLAGS_UNUSED, FLAGS_REPLACED, FLAGS_MAY_BE_READ };
@@ -139,13 +155,20 @@ static inline bool insn_is_branch(const struct insn *insn)
 }
 
 // The code runs at any address that is aligned. A system call is a fragment of its own, and traps first if it is about
-// signals, mappings, a new program or the block pointer.
+// signals, mappings, a new program or the block pointer. A rep instruction is a fragment of its own too.
 struct fragment_layout arch_write_fragment(struct fragment_source source, uint8_t *code);
 struct fragment_place arch_fragment_place(struct fragment_source source, size_t offset);
 // The place of a thread that found no gate for an indirect jump, and so came to a trap.
 struct fragment_place arch_unlisted_place(void);
-// Gives the thread the registers and the pc that it would have in the original. Returns the steps that `place` lacks.
-uint64_t arch_leave_fragment(const struct fragment_place *place, const struct bank *bank, struct regs *regs);
+// Gives the thread the registers and the pc that it would have in the original. Returns its steps, if it is repeating.
+// `block` is not read in a system call.
+uint64_t arch_leave_fragment(const struct fragment_place *place, const struct thread_block *block, struct regs *regs);
+// Where its next record goes, unless it has just made one. For registers that have not been changed yet.
+uint64_t arch_trace_pointer(const struct fragment_place *place, const struct thread_block *block,
+			    const struct regs *regs);
+// The reverse of leaving, for the entry of a fragment, its body or its system call. `trace` is where its next record
+// goes.
+void arch_enter_fragment(bool is_at_syscall, uint64_t trace, struct thread_block *block, struct regs *regs);
 
 // These change code that other threads may be running. `to` is in the same mapping.
 void arch_link(uint8_t *link, const uint8_t *to);

@@ -7,9 +7,21 @@
 
 enum { USUAL_STUB_SIZE = 16 };
 
+static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+
+struct span binary_plt_span(const struct binary *bin)
+{
+	struct span all = { UINT64_MAX, 0 };
+	GElf_Shdr header;
+	for (size_t i = 0; i < COUNT_OF(sections); i++)
+		if (elf_section_named(bin->elf, sections[i], &header))
+			all = (struct span){ LESSER(all.start, header.sh_addr),
+					     GREATER(all.end, header.sh_addr + header.sh_size) };
+	return all.end ? all : (struct span){ 0 };
+}
+
 bool binary_plt_stub(const struct binary *bin, uint64_t address, struct span *out)
 {
-	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	GElf_Shdr header;
 	for (size_t i = 0; i < COUNT_OF(sections); i++) {
 		if (!elf_section_named(bin->elf, sections[i], &header) || address - header.sh_addr >= header.sh_size)

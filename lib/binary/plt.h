@@ -3,6 +3,8 @@
 
 #include "binary/pointers.h"
 
+// From the first to the last, with whatever lies between them.
+struct span binary_plt_span(const struct binary *bin);
 // False if `address` is in none.
 bool binary_plt_stub(const struct binary *bin, uint64_t address, struct span *out);
 // "memcpy@plt", by the array of binary_code_pointers. The caller frees it.

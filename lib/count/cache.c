@@ -14,9 +14,8 @@ struct code_cache {
 	uint8_t *memory;
 	uint64_t address;
 	size_t lookup, unlisted, used; // Offsets: of the table, of its trap, and of the end.
-	bool keeps_totals;
+	struct path_table *paths;
 	struct fragment *fragments; // array, by id and by offset
-	struct counted_path *paths; // array
 	struct {
 		uint64_t key;
 		uint32_t value;
@@ -30,7 +29,7 @@ static uint64_t *lookup_table(const struct code_cache *cache)
 	return (uint64_t *)(cache->memory + cache->lookup);
 }
 
-struct code_cache *cache_create(uint8_t *memory, uint64_t address, bool keeps_totals)
+struct code_cache *cache_create(uint8_t *memory, uint64_t address, struct path_table *paths)
 {
 	struct code_cache *cache = NEW(struct code_cache);
 	size_t lookup = -address % LOOKUP_SIZE, unlisted = lookup + LOOKUP_SIZE;
@@ -39,7 +38,7 @@ struct code_cache *cache_create(uint8_t *memory, uint64_t address, bool keeps_to
 				      .lookup = lookup,
 				      .unlisted = unlisted,
 				      .used = unlisted + FRAGMENT_ALIGNMENT,
-				      .keeps_totals = keeps_totals };
+				      .paths = paths };
 	memcpy(memory + unlisted, arch.trap, arch.trap_size);
 	for (size_t i = 0; i < LOOKUP_ENTRIES; i++)
 		lookup_table(cache)[i] = address + unlisted;
@@ -64,10 +63,7 @@ void cache_destroy(struct code_cache *cache)
 {
 	if (!cache)
 		return;
-	FOR_EACH(fragment, cache->fragments)
-		free(fragment->bytes);
 	arrfree(cache->fragments);
-	arrfree(cache->paths);
 	hmfree(cache->latest);
 	index_free(cache->waiting);
 	index_free(cache->pages);
@@ -87,8 +83,7 @@ static uint8_t *entry_of(const struct code_cache *cache, const struct fragment *
 
 bool cache_is_full(const struct code_cache *cache)
 {
-	return cache->used + FRAGMENT_MAX_SIZE > CACHE_SIZE ||
-	       arrlen(cache->paths) + MAX_FRAGMENT_EXITS > MOST_COUNTERS;
+	return cache->used + FRAGMENT_MAX_SIZE > CACHE_SIZE || arrlen(cache->paths->paths) > MOST_PATHS;
 }
 
 // The gate of the first fragment at an address serves those that replace it too.
@@ -113,7 +108,6 @@ static void link_exits(struct code_cache *cache, const struct fragment *fragment
 {
 	for (const struct fragment_exit *exit = layout->exits; exit < layout->exits + layout->exit_count; exit++) {
 		const struct fragment *target = exit->link ? latest_at(cache, exit->target) : NULL;
-		arrput(cache->paths, ((struct counted_path){ fragment->shape.id, exit->path }));
 		if (target) {
 			arch_link(cache->memory + fragment->offset + exit->link, entry_of(cache, target));
 		} else if (exit->link) {
@@ -144,9 +138,11 @@ static void take_over(struct code_cache *cache, struct fragment *fragment)
 // A library that is loaded again and again needs no new room.
 static bool is_same(const struct fragment *a, const struct fragment *b)
 {
-	return a->size == b->size && !memcmp(a->bytes, b->bytes, a->size) && a->binary == b->binary &&
-	       a->bias == b->bias && a->site == b->site && a->shape.probe == b->shape.probe &&
-	       a->shape.dead_flags == b->shape.dead_flags && a->shape.is_checked == b->shape.is_checked;
+	return a->piece == b->piece && a->bias == b->bias && a->site == b->site &&
+	       a->swaps_context == b->swaps_context && a->shape.probe == b->shape.probe &&
+	       a->shape.dead_flags == b->shape.dead_flags && a->shape.is_checked == b->shape.is_checked &&
+	       a->shape.awaits_return == b->shape.awaits_return && a->shape.needs_flags == b->shape.needs_flags &&
+	       a->shape.register_count == b->shape.register_count;
 }
 
 static struct fragment *translate(struct code_cache *cache, struct code_reader reader, uint64_t address,
@@ -154,19 +150,19 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 {
 	struct insn insns[MAX_FRAGMENT_INSNS];
 	struct fragment formed, *former = latest_at(cache, address);
-	if (cache_is_full(cache) || !fragment_form(reader, address, &formed, insns))
+	if (cache_is_full(cache) || !fragment_form(reader, cache->paths, address, &formed, insns))
 		return NULL;
 	if (former && is_same(former, &formed)) {
-		free(formed.bytes);
 		former->is_void = false;
 		arch_redirect(entry_of(cache, former), entry_of(cache, former));
 		return former;
 	}
 	formed.shape.id = (uint32_t)arrlen(cache->fragments);
-	formed.shape.first_counter = (uint32_t)arrlen(cache->paths);
-	formed.shape.keeps_totals = cache->keeps_totals;
-	struct fragment_source source = { &formed.shape, insns, formed.count, cache->address + cache->lookup };
+	formed.shape.first_path =
+		formed.piece->first_path ? formed.piece->first_path : (uint32_t)arrlen(cache->paths->paths);
+	struct fragment_source source = { &formed.shape, insns, formed.piece->count, cache->address + cache->lookup };
 	struct fragment_layout layout = arch_write_fragment(source, cache->memory + cache->used);
+	paths_add_exits(cache->paths, formed.piece, insns, &layout);
 	formed.offset = (uint32_t)cache->used;
 	formed.chain = layout.chain;
 	formed.entry = layout.entry;
@@ -178,8 +174,9 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	arrput(cache->fragments, formed);
 	take_over(cache, &arrlast(cache->fragments));
 	link_exits(cache, &arrlast(cache->fragments), &layout, wishes);
-	if (insns[formed.count - 1].flow == FLOW_CALL || insns[formed.count - 1].flow == FLOW_INDIRECT_CALL)
-		arrput(*wishes, ((struct wish){ address + formed.size, true }));
+	if (insns[formed.piece->count - 1].flow == FLOW_CALL ||
+	    insns[formed.piece->count - 1].flow == FLOW_INDIRECT_CALL)
+		arrput(*wishes, ((struct wish){ address + formed.piece->size, true }));
 	return &arrlast(cache->fragments);
 }
 
@@ -215,7 +212,7 @@ const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_r
 	if (fragment && !fragment->is_void)
 		return fragment;
 	fragment = translate(cache, reader, address, &wishes);
-	if (fragment && fragment->binary && !fragment->shape.is_checked)
+	if (fragment && fragment->piece->binary && !fragment->shape.is_checked)
 		translate_ahead(cache, reader, &wishes);
 	return fragment ? latest_at(cache, address) : NULL;
 }
@@ -225,7 +222,7 @@ static void forget_in_page(struct code_cache *cache, const uint32_t *firsts, str
 	FOR_EACH(first, firsts) {
 		struct fragment *fragment = latest_at(cache, cache->fragments[*first].address);
 		if (fragment &&
-		    spans_overlap((struct span){ fragment->address, fragment->address + fragment->size }, span))
+		    spans_overlap((struct span){ fragment->address, fragment->address + fragment->piece->size }, span))
 			make_void(cache, fragment);
 	}
 }
@@ -275,8 +272,8 @@ struct fragment_place cache_place(const struct code_cache *cache, uint64_t pc, c
 	*fragment = low ? &cache->fragments[low - 1] : NULL;
 	if (!*fragment)
 		return arch_unlisted_place();
-	fragment_decode(*fragment, (*fragment)->count, insns);
-	struct fragment_source source = { &(*fragment)->shape, insns, (*fragment)->count,
+	piece_decode((*fragment)->piece, (*fragment)->bias, (*fragment)->piece->count, insns);
+	struct fragment_source source = { &(*fragment)->shape, insns, (*fragment)->piece->count,
 					  cache->address + cache->lookup };
 	return arch_fragment_place(source, offset - (*fragment)->offset);
 }
@@ -284,9 +281,4 @@ struct fragment_place cache_place(const struct code_cache *cache, uint64_t pc, c
 const struct fragment *cache_fragment(const struct code_cache *cache, uint32_t id)
 {
 	return id < arrlenu(cache->fragments) ? &cache->fragments[id] : NULL;
-}
-
-const struct counted_path *cache_paths(const struct code_cache *cache)
-{
-	return cache->paths;
 }

@@ -3,17 +3,11 @@
 
 #include "count/fragment.h"
 
-enum { CACHE_SIZE = 256 << 20, MOST_COUNTERS = 2 << 20 };
-
-// What a counter counts.
-struct counted_path {
-	uint32_t fragment;
-	struct fragment_path path;
-};
+enum { CACHE_SIZE = 256 << 20 };
 
 struct code_cache;
 // `memory` is perforate's mapping of CACHE_SIZE zeroes, and `address` the program's.
-struct code_cache *cache_create(uint8_t *memory, uint64_t address, bool keeps_totals);
+struct code_cache *cache_create(uint8_t *memory, uint64_t address, struct path_table *paths);
 void cache_destroy(struct code_cache *cache); // Accepts NULL.
 
 // The fragment at `address`, which is translated now if need be, with some that may follow it. NULL if that cannot be.
@@ -33,4 +27,3 @@ bool cache_holds(const struct code_cache *cache, uint64_t pc); // Accepts NULL.
 // For a pc that it holds. The fragment is NULL in code that all share.
 struct fragment_place cache_place(const struct code_cache *cache, uint64_t pc, const struct fragment **fragment);
 const struct fragment *cache_fragment(const struct code_cache *cache, uint32_t id); // Or NULL.
-const struct counted_path *cache_paths(const struct code_cache *cache);		    // An array, by counter.

@@ -1,8 +1,7 @@
 #include "count/engine.h"
 
-#include "count/banks.h"
-#include "count/crossing_log.h"
 #include "count/source.h"
+#include "count/trace.h"
 #include "count/translation.h"
 #include "tracee/breakpoints.h"
 
@@ -12,6 +11,7 @@ static bool create(struct tracee *tracee)
 	// A record does not have the stack that a slow call is unwound from.
 	engine->records_crossings = !tracee->whole_run && !tracee->options.streams_calls && arch_has_stubs() &&
 				    !account_settings(tracee->options.account)->details.slowest;
+	engine->simulates = tracee->options.caches.line;
 	FOR_EACH(event, tracee->options.plan->list->events)
 		engine->records_crossings &= event->source == SOURCE_TRANSLATION;
 	return true;
@@ -65,6 +65,7 @@ static void before_new_site(struct thread *thread, const struct site *site __att
 static void begin_thread(struct thread *thread)
 {
 	thread->engine_state = NEW(struct translation);
+	replay_init(&translation_of(thread)->replay, thread->space->tracee->options.block_counts);
 }
 
 static void end_thread(struct thread *thread)
@@ -72,7 +73,8 @@ static void end_thread(struct thread *thread)
 	struct jit_code *jit = translator_of(thread->space)->jit;
 	if (jit)
 		jit_code_catch_up(jit, thread->task->tid);
-	banks_close(thread);
+	trace_close(thread);
+	replay_finish(&translation_of(thread)->replay);
 	free(TAKE(thread->engine_state));
 }
 
@@ -90,13 +92,25 @@ static enum trap_owner claim_trap(struct thread *thread, struct engine_trap *tra
 	return OWNER_ENGINE;
 }
 
+static bool takes_hit(struct thread *thread, struct breakpoint *breakpoint __attribute__((unused)),
+		      const struct engine_trap *trap __attribute__((unused)))
+{
+	trace_drain_others(thread);
+	return false;
+}
+
+static void handler_entered(struct thread *thread)
+{
+	translation_of(thread)->has_entered_handler = true;
+}
+
 static uint64_t pass(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap,
 		     bool has_crossed __attribute__((unused)))
 {
 	if (breakpoint->site && !source_can_record_results(breakpoint->site))
 		count_engine_of(thread)->records_crossings = false;
-	if (trap && source_describe_probe(breakpoint, &(struct fragment_shape){ 0 }))
-		crossing_log_learn(thread);
+	if (trap)
+		translation_learn(thread, breakpoint);
 	return translation_of(thread)->past_probe = breakpoint->insn.address;
 }
 
@@ -117,7 +131,6 @@ const struct engine_ops count_engine = {
 	.create = create,
 	.destroy = destroy,
 	.summarize = summarize,
-	.tick = translation_tick,
 	.create_space = create_space,
 	.unmap = translation_unmap,
 	.destroy_space = destroy_space,
@@ -131,11 +144,14 @@ const struct engine_ops count_engine = {
 	.started = translation_start_child,
 	.let_go = translation_resume,
 	.end_thread = end_thread,
+	.absorbs = translation_absorbs,
 	.stopped = translation_stopped,
 	.claim_trap = claim_trap,
+	.takes_hit = takes_hit,
 	.count_return = translation_count_return,
 	.pass = pass,
 	.own_fault = translation_own_fault,
 	.leave = leave,
+	.handler_entered = handler_entered,
 	.choose_code = choose_code,
 };

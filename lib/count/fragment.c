@@ -23,67 +23,83 @@ static bool ends_fragment(const struct code_origin *origin, const struct insn *i
 {
 	if (insn->flow == FLOW_BRANCH)
 		return origin->may_change || insn->target <= insn->address;
-	return insn->flow != FLOW_NEXT || (origin->is_writable && arch_may_store(insn));
+	return insn->flow != FLOW_NEXT || arch_is_repeated(insn) || (origin->is_writable && arch_may_store(insn));
 }
 
-static size_t gather(struct code_reader reader, const struct code_origin *origin, uint64_t start, struct insn *insns)
+static size_t gather(struct code_reader reader, const struct code_origin *origin, struct span function, uint64_t start,
+		     struct insn *insns)
 {
 	size_t count = 0, exits = 1;
 	for (uint64_t at = start; count < MAX_FRAGMENT_INSNS && exits < MAX_FRAGMENT_EXITS; at += insns[count++].size) {
 		struct insn *insn = &insns[count];
-		if (!reader.decode(reader.context, at, origin->span.end, insn) || !arch_is_translatable(insn))
+		if ((count && !span_holds(function, at)) ||
+		    !reader.decode(reader.context, at, origin->span.end, insn) || !arch_is_translatable(insn))
 			break;
-		if (count && (insn->flow == FLOW_SYSCALL || reader.probe(reader.context, at, NULL, NULL) ||
-			      (origin->may_change && at - start >= MOST_CHECKED_BYTES)))
+		if (count &&
+		    (insn->flow == FLOW_SYSCALL || arch_is_repeated(insn) || reader.probe(reader.context, at, NULL) ||
+		     (origin->may_change && at - start >= MOST_CHECKED_BYTES)))
 			break;
-		exits += insn->flow == FLOW_BRANCH || arch_is_repeated(insn);
+		exits += insn->flow == FLOW_BRANCH;
 		if (ends_fragment(origin, insn))
 			return count + 1;
 	}
 	return count;
 }
 
-bool fragment_form(struct code_reader reader, uint64_t address, struct fragment *out,
+// The names of generated code may come later than the code, so any of its jumps may lead to another function.
+static void describe_exit(struct code_reader reader, const struct code_origin *origin, struct span function,
+			  const struct insn *from, uint64_t target, size_t bit, struct fragment *out)
+{
+	if (!origin->binary || !span_holds(function, target))
+		out->shape.leaves_function |= UINT64_C(1) << bit;
+	if (exit_checks_limit(out->address, from->address, target) && flags_are_dead(reader, origin, target))
+		out->shape.dead_flags |= UINT64_C(1) << bit;
+}
+
+bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t address, struct fragment *out,
 		   struct insn insns[MAX_FRAGMENT_INSNS])
 {
 	struct code_origin origin;
-	size_t count = reader.origin(reader.context, address, &origin) ? gather(reader, &origin, address, insns) : 0;
+	uint8_t bytes[MAX_FRAGMENT_INSNS * INSN_MAX_SIZE];
+	if (!reader.origin(reader.context, address, &origin))
+		return false;
+	struct function_place place =
+		functions_find(paths->functions, origin.binary, origin.jit, address - origin.bias);
+	struct span function = { place.alike.start + origin.bias,
+				 GREATER(place.alike.end, place.alike.end + origin.bias) };
+	size_t count = gather(reader, &origin, function, address, insns);
 	if (!count)
 		return false;
-	uint64_t end = insns[count - 1].address + insns[count - 1].size;
+	const struct insn *last = &insns[count - 1];
 	*out = (struct fragment){ .address = address,
 				  .shape.is_checked = origin.may_change && origin.is_readable,
-				  .binary = origin.binary,
-				  .jit = origin.jit,
-				  .bias = origin.bias,
-				  .bytes = allocate(end - address, 1),
-				  .size = (uint16_t)(end - address),
-				  .count = (uint16_t)count };
-	reader.probe(reader.context, address, &out->shape, &out->site);
-	out->shape.is_uncounted = site_ends_frame(out->site) && insns->flow == FLOW_RETURN;
+				  .bias = origin.bias };
+	reader.probe(reader.context, address, out);
 	for (size_t i = 0; i < count; i++) {
-		memcpy(out->bytes + (insns[i].address - address), insns[i].bytes, insns[i].size);
-		if (insns[i].target && flags_are_dead(reader, &origin, insns[i].target))
-			out->shape.dead_flags |= UINT64_C(1) << i;
+		memcpy(bytes + (insns[i].address - address), insns[i].bytes, insns[i].size);
+		if (insns[i].flow == FLOW_JUMP || insns[i].flow == FLOW_BRANCH || insns[i].flow == FLOW_CALL)
+			describe_exit(reader, &origin, function, &insns[i], insns[i].target, i, out);
 	}
-	if ((!insn_is_branch(&insns[count - 1]) || insns[count - 1].flow == FLOW_BRANCH) &&
-	    flags_are_dead(reader, &origin, end))
-		out->shape.dead_flags |= UINT64_C(1) << count;
+	if (!insn_is_branch(last) || last->flow == FLOW_BRANCH)
+		describe_exit(reader, &origin, function, last, last->address + last->size, count, out);
+	out->piece = paths_find_piece(
+		paths,
+		&(struct code_piece){ .address = address - origin.bias,
+				      .binary = origin.binary,
+				      .jit = origin.jit,
+				      .size = (uint16_t)(last->address + last->size - address),
+				      .count = (uint16_t)count,
+				      .function = place.function,
+				      .is_entry = place.is_entry,
+				      .is_uncounted = site_ends_frame(out->site) && insns->flow == FLOW_RETURN },
+		bytes);
 	return true;
-}
-
-void fragment_decode(const struct fragment *fragment, size_t count, struct insn *insns)
-{
-	for (size_t i = 0, at = 0; i < count; at += insns[i++].size)
-		arch_decode(fragment->bytes + at, fragment->size - at, fragment->address + at, &insns[i]);
 }
 
 bool fragment_is_current(struct code_reader reader, const struct fragment *fragment)
 {
-	struct insn insn;
-	for (size_t at = 0; at < fragment->size; at += insn.size)
-		if (!reader.decode(reader.context, fragment->address + at, fragment->address + fragment->size, &insn) ||
-		    memcmp(insn.bytes, fragment->bytes + at, insn.size) != 0)
-			return false;
-	return true;
+	uint8_t bytes[MAX_FRAGMENT_INSNS * INSN_MAX_SIZE];
+	size_t size = fragment->piece->size;
+	return reader.read(reader.context, fragment->address, size, bytes) == size &&
+	       !memcmp(bytes, fragment->piece->bytes, size);
 }

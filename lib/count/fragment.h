@@ -1,10 +1,8 @@
 // Fragments: which instructions go into one, and what is kept of it.
 #pragma once
 
-#include "arch/translate.h"
-#include "binary/binary.h"
+#include "count/paths.h"
 #include "region/site.h"
-#include "trace/jit_code.h"
 
 // Where some code comes from.
 struct code_origin {
@@ -16,13 +14,16 @@ struct code_origin {
 	bool is_writable; // So an instruction may change the next.
 };
 
+struct fragment;
+
 // The program's code, as it is without breakpoints.
 struct code_reader {
 	// False if the code there cannot run.
 	bool (*origin)(void *context, uint64_t address, struct code_origin *out);
+	size_t (*read)(void *context, uint64_t address, size_t size, uint8_t *out); // Returns how many it could.
 	bool (*decode)(void *context, uint64_t address, uint64_t end, struct insn *out);
-	// Whether there is a probe at `address`. If so, and unless they are NULL, describes it in *shape and *site.
-	bool (*probe)(void *context, uint64_t address, struct fragment_shape *shape, const struct site **site);
+	// Whether there is a probe at `address`. If so, and unless it is NULL, describes that in *out.
+	bool (*probe)(void *context, uint64_t address, struct fragment *out);
 	void *context;
 };
 
@@ -30,11 +31,9 @@ struct fragment {
 	uint64_t address;
 	struct fragment_shape shape;
 	const struct site *site; // Or NULL.
-	struct binary *binary;
-	const struct jit_code *jit;
+	const struct code_piece *piece;
 	uint64_t bias;
-	uint8_t *bytes; // Of the original.
-	uint16_t size, count;
+	bool swaps_context; // Its probe is that hook too.
 
 	// Set by the cache.
 	uint32_t offset; // Of its translation.
@@ -43,10 +42,9 @@ struct fragment {
 	bool is_void, is_listed;
 };
 
-// Fills in *out up to `count`, and `insns`. False if not even the first instruction can be translated.
-bool fragment_form(struct code_reader reader, uint64_t address, struct fragment *out,
+// Fills in *out but for what the cache sets and the numbers in its shape, and `insns`. False if not even the first
+// instruction can be translated.
+bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t address, struct fragment *out,
 		   struct insn insns[MAX_FRAGMENT_INSNS]);
-// The first `count` of its instructions.
-void fragment_decode(const struct fragment *fragment, size_t count, struct insn *insns);
 // Whether the code is still what was translated.
 bool fragment_is_current(struct code_reader reader, const struct fragment *fragment);

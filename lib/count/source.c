@@ -1,6 +1,7 @@
 #include "count/source.h"
 
 #include "count/block_counts.h"
+#include "count/trace.h"
 #include "tracee/breakpoints.h"
 
 #include <linux/rseq.h>
@@ -85,11 +86,11 @@ static const uint8_t *read_page(struct thread *thread, uint64_t address)
 	return page;
 }
 
-bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct insn *out)
+static size_t read_code(void *context, uint64_t address, size_t wanted, uint8_t *bytes)
 {
-	uint8_t bytes[INSN_MAX_SIZE] = { 0 };
-	size_t size = 0, wanted = LESSER(end - address, sizeof bytes);
-	while (address < end && size < wanted) {
+	struct thread *thread = context;
+	size_t size = 0;
+	while (size < wanted) {
 		size_t skip = (address + size) % PAGE_BYTES, part = LESSER(wanted - size, PAGE_BYTES - skip);
 		const uint8_t *page = read_page(thread, address + size - skip);
 		if (!page)
@@ -97,12 +98,18 @@ bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct
 		memcpy(bytes + size, page + skip, part);
 		size += part;
 	}
-	for (size_t i = 0; i + arch.trap_size <= size; i++) {
-		const struct breakpoint *breakpoint =
-			bytes[i] == *arch.trap ? breakpoint_at(thread->space, address + i) : NULL;
+	for (uint8_t *at = bytes; (at = memchr(at, *arch.trap, (size_t)(bytes + size - at))); at++) {
+		const struct breakpoint *breakpoint = breakpoint_at(thread->space, address + (uint64_t)(at - bytes));
 		if (breakpoint && breakpoint->planted)
-			memcpy(bytes + i, breakpoint->insn.bytes, arch.trap_size);
+			memcpy(at, breakpoint->insn.bytes, LESSER((size_t)arch.trap_size, (size_t)(bytes + size - at)));
 	}
+	return size;
+}
+
+bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct insn *out)
+{
+	uint8_t bytes[INSN_MAX_SIZE];
+	size_t size = address < end ? read_code(thread, address, LESSER(end - address, sizeof bytes), bytes) : 0;
 	return size && arch_decode(bytes, size, address, out);
 }
 
@@ -161,17 +168,21 @@ bool source_can_record_results(const struct site *site)
 	return !shape.register_count;
 }
 
-bool source_describe_probe(const struct breakpoint *breakpoint, struct fragment_shape *shape)
+// Fills in what a record of its crossing must hold. False if only a stop will do.
+static bool describe_probe(const struct breakpoint *breakpoint, struct fragment_shape *shape)
 {
 	const struct site *site = breakpoint->site;
-	if (breakpoint->hooks || !site)
-		return !breakpoint->hooks;
+	if (breakpoint->hooks & ~(unsigned)HOOK_SWAPCONTEXT)
+		return false;
+	if (!site)
+		return true;
 	if (site->frame.known &&
 	    (site->frame.indirect || (site->frame.reg != arch.dwarf_sp && site->frame.reg != arch.dwarf_fp)))
 		return false;
 	FOR_EACH(action, site->actions) {
 		shape->needs_flags |= action->kind == ACTION_REPEAT;
-		shape->needs_return |= action->awaits_return && site->frame.known;
+		shape->awaits_return |= action->awaits_return && site->frame.known;
+		shape->needs_return |= shape->awaits_return;
 		if (action->values && !record_registers(site, &site->value_code[action->values - 1], shape))
 			return false;
 	}
@@ -181,7 +192,7 @@ bool source_describe_probe(const struct breakpoint *breakpoint, struct fragment_
 }
 
 // Translated system calls check themselves, and over a whole run nothing is unwound.
-static bool find_probe(void *context, uint64_t address, struct fragment_shape *shape, const struct site **site)
+static bool find_probe(void *context, uint64_t address, struct fragment *out)
 {
 	const struct thread *thread = context;
 	const struct breakpoint *breakpoint = breakpoint_at(thread->space, address);
@@ -189,16 +200,18 @@ static bool find_probe(void *context, uint64_t address, struct fragment_shape *s
 		thread->space->tracee->whole_run ? HOOK_LOADER | HOOK_LEAK_CHECK | HOOK_MMAP : ~(unsigned)HOOK_SYSCALL;
 	if (!breakpoint || (!breakpoint->site && breakpoint->hooks && !(breakpoint->hooks & needed)))
 		return false;
-	if (!shape)
+	if (!out)
 		return true;
-	shape->probe = source_describe_probe(breakpoint, shape) ? PROBE_RECORDS : PROBE_STOPS;
-	*site = breakpoint->site;
+	out->shape.probe = describe_probe(breakpoint, &out->shape) ? PROBE_RECORDS : PROBE_STOPS;
+	out->shape.needs_goroutine = space_module_at(thread->space, address)->module.binary->is_go;
+	out->site = breakpoint->site;
+	out->swaps_context = breakpoint->hooks & HOOK_SWAPCONTEXT;
 	return true;
 }
 
 struct code_reader source_reader(struct thread *thread)
 {
-	return (struct code_reader){ find_origin, decode, find_probe, thread };
+	return (struct code_reader){ find_origin, read_code, decode, find_probe, thread };
 }
 
 void source_close(struct translator *translator)
@@ -245,6 +258,11 @@ void source_note_unloaded(struct address_space *space, struct span span)
 	for (size_t i = arrlenu(translator->rewritten); i--;)
 		if (translator->rewritten[i].start == span.start)
 			arrdelswap(translator->rewritten, i);
+	FOR_EACH(thread, space->threads)
+		if (translation_of(*thread)->trace.shared.memory)
+			trace_unlearn(&translation_of(*thread)->trace);
+	FOR_EACH(spare, translator->spare)
+		trace_unlearn(spare);
 	source_forget(space, span);
 	mappings_free(TAKE(translator->mappings));
 }

@@ -10,8 +10,6 @@ bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct
 bool source_begins_sequence(struct thread *thread, const struct insn *insn);
 // Whether any record will do for the return of the calls that begin here.
 bool source_can_record_results(const struct site *site);
-// Fills in what a record of its crossing must hold. False if only a stop will do.
-bool source_describe_probe(const struct breakpoint *breakpoint, struct fragment_shape *shape);
 void source_close(struct translator *translator);
 // The code or the probes there have changed.
 void source_forget(struct address_space *space, struct span span);

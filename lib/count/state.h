@@ -2,28 +2,21 @@
 #pragma once
 
 #include "count/cache.h"
-#include "trace/jit_code.h"
+#include "count/replay.h"
 #include "tracee/shared.h"
 
 // Of a run.
 struct count_engine {
 	bool records_crossings; // Those in translated code may do without a stop.
+	bool simulates;
 	bool saw_changed_code;
 };
 
-struct bank_use {
-	uint32_t *regions; // array: those that its counts are for
-	uint64_t set, used_at;
-	uint64_t seen[WORK_COUNT]; // Its totals that the meter has.
-};
-
-// A thread's log of crossings, and its banks of counters after it.
-struct bank_set {
+// A thread's block and its buffers.
+struct trace {
 	struct shared shared;
-	struct bank_use *banks; // array
-	uint64_t clock;		// For `used_at`.
-	struct span frames;	// Where sp has been at the crossings that may be recorded.
-	bool has_transitions;
+	unsigned buffer; // The one that is being replayed.
+	bool has_learned;
 };
 
 struct code_page {
@@ -35,7 +28,7 @@ struct code_page {
 struct translator {
 	struct shared code;
 	struct code_cache *cache;
-	struct bank_set *spare;	  // array: those of threads that have ended
+	struct trace *spare;	  // array: those of threads that have ended
 	struct mapping *mappings; // As they last were, or NULL.
 	struct code_page *pages;  // map: read at this stop
 	struct span *rewritten;	  // array: code of files that the program has made writable
@@ -46,26 +39,34 @@ enum sigreturn { SIGRETURN_NONE, SIGRETURN_BEFORE, SIGRETURN_INSIDE };
 
 // Of a thread.
 struct translation {
-	struct bank_set banks;
+	struct trace trace;
+	struct replay_state replay;
+	struct probe_record probe;	    // The latest that the replay has come to.
+	bool has_probe;			    // It has yet to be accounted for.
+	bool is_draining, is_inside;	    // The second: it was last resumed in translated code.
+	const struct code_piece *returning; // Of a recorded crossing, while that is accounted for.
 	bool has_given_up;
 	bool has_no_clock;    // It may have forbidden reading the CPU's, which a record does.
 	uint64_t child_start; // For a new thread whose parent was in translated code.
 
 	// What the stop has shown.
-	bool trap_has_merged;
+	bool trap_has_merged, faulted_before_syscall;
 	enum fragment_trap trap;
 
 	// How to go on.
 	uint64_t past_probe, past_check; // The address whose probe, or whose check of a system call, is not to run.
 	enum sigreturn sigreturn;
+	uint64_t sigreturn_sp; // Not 0: its calls have yet to follow a sigreturn.
+	bool has_entered_handler;
 	bool is_stepping;
 	struct insn stepped; // Of size 0 if it is unknown.
 
 	// A thread whose calls follow each other closely stays in translated code between them, and so needs no stops.
 	bool lingers, may_record;
-	unsigned quick_returns;
+	unsigned quick_returns, probe_traps; // The second since it came from the original code.
+	uint64_t entered_sp;
 	uint64_t left_at, watched_since, crossings;
-	uint64_t resumed_ticks, resumed_at;
+	uint64_t resumed_ticks, resumed_at, crossed_at;
 };
 
 static inline struct count_engine *count_engine_of(const struct thread *thread)

@@ -1,20 +1,22 @@
 #include "count/translation.h"
 
 #include "base/clock.h"
-#include "count/banks.h"
-#include "count/block_counts.h"
-#include "count/crossing_log.h"
 #include "count/source.h"
+#include "count/trace.h"
 #include "trace/dispatch.h"
+#include "tracee/actions.h"
 #include "tracee/breakpoints.h"
 #include "tracee/inject.h"
+#include "tracee/stacks.h"
 
+#include <linux/sched.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
 // Two stops cost about as much as running this long in translated code does.
 enum { QUICK_RETURN_NANOSECONDS = 100 * 1000, QUICK_RETURNS_TO_LINGER = 2, WATCH_NANOSECONDS = 10 * 1000 * 1000 };
+enum { PROBE_TRAPS_TO_STOP_WATCHING = 16 };
 
 static const char uses_dispatch[] = "the program uses syscall user dispatch, so its system calls must run in place";
 
@@ -29,13 +31,16 @@ static void give_up(struct thread *thread, const char *reason)
 
 static void leave_place(struct thread *thread, const struct fragment *fragment, const struct fragment_place *place)
 {
-	static const struct bank blank;
 	struct translation *translation = translation_of(thread);
 	struct regs *regs = task_change_regs(thread->task);
-	const struct bank *bank = banks_find(&translation->banks, arch_block_pointer(regs));
-	uint64_t steps = arch_leave_fragment(place, bank ? bank : &blank, regs);
-	if (fragment)
-		banks_add_unfinished(thread, fragment, place, steps);
+	const struct thread_block *block = trace_block(&translation->trace);
+	trace_check_end(thread, arch_trace_pointer(place, block, regs));
+	uint64_t steps = arch_leave_fragment(place, block, regs);
+	if (fragment && translation->sigreturn != SIGRETURN_INSIDE)
+		trace_add_unfinished(thread, fragment, place, regs, steps);
+	if (fragment && (place->trap == TRAP_PROBE || place->crossed))
+		replay_arrive(&translation->replay, fragment->piece->first_path);
+	translation->is_inside = false;
 	translation->past_probe = place->crossed ? arch_pc(regs) : 0;
 	translation->sigreturn = SIGRETURN_NONE;
 }
@@ -94,8 +99,11 @@ static void stop_inside(struct thread *thread, const struct stop *stop)
 	}
 	if (place.in_syscall && translation->sigreturn == SIGRETURN_BEFORE) {
 		translation->sigreturn = SIGRETURN_INSIDE;
-		banks_add_unfinished(thread, fragment, &place, 0);
+		translation->sigreturn_sp = arch_sp(regs);
+		trace_add_unfinished(thread, fragment, &place, regs, 0);
 	}
+	if (place.reads_argument && stop->kind == STOP_SIGNAL)
+		translation->faulted_before_syscall = true;
 	// The kernel may restart a system call, and a trap that has been taken is still to be reported.
 	if (stop->kind == STOP_EXITING ||
 	    (!place.in_syscall && (stop->kind == STOP_SIGNAL || !task_has_trap_pending(thread->task))))
@@ -109,35 +117,68 @@ static void watch_lingering(struct translation *translation, uint64_t now)
 	translation->lingers = translation->crossings * QUICK_RETURN_NANOSECONDS > now - translation->watched_since;
 	translation->watched_since = now;
 	translation->crossings = translation->quick_returns = 0;
-	if (!translation->lingers)
-		banks_forget_transitions(&translation->banks);
 }
 
-static void count_in_place(struct thread *thread, const struct insn *insn, uint64_t work[WORK_COUNT])
+// Where the return address of the function that the thread is in lies, as far as is known.
+static uint64_t return_slot(struct thread *thread)
 {
+	const struct regs *regs = task_regs(thread->task);
+	uint64_t frame = stack_frame(thread->task, regs, stack_rule_at(thread->space, arch_pc(regs)));
+	return frame > arch_sp(regs) ? frame - sizeof(uint64_t) : arch_sp(regs);
+}
+
+// Brings its calls up to date for a piece that it is about to run.
+static void follow_regions(struct thread *thread, const struct code_piece *piece)
+{
+	struct replay_state *replay = &translation_of(thread)->replay;
+	replay_set_regions(replay, thread_open_regions(thread));
+	if (!replay->own->calls.top)
+		call_stacks_begin(&replay->own->calls, piece->function, return_slot(thread),
+				  piece->is_entry || !thread->space->tracee->whole_run);
+}
+
+static const struct code_piece *piece_in_place(struct thread *thread, const struct insn *insn, bool is_return)
+{
+	struct path_table *paths = &translation_of(thread)->replay.run->paths;
 	const struct loaded *loaded = space_module_at(thread->space, insn->address);
-	struct fragment fragment = { .address = insn->address,
+	struct code_piece wanted = { .address = insn->address - (loaded ? loaded->module.bias : 0),
 				     .binary = loaded ? loaded->module.binary : NULL,
-				     .bias = loaded ? loaded->module.bias : 0,
 				     .jit = loaded ? NULL : source_jit_code(thread),
-				     .bytes = (uint8_t *)insn->bytes,
-				     .size = insn->size };
-	block_counts_add(thread->space->tracee->options.block_counts, thread_open_regions(thread).regions, &fragment,
-			 (struct fragment_path){ .length = 1 }, 1, work);
+				     .size = insn->size,
+				     .count = 1,
+				     .is_uncounted = is_return,
+				     .is_stepped = true };
+	struct function_place place = functions_find(paths->functions, wanted.binary, wanted.jit, wanted.address);
+	wanted.function = place.function;
+	wanted.is_entry = place.is_entry;
+	const struct code_piece *piece = paths_find_piece(paths, &wanted, insn->bytes);
+	paths_add_exits(paths, piece, insn, &(struct fragment_layout){ .exit_count = 1, .exits[0].path.length = 1 });
+	return piece;
+}
+
+static void count_in_place(struct thread *thread, const struct code_piece *piece, bool is_work)
+{
+	struct replay_state *replay = &translation_of(thread)->replay;
+	replay_arrive(replay, piece->first_path);
+	follow_regions(thread, piece);
+	replay_count(replay, paths_find(&replay->run->paths, piece, (struct fragment_path){ .length = 1 }, true), 1,
+		     is_work);
 }
 
 void translation_count_return(struct thread *thread, const struct insn *insn)
 {
-	count_in_place(thread, insn, (uint64_t[WORK_COUNT]){ 0 });
+	count_in_place(thread, insn ? piece_in_place(thread, insn, true) : translation_of(thread)->returning, false);
 }
 
 static void count_step(struct thread *thread)
 {
-	uint64_t work[WORK_COUNT] = { [WORK_INSTRUCTIONS] = !translation_of(thread)->stepped.size };
-	if (translation_of(thread)->stepped.size)
-		count_in_place(thread, &translation_of(thread)->stepped, work);
-	meter_add_work(thread->meter, work);
-	translation_of(thread)->trap = TRAP_UNTRANSLATED;
+	struct translation *translation = translation_of(thread);
+	if (translation->stepped.size)
+		count_in_place(thread, piece_in_place(thread, &translation->stepped, false), true);
+	else
+		translation->replay.work[WORK_INSTRUCTIONS]++;
+	trace_drain(thread);
+	translation->trap = TRAP_UNTRANSLATED;
 }
 
 static bool ends_process(struct thread *thread)
@@ -152,12 +193,12 @@ void translation_stopped(struct thread *thread, const struct stop *stop)
 	const struct code_cache *cache = translator_of(thread->space)->cache;
 	bool was_stepping = translation->is_stepping;
 	translation->trap = TRAP_NONE;
-	translation->trap_has_merged = translation->is_stepping = false;
+	translation->trap_has_merged = translation->faulted_before_syscall = translation->is_stepping = false;
 	if (cache && stop->kind == STOP_EXITING && ends_process(thread))
 		source_check(thread);
-	if (!translation->banks.shared.memory)
+	if (!translation->trace.shared.memory)
 		return;
-	crossing_log_drain(thread);
+	trace_drain(thread);
 	watch_lingering(translation, stop->time);
 	if (stop->kind == STOP_GONE || stop->kind == STOP_EXEC)
 		return;
@@ -170,6 +211,7 @@ void translation_stopped(struct thread *thread, const struct stop *stop)
 			was_stepping && stop->kind != STOP_SIGNAL && task_has_trap_pending(thread->task);
 	}
 	translation->crossings += translation->trap == TRAP_PROBE;
+	translation->probe_traps += translation->trap == TRAP_PROBE;
 }
 
 // If the instruction was the program's own, it faults again, and that fault is delivered.
@@ -179,6 +221,12 @@ bool translation_own_fault(struct thread *thread, int signal)
 	uint8_t bytes[INSN_MAX_SIZE];
 	struct insn insn;
 	siginfo_t info;
+	if (translation->faulted_before_syscall && (signal == SIGSEGV || signal == SIGBUS) &&
+	    task_signal_info(thread->task, &info) && info.si_code > 0) {
+		actions_repair_after_fault(thread, signal);
+		translation->past_check = arch_pc(task_regs(thread->task));
+		return true;
+	}
 	if (signal != SIGSEGV || !translation->may_record || !thread->moved_from ||
 	    !task_signal_info(thread->task, &info) || info.si_code != SI_KERNEL ||
 	    !task_read(thread->task, thread->moved_from, bytes, sizeof bytes) ||
@@ -207,21 +255,21 @@ void translation_note_syscall(struct thread *thread)
 static const char *set_up(struct thread *thread)
 {
 	struct translator *translator = translator_of(thread->space);
-	struct bank_set *set = &translation_of(thread)->banks;
+	const struct trace *trace = &translation_of(thread)->trace;
 	uint64_t pointer = arch_block_pointer(task_regs(thread->task));
-	if (pointer && !banks_holds(set, pointer))
+	if (pointer && pointer != trace->shared.address)
 		return "the program uses the gs base itself";
 	if (!pointer && dispatch_is_on(thread->task))
 		return uses_dispatch;
-	if (set->shared.memory)
+	if (trace->shared.memory)
 		return NULL;
 	if (!translator->cache && task_may_have_shadow_stack(thread->task))
 		return "the program has a shadow stack";
 	translator->code.size = CACHE_SIZE;
 	if (!translator->cache && shared_map_aside(thread, &translator->code, SHM_RDONLY | SHM_EXEC))
 		translator->cache = cache_create(translator->code.memory, translator->code.address,
-						 !thread->space->tracee->whole_run);
-	if (translator->cache && banks_open(thread))
+						 &thread->space->tracee->options.block_counts->paths);
+	if (translator->cache && trace_open(thread))
 		return NULL;
 	if (task_memory_is_forbidden(thread->task))
 		return "the program is undumpable; run perforate as root";
@@ -249,6 +297,32 @@ static const char *step_in_place(struct thread *thread, uint64_t pc)
 	return translation_of(thread)->is_stepping ? NULL : "an instruction could not be translated";
 }
 
+// Tells its calls of a signal handler that has begun or ended. Translating moves the fragments.
+static void follow_handler(struct thread *thread, uint32_t arrival)
+{
+	struct translation *translation = translation_of(thread);
+	struct call_stacks *calls = &translation->replay.own->calls;
+	uint64_t sp = arch_sp(task_regs(thread->task));
+	if (translation->sigreturn_sp || translation->has_entered_handler) {
+		const struct fragment *interrupted =
+			translation->has_entered_handler
+				? cache_fragment_at(translator_of(thread->space)->cache, source_reader(thread),
+						    arch_pc(&thread->interrupted))
+				: NULL;
+		uint32_t resumed = interrupted			      ? interrupted->piece->first_path
+				   : translation->has_entered_handler ? 0
+								      : arrival;
+		if (resumed)
+			replay_arrive(&translation->replay, resumed);
+		translation->replay.pending.kind = RECORD_PLAIN;
+		if (translation->sigreturn_sp && resumed)
+			call_stacks_leave_handler(calls, translation->sigreturn_sp, resumed,
+						  interrupted ? arch_sp(&thread->interrupted) : sp);
+	}
+	if (translation->has_entered_handler)
+		call_stacks_enter_handler(calls, arrival, sp);
+}
+
 // NULL, or why the thread cannot be counted.
 static const char *enter(struct thread *thread)
 {
@@ -269,8 +343,20 @@ static const char *enter(struct thread *thread)
 	size_t offset = translation->past_probe == pc ? fragment->body : fragment->entry;
 	if (restarts || (translation->past_check == pc && fragment->syscall))
 		offset = restarts ? fragment->past_syscall : fragment->syscall;
-	arch_set_pc(regs, cache_address(cache, fragment, offset));
-	arch_set_block_pointer(regs, banks_choose(thread));
+	uint64_t target = cache_address(cache, fragment, offset);
+	bool is_at_syscall = fragment->syscall && offset >= fragment->syscall;
+	const struct code_piece *piece = fragment->piece;
+	if (translation->replay.own->calls.top)
+		follow_handler(thread, piece->first_path);
+	else
+		translation->entered_sp = arch_sp(regs);
+	follow_regions(thread, piece);
+	arch_set_pc(regs, target);
+	arch_enter_fragment(is_at_syscall, trace_restart(thread), trace_block(&translation->trace), regs);
+	arch_set_block_pointer(regs, translation->trace.shared.address);
+	translation->is_inside = true;
+	translation->has_entered_handler = false;
+	translation->sigreturn_sp = 0;
 	return NULL;
 }
 
@@ -284,7 +370,7 @@ static void note_return_to_translation(struct thread *thread)
 			       count_engine_of(thread)->records_crossings && !translation->has_no_clock;
 	translation->watched_since = now;
 	translation->left_at = translation->crossings = 0;
-	thread->space->tracee->wants_ticks |= translation->lingers;
+	translation->probe_traps = 0;
 	mappings_free(TAKE(translator_of(thread->space)->mappings)); // Its system calls have not been seen.
 }
 
@@ -294,11 +380,15 @@ static void run_original(struct thread *thread)
 	struct breakpoint *passed = breakpoint_at(thread->space, translation->past_probe);
 	if (passed)
 		arch_set_pc(task_change_regs(thread->task), breakpoint_way_past(thread, passed));
-	if (banks_holds(&translation->banks, arch_block_pointer(task_regs(thread->task)))) {
+	if (translation->trace.shared.memory &&
+	    arch_block_pointer(task_regs(thread->task)) == translation->trace.shared.address) {
 		arch_set_block_pointer(task_change_regs(thread->task), 0);
 		translation->left_at = clock_now();
 	}
-	translation->lingers = false;
+	call_stacks_clear(&translation->replay.own->calls);
+	translation->replay.pending.kind = RECORD_PLAIN;
+	translation->lingers = translation->has_entered_handler = false;
+	translation->sigreturn_sp = 0;
 	translation->sigreturn = SIGRETURN_NONE;
 }
 
@@ -308,7 +398,7 @@ static bool is_wanted(const struct thread *thread)
 	const struct address_space *space = thread->space;
 	return !translation->has_given_up && !thread->is_dying && !space->releasing &&
 	       space != space->tracee->attaching && !thread->is_new &&
-	       (translation->lingers || !thread_open_regions(thread).is_empty);
+	       (translation->lingers || count_engine_of(thread)->simulates || !thread_open_regions(thread).is_empty);
 }
 
 // A thread that is in a system call is moved only if it is not to come back, as the call would then count twice.
@@ -323,6 +413,82 @@ static bool stays_inside(struct thread *thread, bool wanted)
 		return true;
 	translation_leave(thread);
 	return false;
+}
+
+// The probe that may end the outermost call traps, so that the thread can go back to the original code at once. Where
+// other probes keep trapping for that, it goes back at its next stop.
+static void prepare_block(struct thread *thread)
+{
+	struct translation *translation = translation_of(thread);
+	const struct count_engine *engine = count_engine_of(thread);
+	struct thread_block *block = trace_block(&translation->trace);
+	bool watches =
+		!translation->lingers && !engine->simulates && translation->probe_traps < PROBE_TRAPS_TO_STOP_WATCHING;
+	translation->may_record = engine->records_crossings && !translation->has_no_clock &&
+				  meter_is_started(thread->meter) && !thread_needs_stops(thread);
+	block->watched_sp = !translation->may_record ? 0 : watches ? translation->entered_sp : UINT64_MAX;
+	block->negated_signal_mask = -thread->signal_mask;
+	translation->resumed_ticks = arch_ticks();
+	translation->crossed_at = translation->resumed_at = clock_now();
+}
+
+void translation_learn(struct thread *thread, const struct breakpoint *breakpoint)
+{
+	struct trace *trace = &translation_of(thread)->trace;
+	const struct regs *regs = task_regs(thread->task);
+	const struct site *site = breakpoint->site;
+	bool awaits_return = false;
+	for (size_t i = 0; site && i < arrlenu(site->actions); i++)
+		awaits_return |= site->actions[i].awaits_return;
+	if (awaits_return)
+		trace_learn(trace, stack_return_address(thread->task, regs, site->frame,
+							stack_frame(thread->task, regs, site->frame)));
+	struct position position = thread->space->is_go ? stack_position(thread, regs) : (struct position){ 0 };
+	if (position.is_goroutine && position.stack == arch_goroutine_register(regs))
+		trace_learn(trace, position.stack);
+}
+
+// Anything else that perforate is waiting for may need the stop.
+static bool has_nothing_pending(const struct thread *thread)
+{
+	return !thread->entering_handler && !thread->watching_handler && !thread->transfer.is_active &&
+	       !thread->timeout.deadline && !thread->held && !translation_of(thread)->sigreturn;
+}
+
+bool translation_absorbs(struct thread *thread, const struct stop *stop)
+{
+	struct translation *translation = translation_of(thread);
+	struct translator *translator = translator_of(thread->space);
+	const struct fragment *fragment;
+	bool has_merged;
+	if (stop->kind != STOP_SIGNAL || stop->signal != SIGTRAP || !translation->is_inside || !is_wanted(thread) ||
+	    !has_nothing_pending(thread))
+		return false;
+	struct regs regs = *task_regs(thread->task);
+	if (!cache_holds(translator->cache, arch_trap_address(&regs)))
+		return false;
+	struct fragment_place place = cache_place(translator->cache, arch_trap_address(&regs), &fragment);
+	struct thread_block *block = trace_block(&translation->trace);
+	if ((place.trap != TRAP_UNTRANSLATED && place.trap != TRAP_UNLISTED) ||
+	    !thread_has_trapped(thread, &has_merged) || has_merged)
+		return false;
+	uint64_t pointer = arch_trace_pointer(&place, block, &regs);
+	arch_leave_fragment(&place, block, &regs);
+	if (!(fragment = cache_fragment_at(translator->cache, source_reader(thread), arch_pc(&regs))))
+		return false;
+	if (place.trap == TRAP_UNLISTED)
+		cache_list(translator->cache, fragment);
+	arch_set_pc(&regs, cache_address(translator->cache, fragment, fragment->entry));
+	actions_repair_after_trap(thread);
+	arch_enter_fragment(false, trace_begin_switch(thread), block, &regs);
+	block->negated_signal_mask = -thread->signal_mask;
+	*task_change_regs(thread->task) = regs;
+	thread->generation_seen = thread->space->generation;
+	task_resume(thread->task, RESUME_RUN, 0);
+	trace_finish_switch(thread, pointer);
+	watch_lingering(translation, stop->time);
+	source_close(translator);
+	return true;
 }
 
 void translation_resume(struct thread *thread)
@@ -340,36 +506,30 @@ void translation_resume(struct thread *thread)
 		give_up(thread, reason);
 	if (!stays && (!wanted || reason))
 		run_original(thread);
-	if (translation->banks.shared.memory)
-		crossing_log_prepare(thread);
+	if (translation->trace.shared.memory)
+		prepare_block(thread);
 	translation->past_probe = translation->past_check = 0;
 	source_close(translator_of(space));
 }
 
-void translation_tick(struct thread *thread, uint64_t now)
-{
-	const struct translation *translation = translation_of(thread);
-	if (translation->lingers && now > translation->watched_since + WATCH_NANOSECONDS)
-		task_halt_if_running(thread->task, NULL);
-}
-
-void translation_note_clone(struct thread *parent, struct thread *child, uint64_t clone_flags __attribute__((unused)))
+void translation_note_clone(struct thread *parent, struct thread *child, uint64_t clone_flags)
 {
 	const struct code_cache *cache = translator_of(parent->space)->cache;
 	const struct fragment *fragment = NULL;
 	if (cache_holds(cache, arch_pc(task_regs(parent->task))))
 		cache_place(cache, arch_pc(task_regs(parent->task)), &fragment);
 	translation_of(child)->has_no_clock = translation_of(parent)->has_no_clock;
-	translation_of(child)->child_start = fragment ? fragment->address + fragment->size : 0;
+	translation_of(child)->child_start = fragment ? fragment->address + fragment->piece->size : 0;
+	if (parent->space->tracee->whole_run && !(clone_flags & CLONE_THREAD))
+		replay_inherit(&translation_of(child)->replay, &translation_of(parent)->replay);
 }
 
 void translation_start_child(struct thread *thread)
 {
-	static const struct bank blank;
 	struct fragment_place place = { .pc = translation_of(thread)->child_start, .in_syscall = true };
 	if (!place.pc)
 		return;
-	arch_leave_fragment(&place, &blank, task_change_regs(thread->task));
+	arch_leave_fragment(&place, NULL, task_change_regs(thread->task));
 	arch_set_block_pointer(task_change_regs(thread->task), 0);
 }
 
@@ -377,17 +537,17 @@ void translation_unmap(struct thread *thread)
 {
 	struct translator *translator = translator_of(thread->space);
 	source_check(thread);
-	banks_close(thread);
-	FOR_EACH(set, translator->spare)
-		shared_unmap(thread, &set->shared);
+	trace_close(thread);
+	FOR_EACH(trace, translator->spare)
+		shared_unmap(thread, &trace->shared);
 	shared_unmap(thread, &translator->code);
 	translator_release(translator);
 }
 
 void translator_release(struct translator *translator)
 {
-	FOR_EACH(set, translator->spare)
-		banks_release(set);
+	FOR_EACH(trace, translator->spare)
+		shared_unmap(NULL, &trace->shared);
 	arrfree(translator->spare);
 	arrfree(translator->rewritten);
 	cache_destroy(translator->cache);

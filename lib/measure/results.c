@@ -139,7 +139,7 @@ static void add_block_counts(const struct measurer *measurer, struct findings fi
 {
 	struct region_result *result = &arrlast(profile->regions);
 	SCOPED(array_free) struct binary **binaries = NULL;
-	result->functions = block_counts_functions(findings.block_counts, index, &binaries);
+	block_counts_result(findings.block_counts, index, result, &binaries);
 	FOR_EACH(bin, binaries)
 		add_file(profile, *bin);
 	for (size_t i = 0; i < arrlenu(result->figures); i++) {

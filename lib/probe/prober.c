@@ -353,6 +353,8 @@ void prober_handle(struct prober *prober, const struct stop *stop)
 		task_regs(task); // Waits until the thread is off the CPU.
 	thread->moved_from = 0;
 	thread->injection = INJECTION_UNKNOWN;
+	if (ENGINE_ASK(tracee, absorbs, thread, stop))
+		return;
 	ENGINE_TELL(tracee, stopped, thread, stop);
 	if (stop->kind != STOP_SIGNAL)
 		meter_stop(thread->meter, stop->kind == STOP_GONE ? END_UNSEEN : END_AT_OTHER_STOP, stop->time);

@@ -86,6 +86,8 @@ struct engine_ops {
 	void (*end_thread)(struct thread *thread);	     // Its open calls are ended just afterwards.
 
 	// At a stop, in this order.
+	// True if the engine has dealt with the stop and resumed the thread, so that nothing else hears of it.
+	bool (*absorbs)(struct thread *thread, const struct stop *stop);
 	void (*stopped)(struct thread *thread, const struct stop *stop);
 	// For OWNER_ENGINE it fills in *trap, and has moved the thread to the original code.
 	enum trap_owner (*claim_trap)(struct thread *thread, struct engine_trap *trap);

@@ -58,8 +58,7 @@ void thread_cross(struct thread *thread, const struct hit *hit)
 		if (has_pad)
 			meter_count_pad(thread->meter);
 		meter_count_return(thread->meter);
-		if (hit->insn)
-			ENGINE_TELL(thread->space->tracee, count_return, thread, hit->insn);
+		ENGINE_TELL(thread->space->tracee, count_return, thread, hit->insn);
 	}
 	cross(thread, &crossing);
 	if (has_pad && !returns)

@@ -6,7 +6,7 @@
 
 struct hit {
 	const struct site *site;	       // Or NULL.
-	const struct insn *insn;	       // For the engine to count, if the site ends a frame. Or NULL.
+	const struct insn *insn;	       // NULL if it was recorded.
 	const struct recorded_state *recorded; // NULL if the thread is stopped at it.
 	uint64_t address;
 	struct position position;

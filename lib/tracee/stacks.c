@@ -142,6 +142,16 @@ struct position stack_position(struct thread *thread, const struct regs *regs)
 	return (struct position){ .stack = stack->id, .shared_thread = !stack->announced };
 }
 
+struct position stack_position_below(struct thread *thread, uint64_t sp, uint64_t top)
+{
+	const struct coroutine_stack *stack = known_stack(thread->space, sp);
+	if (!stack && sp >= thread->own_stack.start && sp <= thread->own_stack.end)
+		return (struct position){ 0 };
+	if (!stack)
+		stack = add_stack(thread->space, (struct coroutine_stack){ .span = { sp, top }, .id = top });
+	return (struct position){ .stack = stack->id, .shared_thread = !stack->announced };
+}
+
 // A handler is nested in what it interrupts, so an alternate stack is placed just below the interrupted frame.
 void stack_note_handler(struct thread *thread)
 {

@@ -6,10 +6,8 @@ bool thread_needs_stops(const struct thread *thread)
 	FOR_EACH(replay, space->replays)
 		if (replay->owner == thread && replay->crossed)
 			return true;
-	size_t below = COUNT_UP_TO(space->stacks, thread->own_stack.end);
 	return thread->alternate_stack.end || thread->landing || thread->cleanup || thread->mmap_return ||
-	       arrlen(thread->resolving) || !thread->own_stack.start ||
-	       (below && space->stacks[below - 1].span.end > thread->own_stack.start);
+	       arrlen(thread->resolving) || !thread->own_stack.start;
 }
 
 struct open_regions thread_open_regions(const struct thread *thread)

@@ -46,7 +46,7 @@ need_sums() {
 	used_engine patch
 }
 
-need_log() {
+need_trace() {
 	need_x86 'counting by translation'
 	count_scribbling nothing 1
 	is_exact
@@ -64,12 +64,12 @@ need_log() {
 	done
 }
 
-@test "a log or a bank that is overwritten is reported, and its figures are marked" {
-	need_log
-	for part in all records zeroes next tables totals frames; do
+@test "a trace that is overwritten is reported, and its figures are marked" {
+	need_trace
+	for part in all records zeroes; do
 		for seed in 1 2; do
 			count_scribbling $part $seed
-			# With all of it gone, the program loses the way to its own counters, and faults.
+			# With all of it gone, the program loses the way to its own trace, and faults.
 			[ "$status" = 0 ] || [ $part = all ]
 			is_marked
 			holds 'r("rounds").events.instructions.total | below(1e9)'
@@ -94,8 +94,8 @@ need_log() {
 	done
 }
 
-@test "small changes to a log, also while it is read, do not harm perforate" {
-	need_log
+@test "small changes to a trace, also while it is read, do not harm perforate" {
+	need_trace
 	for seed in 1 2; do
 		for part in nudge race; do
 			count_scribbling $part $seed

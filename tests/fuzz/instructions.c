@@ -15,7 +15,10 @@ struct code {
 static bool find_origin(void *context, uint64_t address, struct code_origin *out)
 {
 	const struct code *code = context;
+	static struct jit_code *jit;
+	jit = jit ? jit : jit_code_create(0);
 	*out = (struct code_origin){ .span = { ORIGIN, ORIGIN + code->size },
+				     .jit = jit,
 				     .may_change = code->choices & 1,
 				     .is_readable = true };
 	return span_holds(out->span, address);
@@ -27,37 +30,50 @@ static bool decode(void *context, uint64_t address, uint64_t end, struct insn *o
 	return address < end && arch_decode(code->bytes + (address - ORIGIN), end - address, address, out);
 }
 
-static bool find_probe(void *context, uint64_t address, struct fragment_shape *shape, const struct site **site)
+static size_t read_code(void *context, uint64_t address, size_t size, uint8_t *out)
 {
 	const struct code *code = context;
-	(void)site;
-	if (shape) {
-		shape->probe = (code->choices >> 1 & 3) % 3;
-		shape->uses_fp = code->choices & 8;
-		shape->needs_return = code->choices & 16;
-		shape->needs_flags = code->choices & 32;
-		shape->keeps_totals = code->choices & 64;
+	memcpy(out, code->bytes + (address - ORIGIN), size);
+	return size;
+}
+
+static bool find_probe(void *context, uint64_t address, struct fragment *out)
+{
+	const struct code *code = context;
+	if (out) {
+		out->shape.probe = (code->choices >> 1 & 3) % 3;
+		out->shape.uses_fp = code->choices & 8;
+		out->shape.needs_return = out->shape.awaits_return = code->choices & 16;
+		out->shape.needs_flags = code->choices & 32;
+		out->shape.needs_goroutine = code->choices & 64;
 	}
 	return address == ORIGIN;
 }
 
-static void translate(struct code *code)
+static void translate_with(struct code *code, struct path_table *paths)
 {
-	struct code_reader reader = { find_origin, decode, find_probe, code };
+	struct code_reader reader = { find_origin, read_code, decode, find_probe, code };
 	struct insn insns[MAX_FRAGMENT_INSNS];
 	struct fragment fragment;
-	if (!arch_can_translate() || !fragment_form(reader, ORIGIN, &fragment, insns))
+	if (!arch_can_translate() || !fragment_form(reader, paths, ORIGIN, &fragment, insns))
 		return;
 	SCOPED(free) uint8_t *copy = allocate(FRAGMENT_MAX_SIZE, 1);
-	struct fragment_source source = { &fragment.shape, insns, fragment.count, LOOKUP_SIZE };
+	struct fragment_source source = { &fragment.shape, insns, fragment.piece->count, LOOKUP_SIZE };
 	struct fragment_layout layout = arch_write_fragment(source, copy);
 	REQUIRE(layout.size <= FRAGMENT_MAX_SIZE && layout.exit_count <= MAX_FRAGMENT_EXITS);
 	for (size_t i = 0; i < layout.exit_count; i++)
-		REQUIRE(layout.exits[i].path.length <= fragment.count && layout.exits[i].link < layout.size);
+		REQUIRE(layout.exits[i].path.length <= fragment.piece->count && layout.exits[i].link < layout.size);
 	for (size_t offset = code->choices % 16; offset < layout.size; offset += 1 + layout.size / 4U)
-		REQUIRE(arch_fragment_place(source, offset).path.length <= fragment.count);
+		REQUIRE(arch_fragment_place(source, offset).path.length <= fragment.piece->count);
 	REQUIRE(fragment_is_current(reader, &fragment));
-	free(fragment.bytes);
+}
+
+static void translate(struct code *code)
+{
+	struct path_table paths;
+	paths_init(&paths);
+	translate_with(code, &paths);
+	paths_release(&paths);
 }
 
 static void check_copy(struct error *err, const struct relocated *copy)

@@ -50,8 +50,29 @@ bool arch_always_records(size_t index)
 	return false;
 }
 
-void arch_regs_from_record(const struct fragment_shape *shape, const struct log_record *record, struct regs *out)
+void arch_regs_from_record(const struct fragment_shape *shape, const struct probe_record *record, struct regs *out)
 {
+	abort();
+}
+
+uint64_t arch_recorded_steps(const uint32_t *words)
+{
+	abort();
+}
+
+void arch_record_steps(uint32_t *words, uint64_t steps) // NOLINT(readability-non-const-parameter)
+{
+	abort();
+}
+
+uint64_t arch_goroutine_register(const struct regs *regs)
+{
+	abort();
+}
+
+bool arch_names_trace_pointer(const struct insn *insn)
+{
+	abort();
 }
 
 bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags)
@@ -74,7 +95,18 @@ struct fragment_place arch_unlisted_place(void)
 	abort();
 }
 
-uint64_t arch_leave_fragment(const struct fragment_place *place, const struct bank *bank, struct regs *regs)
+uint64_t arch_leave_fragment(const struct fragment_place *place, const struct thread_block *block, struct regs *regs)
+{
+	abort();
+}
+
+uint64_t arch_trace_pointer(const struct fragment_place *place, const struct thread_block *block,
+			    const struct regs *regs)
+{
+	abort();
+}
+
+void arch_enter_fragment(bool is_at_syscall, uint64_t trace, struct thread_block *block, struct regs *regs)
 {
 	abort();
 }

@@ -141,6 +141,29 @@ bool arch_may_store(const struct insn *insn)
 	return !compares && !loads && !compares_constant && !memchr(other_readers, *opcode, sizeof other_readers);
 }
 
+// That is r11, which only a system call uses without naming it. Each field has the low bits of a number, and a prefix
+// the fourth.
+bool arch_names_trace_pointer(const struct insn *insn)
+{
+	enum { LOW_BITS = 3, NUMBER = 11, EXTENDS_BASE = 1, EXTENDS_INDEX = 2, EXTENDS_REGISTER = 4 };
+	const uint8_t *opcode = opcode_of(insn), *modrm = insn->bytes + insn->operand_at;
+	bool is_long = *opcode == 0xc4 || *opcode == 0x62 || (*opcode == 0x8f && modrm > opcode + 1);
+	unsigned extensions = is_long		? (uint8_t)~opcode[1] >> 5
+			      : *opcode == 0xc5 ? (uint8_t)~opcode[1] >> 5 & EXTENDS_REGISTER
+			      : *opcode == REX2 ? opcode[1]
+			      : insn->opcode_at && (opcode[-1] & 0xf0) == 0x40 ? opcode[-1]
+									       : 0;
+	if (insn->flow == FLOW_SYSCALL ||
+	    ((is_long || *opcode == 0xc5) && ((uint8_t)~opcode[1 + is_long] >> 3 & 15) == NUMBER))
+		return true;
+	if (!insn->operand_at)
+		return extensions & EXTENDS_BASE && (opcode[*opcode == REX2 ? 2 : *opcode == 0x0f] & 7) == LOW_BITS;
+	bool has_index = *modrm >> 6 != 3 && (*modrm & 7) == 4;
+	return (extensions & EXTENDS_REGISTER && extension_of(insn) == LOW_BITS) ||
+	       (extensions & EXTENDS_BASE && (modrm[has_index] & 7) == LOW_BITS) ||
+	       (extensions & EXTENDS_INDEX && has_index && (modrm[1] >> 3 & 7) == LOW_BITS);
+}
+
 bool arch_uses_block_pointer(const struct insn *insn)
 {
 	const uint8_t *opcode = opcode_of(insn), modrm = insn->bytes[insn->operand_at];

@@ -6,9 +6,20 @@
 
 #include <string.h>
 
-// Registers by their number in instructions, which is their index among a bank's saved words. rsp is never saved.
-enum { AX, CX, DX, BX, SAVED_FLAGS, SI = 6, DI, SAVED_REPEATS };
-enum { WIDE = 0x48, IN_GS = 0x65, LOAD = 0x8b, STORE = 0x89, LEA = 0x8d, TRAP = 0xcc, JUMP = 0xe9, JRCXZ = 0xe3 };
+// Registers by their number in instructions, which is their index among a block's saved words. rsp is never saved.
+// r11 points to the end of the trace, but around instructions that name it, where that is in SAVED_TRACE.
+enum { AX, CX, DX, BX, SAVED_FLAGS, SI = 6, DI, SAVED_REPEATS, SAVED_TRACE, TRACE = 11 };
+enum {
+	WIDE = 0x48,
+	COMPARE = 0x3b,
+	IN_GS = 0x65,
+	LOAD = 0x8b,
+	STORE = 0x89,
+	LEA = 0x8d,
+	TRAP = 0xcc,
+	JUMP = 0xe9,
+	JRCXZ = 0xe3
+};
 
 struct emitter {
 	struct fragment_source source;
@@ -39,25 +50,50 @@ static inline void begin_instruction(struct emitter *e)
 #define EMIT(e, ...)                                                                                                   \
 	(begin_instruction(e),                                                                                         \
 	 emit_bytes(e, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ })))
-#define BANK(member) offsetof(struct bank, member)
+#define BLOCK(member) offsetof(struct thread_block, member)
 
-// OPCODE between a register and the bank.
-static inline void emit_in_bank(struct emitter *e, uint8_t opcode, unsigned reg, size_t offset)
+// OPCODE between a register and the block.
+static inline void emit_in_block(struct emitter *e, uint8_t opcode, unsigned reg, size_t offset)
 {
-	EMIT(e, IN_GS, WIDE, opcode, (uint8_t)(reg << 3 | 4), 0x25);
+	EMIT(e, IN_GS, (uint8_t)(WIDE | (reg >> 3) << 2), opcode, (uint8_t)((reg & 7) << 3 | 4), 0x25);
 	emit_number(e, offset, sizeof(uint32_t));
 }
 
 static inline void emit_save(struct emitter *e, unsigned reg)
 {
-	emit_in_bank(e, STORE, reg, BANK(saved) + reg * sizeof(uint64_t));
-	e->now.saved |= (uint8_t)(1U << reg);
+	emit_in_block(e, STORE, reg, BLOCK(saved) + reg * sizeof(uint64_t));
+	e->now.saved |= (uint16_t)(1U << reg);
 }
 
 static inline void emit_restore(struct emitter *e, unsigned reg)
 {
-	emit_in_bank(e, LOAD, reg, BANK(saved) + reg * sizeof(uint64_t));
-	e->now.saved &= (uint8_t) ~(1U << reg);
+	emit_in_block(e, LOAD, reg, BLOCK(saved) + reg * sizeof(uint64_t));
+	e->now.saved &= (uint16_t) ~(1U << reg);
+}
+
+static inline void emit_trace_pointer(struct emitter *e)
+{
+	if (e->now.saved >> TRACE & 1)
+		return;
+	emit_in_block(e, STORE, TRACE, BLOCK(saved[TRACE]));
+	emit_in_block(e, LOAD, TRACE, BLOCK(saved[SAVED_TRACE]));
+	e->now.saved |= 1 << TRACE;
+}
+
+// Gives the program its own value of that register.
+static inline void emit_yield_trace_pointer(struct emitter *e)
+{
+	if (!(e->now.saved >> TRACE & 1))
+		return;
+	emit_in_block(e, STORE, TRACE, BLOCK(saved[SAVED_TRACE]));
+	emit_restore(e, TRACE);
+}
+
+// The word that makes a record.
+static inline void emit_record_head(struct emitter *e, uint32_t path, enum record_kind kind)
+{
+	EMIT(e, 0x41, 0xc7, 0x03); // movl $word,(%r11)
+	emit_number(e, path << RECORD_KIND_BITS | kind, sizeof(uint32_t));
 }
 
 static inline void emit_constant(struct emitter *e, unsigned reg, uint64_t value)
@@ -90,4 +126,6 @@ static inline size_t emit_distance(struct emitter *e)
 // prologue.c: from the gate to the body.
 void emit_prologue(struct emitter *e);
 // A jump that arch_link can aim, and that goes on to the next instruction until then. Returns its link.
-uint16_t emit_link(struct emitter *e);
+uint16_t emit_link(struct emitter *e, bool if_below);
+// probe.c
+void emit_probe(struct emitter *e);

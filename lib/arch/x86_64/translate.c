@@ -1,9 +1,10 @@
 // The instructions of a fragment and its exits. Nothing is written to the program's stack but what it would write
-// itself: registers are saved in the bank, which the gs base leads to.
+// itself: registers are saved in the thread's block, which the gs base leads to.
 #include "arch/x86_64/emitter.h"
 #include "arch/x86_64/flags.h"
 #include "rex2.h"
 
+#include <signal.h>
 #include <sys/reg.h>
 #include <sys/syscall.h>
 
@@ -21,65 +22,80 @@ static uint64_t operand_address(const struct insn *insn)
 
 static void note_run(struct emitter *e, size_t index, uint64_t pc)
 {
-	e->now.path.length = e->source.shape->is_uncounted ? 0 : (uint8_t)(index + 1);
+	e->now.path.length = (uint8_t)(index + 1);
 	e->now.pc = pc;
 	e->now.crossed = false;
 }
 
-static size_t add_exit(struct emitter *e, struct fragment_exit exit)
+static void emit_recorded_sp(struct emitter *e)
 {
-	e->layout.exits[e->layout.exit_count] = exit;
-	return BANK(counters) + (e->source.shape->first_counter + e->layout.exit_count++) * sizeof(uint64_t);
+	emit_trace_pointer(e);
+	EMIT(e, 0x41, STORE, 0x63, sizeof(uint32_t)); // mov %esp,4(%r11)
 }
 
-// Where the flags matter, it goes through rcx.
-static void emit_add(struct emitter *e, size_t offset, uint8_t amount, bool keeps_flags)
+// The rest of the record has been written.
+static struct fragment_exit *emit_record(struct emitter *e, enum record_kind kind)
 {
-	if (amount && keeps_flags) {
-		emit_in_bank(e, LOAD, CX, offset);
-		EMIT(e, WIDE, LEA, 0x49, amount);
-		emit_in_bank(e, STORE, CX, offset);
-	} else if (amount) {
-		emit_in_bank(e, 0x83, 0, offset);
-		emit_number(e, amount, 1);
+	uint8_t words = kind == RECORD_PLAIN ? 1 : kind == RECORD_REPEAT ? 3 : 2;
+	struct fragment_exit *exit = &e->layout.exits[e->layout.exit_count++];
+	*exit = (struct fragment_exit){ .path = e->now.path, .kind = (uint8_t)kind, .target = e->now.pc };
+	emit_trace_pointer(e);
+	emit_record_head(e, e->source.shape->first_path + (uint32_t)e->layout.exit_count, kind);
+	e->now.is_recorded = true;
+	e->now.is_repeating = false;
+	EMIT(e, 0x4d, LEA, 0x5b, (uint8_t)(words * sizeof(uint32_t))); // lea size(%r11),%r11
+	return exit;
+}
+
+// Makes rcx 0 if the trace is full, and leaves the flags alone: the distance to the limit is then not negative.
+static void emit_room_left(struct emitter *e)
+{
+	emit_in_block(e, LOAD, CX, BLOCK(negated_limit));
+	EMIT(e, 0x4a, LEA, 0x0c, 0x19, WIDE, 0x0f, 0xc9, 0x0f, 0xb6,
+	     0xc9); // lea (%rcx,%r11),%rcx; bswap; movzbl %cl,%ecx
+}
+
+// `bit` is the exit's in the shape's masks.
+static void emit_exit(struct emitter *e, size_t bit, enum record_kind kind)
+{
+	const struct fragment_shape *shape = e->source.shape;
+	bool checks = exit_checks_limit(e->source.insns->address, e->source.insns[e->now.path.length - 1].address,
+					e->now.pc),
+	     compares = checks && shape->dead_flags >> bit & 1;
+	if (kind == RECORD_PLAIN && shape->leaves_function >> bit & 1) {
+		emit_recorded_sp(e);
+		kind = RECORD_JUMP;
 	}
-	e->now.counted++;
-}
-
-static void emit_counting(struct emitter *e, uint64_t target, bool keeps_flags)
-{
-	struct fragment_path path = e->now.path;
-	bool has_totals = e->source.shape->keeps_totals;
-	uint8_t branches = 0;
-	for (size_t i = 0; i < path.length; i++)
-		branches += insn_is_branch(&e->source.insns[i]);
-	struct fragment_exit exit = { .path = path, .target = target };
-	exit.path.length = e->source.shape->is_uncounted ? 1 : path.length;
-	emit_add(e, add_exit(e, exit), path.length > 0, keeps_flags);
-	emit_add(e, BANK(totals[WORK_INSTRUCTIONS]), has_totals ? path.length : 0, keeps_flags);
-	emit_add(e, BANK(totals[WORK_BRANCHES]), has_totals ? branches : 0, keeps_flags);
-}
-
-static void emit_exit(struct emitter *e, size_t flags_bit)
-{
-	bool keeps_flags = !(e->source.shape->dead_flags >> flags_bit & 1);
-	if (keeps_flags)
+	struct fragment_exit *exit = emit_record(e, kind);
+	size_t if_full = 0;
+	if (compares) {
+		emit_in_block(e, COMPARE, TRACE, BLOCK(limit));
+	} else if (checks) {
 		emit_save(e, CX);
-	emit_counting(e, e->now.pc, keeps_flags);
-	if (keeps_flags)
+		emit_room_left(e);
+		EMIT(e, JRCXZ, 0);
+		if_full = e->layout.size;
 		emit_restore(e, CX);
-	e->layout.exits[e->layout.exit_count - 1].link = emit_link(e);
+	}
+	exit->link = emit_link(e, compares);
+	e->now.saved |= if_full ? 1 << CX : 0;
+	if (if_full)
+		e->code[if_full - 1] = (uint8_t)(e->layout.size - if_full);
 	emit_trap(e, TRAP_UNTRANSLATED);
 }
 
 // With the target in rdx, and rcx saved.
-static void emit_indirect_exit(struct emitter *e, size_t index)
+static void emit_indirect_exit(struct emitter *e, size_t index, enum record_kind kind)
 {
+	enum { LOOKUP_CODE_SIZE = 20 };
 	note_run(e, index, 0);
 	e->now.pc_is_looked_up = true;
-	emit_counting(e, 0, true);
+	emit_record(e, kind);
+	emit_room_left(e);
+	EMIT(e, JRCXZ, LOOKUP_CODE_SIZE);
 	emit_constant(e, CX, e->source.lookup / sizeof(uint64_t));
 	EMIT(e, 0x66, STORE, 0xd1, 0xff, 0x24, 0xcd, 0, 0, 0, 0); // mov %dx,%cx; jmp *(,%rcx,8)
+	emit_trap(e, TRAP_UNTRANSLATED);
 }
 
 static void emit_target(struct emitter *e, const struct insn *insn)
@@ -110,6 +126,9 @@ static void emit_indirect(struct emitter *e, size_t index)
 {
 	const struct insn *insn = &e->source.insns[index];
 	uint16_t popped = 0;
+	emit_recorded_sp(e);
+	if (arch_names_trace_pointer(insn))
+		emit_yield_trace_pointer(e);
 	emit_save(e, CX);
 	emit_save(e, DX);
 	if (insn->flow != FLOW_RETURN) {
@@ -125,17 +144,21 @@ static void emit_indirect(struct emitter *e, size_t index)
 		emit_constant(e, CX, end_of(insn));
 		EMIT(e, 0x51); // push %rcx
 	}
-	emit_indirect_exit(e, index);
+	emit_indirect_exit(e, index,
+			   insn->flow == FLOW_RETURN	      ? RECORD_RETURN
+			   : insn->flow == FLOW_INDIRECT_CALL ? RECORD_CALL
+							      : RECORD_JUMP);
 }
 
 // The callee sees the original return address.
 static void emit_call(struct emitter *e, size_t index)
 {
 	const struct insn *insn = &e->source.insns[index];
+	emit_recorded_sp(e);
 	EMIT(e, 0xff, 0x35); // push constant(%rip)
 	size_t constant = emit_distance(e);
 	note_run(e, index, insn->target);
-	emit_exit(e, index);
+	emit_exit(e, index, RECORD_CALL);
 	while (e->layout.size % sizeof(uint64_t)) // The program may have alignment checked.
 		emit_number(e, TRAP, 1);
 	aim_here(e, constant);
@@ -184,44 +207,93 @@ static void emit_copy(struct emitter *e, size_t index)
 	note_run(e, index, end_of(&e->source.insns[index]));
 }
 
-// The steps are what rcx has lost.
+// The steps are what rcx has lost. They are stored in halves, as a record is aligned to no more.
 static void emit_repeated(struct emitter *e, size_t index)
 {
-	size_t counter = add_exit(e, (struct fragment_exit){ .path = { (uint8_t)(index + 1), .are_steps = true } });
-	emit_in_bank(e, STORE, CX, BANK(saved[SAVED_REPEATS]));
-	e->now.repeated = (uint8_t)index;
-	e->now.steps = 2;
+	emit_in_block(e, STORE, CX, BLOCK(saved[SAVED_REPEATS]));
+	e->now.is_repeating = true;
 	emit_copy(e, index);
+	emit_trace_pointer(e);
 	emit_save(e, AX);
 	emit_save(e, DX);
-	emit_in_bank(e, LOAD, AX, BANK(saved[SAVED_REPEATS]));
+	emit_in_block(e, LOAD, AX, BLOCK(saved[SAVED_REPEATS]));
 	EMIT(e, WIDE, STORE, 0xca, WIDE, 0xf7, 0xd2, WIDE, LEA, 0x54, 0x10, 1); // %rdx = %rax + ~%rcx + 1
-	for (; e->now.steps; e->now.steps--) {
-		size_t offset = e->now.steps == 2 ? counter : BANK(totals[WORK_REP_STEPS]);
-		if (e->now.steps == 1 && !e->source.shape->keeps_totals)
-			continue;
-		emit_in_bank(e, LOAD, AX, offset);
-		EMIT(e, WIDE, LEA, 0x04, 0x10);
-		emit_in_bank(e, STORE, AX, offset);
-	}
+	EMIT(e, 0x41, STORE, 0x53, 4, WIDE, 0x0f, 0xca, 0x41, STORE, 0x53, 8);	// mov %edx,4(%r11); bswap; to 8(%r11)
 	emit_restore(e, AX);
 	emit_restore(e, DX);
+	emit_exit(e, index + 1, RECORD_REPEAT);
 }
 
-// The instruction overwrites rcx, with the address after it.
+uint64_t arch_recorded_steps(const uint32_t *words)
+{
+	return words[0] | (uint64_t)__builtin_bswap32(words[1]) << 32;
+}
+
+void arch_record_steps(uint32_t *words, uint64_t steps)
+{
+	words[0] = (uint32_t)steps;
+	words[1] = __builtin_bswap32((uint32_t)(steps >> 32));
+}
+
+// Returns its distance, for aim_short_here.
+static size_t emit_short_jump(struct emitter *e, uint8_t opcode)
+{
+	EMIT(e, opcode, 0);
+	return e->layout.size;
+}
+
+static void aim_short_here(struct emitter *e, size_t after)
+{
+	e->code[after - 1] = (uint8_t)(e->layout.size - after);
+}
+
+static size_t emit_jump_if_syscall(struct emitter *e, int number)
+{
+	EMIT(e, LEA, 0x88); // lea -number(%rax),%ecx
+	emit_number(e, -(uint64_t)number, sizeof(uint32_t));
+	return emit_short_jump(e, JRCXZ);
+}
+
+// Goes on to the next instruction if perforate must see the call. Those of malloc and swapcontext need no stop: an mmap
+// without MAP_FIXED, and setting the signal mask to what it is. Otherwise it takes one of the jumps that it lists.
+static size_t emit_syscall_tests(struct emitter *e, size_t *passes)
+{
+	enum { SHORT_JUMP = 0xeb };
+	static const int watched[] = { SYS_rt_sigreturn,  SYS_rt_sigaction, SYS_mprotect,
+				       SYS_pkey_mprotect, SYS_munmap,	    SYS_mremap,
+				       SYS_execve,	  SYS_arch_prctl,   SYS_prctl };
+	size_t stops[COUNT_OF(watched) + 2], stop_count = 0, count = 0;
+	size_t maps = emit_jump_if_syscall(e, SYS_mmap), masks = emit_jump_if_syscall(e, SYS_rt_sigprocmask);
+	for (size_t i = 0; i < COUNT_OF(watched); i++)
+		stops[stop_count++] = emit_jump_if_syscall(e, watched[i]);
+	passes[count++] = emit_short_jump(e, SHORT_JUMP);
+	aim_short_here(e, maps);
+	EMIT(e, 0x42, LEA, 0x0c, 0xd5, 0, 0, 0, 0, 0x0f, 0xbe, 0xc9, 0x0f, 0xb6, 0xcd); // bit 4 of r10, spread over cl
+	passes[count++] = emit_short_jump(e, JRCXZ);
+	stops[stop_count++] = emit_short_jump(e, SHORT_JUMP);
+	aim_short_here(e, masks);
+	EMIT(e, LEA, 0x4f, (uint8_t)-SIG_SETMASK, JRCXZ, SHORT_JUMP_SIZE); // lea -SIG_SETMASK(%rdi),%ecx
+	stops[stop_count++] = emit_short_jump(e, SHORT_JUMP);
+	EMIT(e, WIDE, STORE, 0xf1); // mov %rsi,%rcx
+	passes[count++] = emit_short_jump(e, JRCXZ);
+	e->now.reads_argument = true;
+	EMIT(e, 0x4c, LOAD, 0x1e); // mov (%rsi),%r11
+	e->now.reads_argument = false;
+	emit_in_block(e, LOAD, CX, BLOCK(negated_signal_mask));
+	EMIT(e, 0x4a, LEA, 0x0c, 0x19); // lea (%rcx,%r11),%rcx
+	passes[count++] = emit_short_jump(e, JRCXZ);
+	while (stop_count)
+		aim_short_here(e, stops[--stop_count]);
+	return count;
+}
+
+// The instruction overwrites r11, and rcx with the address after it.
 static void emit_syscall(struct emitter *e, size_t index)
 {
-	static const int watched[] = { SYS_rt_sigreturn,  SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_mprotect,
-				       SYS_pkey_mprotect, SYS_mmap,	    SYS_munmap,		SYS_mremap,
-				       SYS_execve,	  SYS_arch_prctl,   SYS_prctl };
-	enum { TEST_SIZE = 8 };
-	for (size_t i = 0; i < COUNT_OF(watched); i++) {
-		EMIT(e, LEA, 0x88); // lea -number(%rax),%ecx
-		emit_number(e, -(uint64_t)watched[i], sizeof(uint32_t));
-		EMIT(e, JRCXZ, (uint8_t)((COUNT_OF(watched) - 1 - i) * TEST_SIZE + SHORT_JUMP_SIZE));
-	}
-	EMIT(e, 0xeb, 1);
+	size_t passes[4], count = emit_syscall_tests(e, passes);
 	emit_trap(e, TRAP_SYSCALL);
+	while (count)
+		aim_short_here(e, passes[--count]);
 	e->layout.syscall = e->layout.size;
 	emit_copy(e, index);
 	e->layout.past_syscall = e->layout.size;
@@ -262,15 +334,18 @@ static size_t emit_branch(struct emitter *e, size_t index, bool reversed)
 struct side_exit {
 	size_t index, distance;
 	bool taken;
+	uint16_t saved;
 };
 
 // Returns whether control can come to the end of it.
 static bool emit_instruction(struct emitter *e, size_t index)
 {
 	const struct insn *insn = &e->source.insns[index];
+	if (!insn_is_branch(insn) && arch_names_trace_pointer(insn))
+		emit_yield_trace_pointer(e);
 	if (insn->flow == FLOW_JUMP) {
 		note_run(e, index, insn->target);
-		emit_exit(e, index);
+		emit_exit(e, index, RECORD_PLAIN);
 	} else if (insn->flow == FLOW_CALL) {
 		emit_call(e, index);
 	} else if (insn_is_branch(insn)) {
@@ -284,7 +359,7 @@ static bool emit_instruction(struct emitter *e, size_t index)
 	} else {
 		emit_copy(e, index);
 	}
-	return !insn_is_branch(insn);
+	return !insn_is_branch(insn) && !arch_is_repeated(insn);
 }
 
 // A last branch that leads backwards is likely to be taken, so that way is the straight one.
@@ -301,15 +376,15 @@ static void emit_fragment(struct emitter *e)
 			continue;
 		}
 		bool reversed = i + 1 == count && insns[i].target <= insns[i].address && is_conditional_jump(&insns[i]);
-		sides[side_count++] = (struct side_exit){ i, emit_branch(e, i, reversed), !reversed };
+		sides[side_count++] = (struct side_exit){ i, emit_branch(e, i, reversed), !reversed, e->now.saved };
 	}
 	if (goes_on)
-		emit_exit(e, count - e->now.path.taken);
+		emit_exit(e, count - e->now.path.taken, RECORD_PLAIN);
 	for (const struct side_exit *side = sides; side < sides + side_count; side++) {
-		e->now = (struct fragment_place){ .path.taken = side->taken };
+		e->now = (struct fragment_place){ .path.taken = side->taken, .saved = side->saved };
 		note_run(e, side->index, side->taken ? insns[side->index].target : end_of(&insns[side->index]));
 		aim_here(e, side->distance);
-		emit_exit(e, side->index + !side->taken);
+		emit_exit(e, side->index + !side->taken, RECORD_PLAIN);
 	}
 }
 
@@ -330,22 +405,40 @@ struct fragment_place arch_fragment_place(struct fragment_source source, size_t 
 
 struct fragment_place arch_unlisted_place(void)
 {
-	return (struct fragment_place){ .trap = TRAP_UNLISTED, .saved = 1 << CX | 1 << DX, .pc_is_looked_up = true };
+	return (struct fragment_place){ .trap = TRAP_UNLISTED,
+					.saved = 1 << CX | 1 << DX | 1 << TRACE,
+					.pc_is_looked_up = true };
 }
 
-uint64_t arch_leave_fragment(const struct fragment_place *place, const struct bank *bank, struct regs *regs)
+uint64_t arch_leave_fragment(const struct fragment_place *place, const struct thread_block *block, struct regs *regs)
 {
-	static const uint8_t words[] = { [AX] = RAX, [CX] = RCX, [DX] = RDX, [BX] = RBX, [SI] = RSI, [DI] = RDI };
+	static const uint8_t words[] = {
+		[AX] = RAX, [CX] = RCX, [DX] = RDX, [BX] = RBX, [SI] = RSI, [DI] = RDI, [TRACE] = R11
+	};
 	regs->words[RIP] = place->pc_is_looked_up ? regs->words[RDX] : place->pc;
 	for (unsigned reg = 0; reg < COUNT_OF(words); reg++) {
 		if (!(place->saved >> reg & 1))
 			continue;
 		if (reg == SAVED_FLAGS)
-			regs->words[EFLAGS] = with_saved_flags(regs->words[EFLAGS], bank->saved[reg]);
+			regs->words[EFLAGS] = with_saved_flags(regs->words[EFLAGS], block->saved[reg]);
 		else
-			regs->words[words[reg]] = bank->saved[reg];
+			regs->words[words[reg]] = block->saved[reg];
 	}
 	if (place->in_syscall)
 		regs->words[RCX] = place->pc;
-	return place->steps ? bank->saved[SAVED_REPEATS] - regs->words[RCX] : 0;
+	return place->is_repeating ? block->saved[SAVED_REPEATS] - regs->words[RCX] : 0;
+}
+
+uint64_t arch_trace_pointer(const struct fragment_place *place, const struct thread_block *block,
+			    const struct regs *regs)
+{
+	return place->saved >> TRACE & 1 ? regs->words[R11] : block->saved[SAVED_TRACE];
+}
+
+void arch_enter_fragment(bool is_at_syscall, uint64_t trace, struct thread_block *block, struct regs *regs)
+{
+	block->saved[SAVED_TRACE] = trace;
+	block->saved[TRACE] = regs->words[R11];
+	if (!is_at_syscall)
+		regs->words[R11] = trace;
 }

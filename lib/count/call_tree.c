@@ -1,0 +1,119 @@
+#include "count/call_tree.h"
+
+enum { FIRST_EDGES = 256 };
+
+void call_tree_init(struct call_tree *tree, uint32_t *const *const *sets)
+{
+	*tree = (struct call_tree){ .edges = allocate(FIRST_EDGES, sizeof *tree->edges),
+				    .edge_mask = FIRST_EDGES - 1,
+				    .sets = sets };
+	arrput(tree->contexts, ((struct context){ .function = NO_FUNCTION_NUMBER }));
+}
+
+void call_tree_release(struct call_tree *tree)
+{
+	arrfree(tree->contexts);
+	free(tree->edges);
+}
+
+static struct context_edge *place_of(const struct call_tree *tree, uint32_t from, uint32_t to_what)
+{
+	for (size_t at = edge_place(from, to_what);; at++) {
+		struct context_edge *edge = &tree->edges[at & tree->edge_mask];
+		if (!edge->to || (edge->from == from && edge->to_what == to_what))
+			return edge;
+	}
+}
+
+static void grow(struct call_tree *tree)
+{
+	SCOPED(free) struct context_edge *former = tree->edges;
+	size_t room = tree->edge_mask + 1;
+	tree->edge_mask = 2 * room - 1;
+	tree->edges = allocate(2 * room, sizeof *former);
+	for (size_t i = 0; i < room; i++)
+		if (former[i].to)
+			*place_of(tree, former[i].from, former[i].to_what) = former[i];
+}
+
+static uint32_t add_context(struct call_tree *tree, struct context context)
+{
+	arrput(tree->contexts, context);
+	return (uint32_t)arrlen(tree->contexts) - 1;
+}
+
+static uint32_t context_for_call(struct call_tree *tree, uint32_t from, uint32_t function)
+{
+	struct context made = {
+		.parent = from, .function = function, .set = tree->contexts[from].set, .adds_function = true
+	};
+	bool has_same_functions = true;
+	for (uint32_t at = from; at != ROOT_CONTEXT; at = tree->contexts[at].parent) {
+		const struct context *above = &tree->contexts[at];
+		if (above->function == function && has_same_functions)
+			return at;
+		made.adds_function = above->function != function;
+		has_same_functions &= !above->adds_function;
+		if (!made.adds_function || above->continues)
+			break;
+	}
+	return add_context(tree, made);
+}
+
+static bool includes(const struct call_tree *tree, uint32_t set, uint32_t part)
+{
+	const uint32_t *regions = (*tree->sets)[set];
+	FOR_EACH(region, (*tree->sets)[part]) {
+		size_t at = 0;
+		while (at < arrlenu(regions) && regions[at] != *region)
+			at++;
+		if (at == arrlenu(regions))
+			return false;
+	}
+	return true;
+}
+
+// Regions that open lie inside those that stay open, so a context continues the nearest that has no others.
+static uint32_t context_for_set(struct call_tree *tree, uint32_t from, uint32_t set)
+{
+	uint32_t at = from;
+	while (tree->contexts[at].continues && !includes(tree, set, tree->contexts[at].set))
+		at = tree->contexts[at].parent;
+	if (tree->contexts[at].set == set)
+		return at;
+	return at == from ? add_context(tree, (struct context){ 0, at, tree->contexts[at].function, set, true, true })
+			  : call_tree_find_edge(tree, at, set | EDGE_TO_SET | EDGE_UNCOUNTED, 0)->to;
+}
+
+struct context_edge *call_tree_find_edge(struct call_tree *tree, uint32_t from, uint32_t to_what, uint32_t site)
+{
+	struct context_edge *edge = place_of(tree, from, to_what);
+	if (edge->to)
+		return edge;
+	uint32_t number = to_what & ~(uint32_t)(EDGE_TO_SET | EDGE_UNCOUNTED);
+	uint32_t to = to_what & EDGE_UNCOUNTED
+			      ? call_tree_find_edge(tree, from, to_what & ~(uint32_t)EDGE_UNCOUNTED, site)->to
+		      : to_what & EDGE_TO_SET ? context_for_set(tree, from, number)
+					      : context_for_call(tree, from, number);
+	// At most a quarter full, so that most edges are at their first place.
+	if (4 * ++tree->edge_count > tree->edge_mask)
+		grow(tree);
+	edge = place_of(tree, from, to_what);
+	*edge = (struct context_edge){ from, to_what, to, site, 0 };
+	return edge;
+}
+
+uint32_t call_tree_copy_context(struct call_tree *into, const struct call_tree *from, uint32_t context,
+				uint32_t *places, struct set_renumbering sets)
+{
+	SCOPED(array_free) uint32_t *missing = NULL;
+	for (uint32_t at = context; at != ROOT_CONTEXT && !places[at]; at = from->contexts[at].parent)
+		arrput(missing, at);
+	for (size_t i = arrlenu(missing); i--;) {
+		const struct context *each = &from->contexts[missing[i]];
+		uint32_t to_what =
+			each->continues ? sets.renumber(sets.context, each->set) | EDGE_TO_SET : each->function;
+		places[missing[i]] = call_tree_find_edge(into, places[each->parent], to_what, 0)->to;
+	}
+	return places[context];
+}

@@ -1,0 +1,64 @@
+// One thread's calling-context tree. A context also tells which set of regions was open, so that each region's calls
+// can be read off it afterwards.
+//
+// Recursion leads back to an earlier context, but only to one that has the same functions above it. So a function's
+// inclusive cost is exactly that of the contexts that have it on their way to the root.
+#pragma once
+
+#include "base/containers.h"
+
+enum { ROOT_CONTEXT = 0 };
+#define NO_FUNCTION_NUMBER UINT32_MAX
+
+struct context {
+	uint64_t instructions;
+	uint32_t parent, function, set;
+	bool continues;	    // The call of its parent, with other regions open.
+	bool adds_function; // None above it has its function, as far up as the set is the same.
+};
+
+// An edge leads to a function, or to the same with another set. These are added to the number of either.
+enum { EDGE_TO_SET = 1 << 30, EDGE_UNCOUNTED = 1 << 29 };
+
+struct context_edge {
+	uint32_t from, to_what;
+	uint32_t to;   // 0 for a place that is free.
+	uint32_t site; // The path that took it first.
+	uint64_t calls;
+};
+
+struct call_tree {
+	struct context *contexts;   // array
+	struct context_edge *edges; // An open hash table.
+	size_t edge_count, edge_mask;
+	uint32_t *const *const *sets; // Borrowed: leads to an array, by set, of arrays of regions.
+};
+
+void call_tree_init(struct call_tree *tree, uint32_t *const *const *sets);
+void call_tree_release(struct call_tree *tree);
+// For an edge that is not at its first place.
+struct context_edge *call_tree_find_edge(struct call_tree *tree, uint32_t from, uint32_t to_what, uint32_t site);
+
+static inline size_t edge_place(uint32_t from, uint32_t to_what)
+{
+	return ((uint64_t)from << 32 | to_what) * UINT64_C(0x9e3779b97f4a7c15) >> 36;
+}
+
+// Returns the context that it leads to.
+static inline uint32_t call_tree_follow(struct call_tree *tree, uint32_t from, uint32_t to_what, uint32_t site)
+{
+	struct context_edge *edge = &tree->edges[edge_place(from, to_what) & tree->edge_mask];
+	if (__builtin_expect(edge->from != from || edge->to_what != to_what || !edge->to, 0))
+		edge = call_tree_find_edge(tree, from, to_what, site);
+	edge->calls++;
+	return edge->to;
+}
+
+// Makes the context of `from` again in `into`, with no cost and no call, and returns it. `places` has one number for
+// each context of `from`, at first 0. The function gives the number of a set in `into`.
+struct set_renumbering {
+	uint32_t (*renumber)(void *context, uint32_t set);
+	void *context;
+};
+uint32_t call_tree_copy_context(struct call_tree *into, const struct call_tree *from, uint32_t context,
+				uint32_t *places, struct set_renumbering sets);

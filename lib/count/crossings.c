@@ -1,0 +1,74 @@
+#include "count/crossings.h"
+
+#include "base/clock.h"
+#include "tracee/goroutine.h"
+#include "tracee/stacks.h"
+
+static struct position position_of(struct thread *thread, const struct fragment *fragment,
+				   const struct probe_record *record)
+{
+	struct goroutine g = { .stack = { record->stack_start, record->stack_end }, .c_guard = record->c_guard };
+	if (fragment->shape.needs_goroutine && goroutine_runs_at(&g, record->sp, thread->space->has_c_library))
+		return (struct position){ record->goroutine, GOROUTINE_TOP - g.stack.end, true, true };
+	if (!thread->space->stacks && record->sp >= thread->own_stack.start && record->sp <= thread->own_stack.end)
+		return (struct position){ 0 };
+	return stack_position_below(thread, record->sp,
+				    call_stacks_high(&translation_of(thread)->replay.own->calls, record->sp) +
+					    sizeof(uint64_t));
+}
+
+const struct fragment *crossings_read(struct thread *thread, const struct probe_record *record, struct hit *hit)
+{
+	const struct fragment *fragment = cache_fragment(translator_of(thread->space)->cache, record->fragment);
+	if (!fragment || fragment->shape.probe != PROBE_RECORDS || record->sp >> 56 ||
+	    (fragment->shape.needs_goroutine && (!record->goroutine || record->goroutine == NO_STACK)))
+		return NULL;
+	// No probe can be planted in code that belongs to no file.
+	bool is_watched = fragment->shape.awaits_return && breakpoint_at(thread->space, record->return_address);
+	*hit = (struct hit){ .site = fragment->site,
+			     .address = fragment->address,
+			     .position = position_of(thread, fragment, record),
+			     .sp = record->sp,
+			     .frame = hit_frame(fragment->site, record->sp, record->fp),
+			     .return_address = is_watched ? record->return_address : 0 };
+	return fragment;
+}
+
+static void advance_clock(struct thread *thread, uint64_t ticks, struct tick_scale *scale)
+{
+	struct translation *translation = translation_of(thread);
+	ticks = excess(ticks, translation->resumed_ticks);
+	if (ticks > scale->ticks) { // The thread may be running.
+		scale->ticks = GREATER(arch_ticks() - translation->resumed_ticks, UINT64_C(1));
+		scale->nanoseconds_each = (double)(clock_now() - translation->resumed_at) / (double)scale->ticks;
+	}
+	uint64_t time = translation->resumed_at +
+			(uint64_t)((double)LESSER(ticks, scale->ticks) * scale->nanoseconds_each),
+		 duration = excess(time, translation->crossed_at);
+	meter_advance(thread->meter, translation->crossed_at += duration, duration);
+}
+
+void crossings_account(struct thread *thread, const struct fragment *fragment, const struct probe_record *record,
+		       struct hit *hit, struct tick_scale *scale)
+{
+	struct translation *translation = translation_of(thread);
+	struct insn insn;
+	struct regs regs;
+	struct recorded_state state = { &regs, record->return_address };
+	advance_clock(thread, record->ticks, scale);
+	translation->crossings++;
+	if (fragment->shape.needs_flags) {
+		piece_decode(fragment->piece, fragment->bias, 1, &insn);
+		hit->jump_taken = arch_recorded_branch_taken(&insn, record->flags);
+	}
+	if (thread->account->details_at)
+		arch_regs_from_record(&fragment->shape, record, &regs);
+	hit->recorded = &state;
+	translation->returning = fragment->piece;
+	if (hit->site || account_has_open(thread->account))
+		thread_cross(thread, hit);
+	if (fragment->swaps_context && account_has_open(thread->account))
+		thread_cross(thread, &(struct hit){ .position.stack = NO_STACK, .recorded = &state });
+	translation->returning = NULL;
+	replay_set_regions(&translation->replay, thread_open_regions(thread));
+}

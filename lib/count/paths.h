@@ -1,0 +1,70 @@
+// The pieces of code that have been translated, and the paths through them. All the processes of a run give the same
+// code the same numbers, wherever they have loaded it.
+#pragma once
+
+#include "arch/translate.h"
+#include "base/address_map.h"
+#include "count/functions.h"
+
+// The instructions of a fragment.
+struct code_piece {
+	uint64_t address; // Relative to its file.
+	struct binary *binary;
+	const struct jit_code *jit;
+	uint16_t size, count;
+	uint32_t function;
+	bool is_entry;
+	bool is_uncounted; // A return, which is counted at its crossing.
+	bool is_stepped;   // It was run in place, and has one plain path.
+
+	// Set by the table.
+	uint32_t first_path, path_count;
+	struct code_piece *next; // At the same address.
+	uint8_t bytes[];
+};
+
+enum path_flag { PATH_AT_ENTRY = 1, PATH_IN_STUB = 2 };
+
+// What a replay needs of each path.
+struct path_facts {
+	uint64_t work; // Its instructions, and in the high half its branches.
+	uint32_t function;
+	uint8_t kind, flags;
+};
+
+struct code_path {
+	const struct code_piece *piece;
+	struct fragment_path path;
+	bool is_counted; // False for a return that is counted at its crossing.
+	bool are_steps;	 // Its count is that of a rep instruction's steps.
+};
+
+// Number 0 is no path. That of a rep instruction is followed by one for its steps.
+struct path_table {
+	struct path_facts *facts; // array
+	struct code_path *paths;  // array
+	struct function_table *functions;
+
+	// Private.
+	struct address_map pieces;
+	struct {
+		uint64_t key;
+		uint32_t value;
+	} * prefixes; // map
+};
+
+enum { MOST_PATHS = 1 << 28 };
+
+void paths_init(struct path_table *table);
+void paths_release(struct path_table *table);
+// The table's own copy. If it is new, its paths must be added before any other's.
+const struct code_piece *paths_find_piece(struct path_table *table, const struct code_piece *piece,
+					  const uint8_t *bytes);
+// One for its probe, and then one for each exit. Nothing is done if it has them.
+void paths_add_exits(struct path_table *table, const struct code_piece *piece, const struct insn *insns,
+		     const struct fragment_layout *layout);
+// That of an exit, if the path is one. Otherwise, or if the piece `is_uncounted` and `counts`, it has no record of its
+// own.
+uint32_t paths_find(struct path_table *table, const struct code_piece *piece, struct fragment_path path, bool counts);
+// The first `count`, with addresses that are `bias` above the piece's.
+void piece_decode(const struct code_piece *piece, uint64_t bias, size_t count, struct insn *insns);
