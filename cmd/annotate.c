@@ -8,10 +8,12 @@
 #include "profile/read.h"
 #include "report/annotation/annotation_formats.h"
 
-static struct error *save(const struct annotation *annotation, const struct annotation_format *format, const char *path,
+static struct error *save(struct annotation *annotation, const struct annotation_format *format, const char *path,
 			  bool verbose)
 {
 	SCOPED(output_close) struct output *output = NULL;
+	if (format->check)
+		TRY(format->check(annotation));
 	TRY(output_open(path, &output));
 	FILE *stream = output_stream(output);
 	// As with tables, a saved listing leaves nothing out. A graph of everything is seldom one that dot can draw.
@@ -20,7 +22,7 @@ static struct error *save(const struct annotation *annotation, const struct anno
 	return output_commit(output);
 }
 
-static struct error *write_all(const struct options *options, const struct annotation *annotation)
+static struct error *write_all(const struct options *options, struct annotation *annotation)
 {
 	const struct annotation_format *chosen =
 		options->annotation_format ? options->annotation_format : annotation_formats;
@@ -35,9 +37,22 @@ static struct error *write_all(const struct options *options, const struct annot
 		took_stdout |= text_equal(path, "-");
 	}
 	const struct annotation_format *shown = options->outputs ? annotation_formats : chosen;
+	if (shown->check)
+		TRY(shown->check(annotation));
 	if (!took_stdout && !(options->quiet && options->outputs))
 		shown->write(annotation, terminal_style(stdout, options->verbose), stdout);
 	return NULL;
+}
+
+static struct error *read_sort_key(const char *key, enum code_event *out)
+{
+	SCOPED(free) char *names = NULL;
+	*out = code_event_named(key);
+	if (*out < CODE_EVENT_COUNT)
+		return NULL;
+	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
+		text_append(&names, "%s%s", work ? ", " : "", code_event_names[work]);
+	return error_hint(error_new("annotate cannot sort by '%s'", key), "give one of %s", names);
 }
 
 struct error *command_annotate(struct options *options, int *status)
@@ -51,6 +66,8 @@ struct error *command_annotate(struct options *options, int *status)
 	if (request.stop && request.stop <= request.start)
 		return error_hint(error_new("--stop is not after --start"),
 				  "the range includes its start and excludes its stop");
+	if (options->sort_key)
+		TRY(read_sort_key(options->sort_key, &request.event));
 	request.region = options->operands[1];
 	TRY(profile_load(options->operands[0], &profile));
 	TRY(annotation_create(profile, request, &annotation));

@@ -343,7 +343,8 @@ static const struct option_facts {
 	{ "format", 0, "NAME", REPORTING | COMMAND_FUNCTIONS | COMMAND_ANNOTATE | COMMAND_HOT, READ(read_format),
 	  "table, json, csv, markdown, html, junit, ..." },
 	{ "csv", 0, NULL, REPORTING | COMMAND_FUNCTIONS, READ(read_format), "the same as --format csv" },
-	{ "sort-key", 0, "KEY", COMMAND_RUN | COMMAND_REPORT, STORE(sort_key), "name, calls, time, self or an event" },
+	{ "sort-key", 0, "KEY", COMMAND_RUN | COMMAND_REPORT | COMMAND_ANNOTATE, STORE(sort_key),
+	  "name, calls, time, self or an event" },
 	{ "reverse-sort", 0, NULL, COMMAND_RUN | COMMAND_REPORT, STORE(reverse_sort), "sort the other way" },
 	{ "no-sort", 0, NULL, COMMAND_RUN | COMMAND_REPORT, STORE(no_sort), "keep the regions in the order given" },
 	{ "summary", 's', NULL, COMMAND_RUN, READ(ignore), "sum the calls, which is the default" },
@@ -362,7 +363,8 @@ static const char *help_for(const struct option_facts *option, enum command comm
 		enum command command;
 		const char *name, *help;
 	} special[] = {
-		{ COMMAND_ANNOTATE, "format", "table, dot or callgrind" },
+		{ COMMAND_ANNOTATE, "format", "table, dot, callgrind or folded" },
+		{ COMMAND_ANNOTATE, "sort-key", "rank by this event, such as sim-l1d-misses" },
 		{ COMMAND_HOT, "format", "table, json, folded or html" },
 		{ COMMAND_HOT, "region", "sample only while this is open (many)" },
 		{ COMMAND_HOT, "events", "events or @sets for --measure to count" },

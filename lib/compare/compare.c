@@ -162,6 +162,12 @@ static bool may_hide_keys(const struct region_pair *pair)
 	return pair_has_same_keys(pair) && (region_has_other_keys(pair->before) || region_has_other_keys(pair->after));
 }
 
+static bool lacks_one_call_graph(const struct region_pair *pair)
+{
+	return pair->before->functions && pair->after->functions &&
+	       code_functions_have_graph(pair->before->functions) != code_functions_have_graph(pair->after->functions);
+}
+
 static void warn_of_regions(struct comparison *comparison, bool (*applies)(const struct region_pair *pair),
 			    const char *what)
 {
@@ -180,6 +186,9 @@ static void warn_of_values(struct comparison *comparison)
 			"groups are not compared, as the sides were not measured with the same --by");
 	warn_of_regions(comparison, lacks_same_units,
 			"costs per unit are not compared, as the sides were not measured with the same --per");
+	warn_of_regions(
+		comparison, lacks_one_call_graph,
+		"one side has no call graph, so callers are not named, and work that only moved counts as a change");
 	warn_of_regions(comparison, may_hide_keys,
 			"a group that seems new or vanished may be among " OTHER_KEYS_NAME " on the other side");
 }

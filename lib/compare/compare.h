@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/change.h"
-#include "compare/functions.h"
+#include "compare/growth.h"
 #include "compare/pairing.h"
 
 // Changes within this fraction count as none.

@@ -10,6 +10,7 @@ struct entry {
 	const char *build_id; // Or NULL.
 	int side;	      // 0 is the old one.
 	bool is_settled;
+	size_t change; // Once it is settled: where it went.
 };
 
 // What stays of the code when it moves: how long each instruction is, and how control leaves each block.
@@ -74,6 +75,7 @@ struct group {
 	char *key;
 	struct function_change value;
 	size_t counts[2];
+	size_t change; // Its place among the changes, if it is a match.
 };
 
 static void join(struct group *group, const struct entry *entry)
@@ -119,13 +121,19 @@ static void pair_round(struct entry *entries, enum likeness likeness, struct fun
 			join(&groups[place], entry);
 		arrput(places, place);
 	}
-	for (size_t i = 0; i < arrlenu(places); i++)
-		entries[i].is_settled |= places[i] >= 0 && is_match(&groups[places[i]], likeness);
 	for (struct group *group = groups; group < groups + shlen(groups); group++) {
 		if (!is_match(group, likeness))
 			continue;
 		group->value.name = group_name(group, likeness);
+		group->value.file = file_stem(group->value.after ? group->value.after : group->value.before);
+		group->change = arrlenu(*changes);
 		arrput(*changes, group->value);
+	}
+	for (size_t i = 0; i < arrlenu(places); i++) {
+		if (places[i] < 0 || !is_match(&groups[places[i]], likeness))
+			continue;
+		entries[i].is_settled = true;
+		entries[i].change = groups[places[i]].change;
 	}
 	shfree(groups);
 }
@@ -136,7 +144,51 @@ static void add_entries(struct entry **entries, const struct profile *profile, c
 	FOR_EACH(function, region->functions) {
 		const struct profile_file *file =
 			code_function_is_nameless(function) ? profile_find_file(profile, function->file) : NULL;
-		arrput(*entries, ((struct entry){ function, file ? file->build_id : NULL, side, false }));
+		arrput(*entries, ((struct entry){ function, file ? file->build_id : NULL, side, false, 0 }));
+	}
+}
+
+static struct call_change *call_from(struct function_change *callee, size_t caller)
+{
+	FOR_EACH(call, callee->callers)
+		if (call->function == caller)
+			return call;
+	arrput(callee->callers, ((struct call_change){ .function = caller }));
+	return &arrlast(callee->callers);
+}
+
+// `side_entries` are those of the entry's side, in the order of its functions.
+static void add_calls(struct function_change *changes, const struct entry *entry, const struct entry *side_entries)
+{
+	struct function_change *change = &changes[entry->change];
+	change->calls[entry->side] += entry->function->calls;
+	change->inclusive[entry->side] += entry->function->inclusive;
+	FOR_EACH(caller, entry->function->callers) {
+		size_t from = side_entries[caller->function].change;
+		// The cost of a call from one clone to another is in the first already.
+		double within =
+			from == entry->change && side_entries + caller->function != entry ? caller->inclusive : 0;
+		struct call_change *call = call_from(change, from);
+		call->calls[entry->side] += caller->calls;
+		call->inclusive[entry->side] += caller->inclusive - within;
+		change->inclusive[entry->side] -= within;
+	}
+}
+
+static void pair_calls(struct function_change *changes, const struct entry *entries, const struct region_pair *pair)
+{
+	if (!code_functions_have_graph(pair->before->functions) || !code_functions_have_graph(pair->after->functions)) {
+		FOR_EACH(change, changes)
+			change->calls[0] = change->calls[1] = change->inclusive[0] = change->inclusive[1] = NAN;
+		return;
+	}
+	for (size_t i = 0; changes && i < arrlenu(entries); i++)
+		add_calls(changes, &entries[i], entries + (entries[i].side ? arrlen(pair->before->functions) : 0));
+	FOR_EACH(change, changes) {
+		FOR_EACH(call, change->callers) {
+			arrput(changes[call->function].callees, *call);
+			arrlast(changes[call->function].callees).function = (size_t)(change - changes);
+		}
 	}
 }
 
@@ -151,33 +203,17 @@ struct function_change *pair_functions(const struct profile *before, const struc
 	add_entries(&entries, after, pair->after, 1);
 	for (enum likeness likeness = 0; likeness <= LONE_ADDRESS; likeness++)
 		pair_round(entries, likeness, &changes);
+	pair_calls(changes, entries, pair);
 	return changes;
 }
 
 void function_changes_free(struct function_change *array)
 {
-	FOR_EACH(change, array)
+	FOR_EACH(change, array) {
 		free(change->name);
-	arrfree(array);
-}
-
-static int compare_growth(const void *left, const void *right)
-{
-	const struct growth *a = left, *b = right;
-	if (fabs(a->amount) != fabs(b->amount))
-		return ORDER(fabs(b->amount), fabs(a->amount));
-	return a->amount != b->amount ? ORDER(b->amount, a->amount) : strcmp(a->function->name, b->function->name);
-}
-
-struct growth *growth_of(const struct region_pair *pair, enum code_event work, bool per_call)
-{
-	struct growth *all = NULL;
-	FOR_EACH(function, pair->functions) {
-		double amount = function->counts[work][1] / (per_call ? pair->after->calls : 1) -
-				function->counts[work][0] / (per_call ? pair->before->calls : 1);
-		if (amount != 0 && isfinite(amount))
-			arrput(all, ((struct growth){ function, amount }));
+		free(change->file);
+		arrfree(change->callers);
+		arrfree(change->callees);
 	}
-	SORT(all, compare_growth);
-	return all;
+	arrfree(array);
 }

@@ -54,7 +54,8 @@ static struct error *too_few_runs(const struct limit *limit, size_t have, size_t
 static struct error *distorted(const struct limit *limit, const char *event)
 {
 	return error_hint(error_new("the limit '%s' cannot be judged: --count distorts %s", limit->text, event),
-			  "gate on instructions, branches, rep-steps or calls, or measure without --count");
+			  "gate on instructions, branches, rep-steps or calls, on sim-cycles with --simulate, or "
+			  "measure without --count");
 }
 
 // A budget for single calls says what must not have happened, which one run can show.
@@ -250,7 +251,10 @@ static void add_limit(struct gating *gating, const struct limit *limit, const st
 	bool is_judged = false;
 	if (subject.event == EVENT_UNKNOWN) {
 		add_unmatched(gating, limit,
-			      "its event was not counted; a limit takes calls, time, or an event of -e, and no metric");
+			      strcasestr(limit->subject, "sim-") && !gating->profile->caches.line
+				      ? "its event was not counted; measure with --simulate"
+				      : "its event was not counted; a limit takes calls, time, or an event of -e, and "
+					"no metric");
 		return;
 	}
 	SCOPED(array_free) struct target *targets = targets_of(region, pairs, &reason);

@@ -132,3 +132,9 @@ struct region_pair *pair_groups(const struct region_pair *pair)
 			arrput(pairs, ((struct region_pair){ .name = group->name, .before = group }));
 	return pairs;
 }
+
+bool pair_is_simulated(const struct region_pair *pair)
+{
+	return pair->before && pair->after && code_functions_are_simulated(pair->before->functions) &&
+	       code_functions_are_simulated(pair->after->functions);
+}

@@ -17,6 +17,7 @@ struct region_pair {
 // Whether both sides have the same --by, or the same --per.
 bool pair_has_same_keys(const struct region_pair *pair);
 bool pair_has_same_units(const struct region_pair *pair);
+bool pair_is_simulated(const struct region_pair *pair); // On both sides.
 // By key, in the order of pair_regions. Either side of `pair` may be NULL. The caller frees the array.
 struct region_pair *pair_groups(const struct region_pair *pair);
 

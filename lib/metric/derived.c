@@ -134,6 +134,12 @@ static double count_named(void *context, const char *name)
 	return NAN;
 }
 
+static double count_of_work(struct totals_scope *scope, enum code_event work)
+{
+	ptrdiff_t event = profile_find_event(scope->profile, code_event_names[work]);
+	return event < 0 ? NAN : total_at(scope, event);
+}
+
 static bool has_level_1_counts(const struct topdown_model *model, struct count_source source)
 {
 	SCOPED(array_free) const struct term **terms = topdown_events(model, 1);
@@ -177,7 +183,46 @@ bool breakdown_of(const struct profile *profile, const struct region_result *reg
 			out->shares[node] = NAN;
 	}
 	out->bottleneck = topdown_bottleneck(model, out->shares);
+	out->advice = out->bottleneck < NODE_COUNT ? topdown_nodes[out->bottleneck].advice : NULL;
 	return true;
+}
+
+static const char *const simulated_advice[NODE_COUNT] = {
+	[NODE_FRONTEND] =
+		"The code does not stay in the simulated L1i: annotate --sort-key sim-l1i-misses shows where.",
+	[NODE_BAD_SPECULATION] = "Branches are guessed wrong: annotate --sort-key sim-branch-misses shows which.",
+	[NODE_BACKEND] = "Data misses and slow instructions cost the most: annotate --sort-key sim-cycles shows where.",
+	[NODE_RETIRING] = "Little is lost to misses: to go faster, run fewer instructions.",
+};
+
+static bool simulated_breakdown_of(const struct profile *profile, const struct region_result *region,
+				   struct breakdown *out)
+{
+	struct totals_scope scope = { profile, region, -1, 0 };
+	double cycles = count_of_work(&scope, CODE_SIM_CYCLES);
+	double retiring = count_of_work(&scope, CODE_INSTRUCTIONS) * (CYCLES_PER_INSTRUCTION);
+	double frontend = count_of_work(&scope, CODE_L1I_MISSES) * (CYCLES_PER_L1I_MISS);
+	double speculation = count_of_work(&scope, CODE_BRANCH_MISSES) * (CYCLES_PER_BRANCH_MISS);
+	// Partial totals need not be of the same work, as when only some of the merged profiles were simulated.
+	if (!(cycles > 0) || isnan(retiring + frontend + speculation) || scope.marks & MARK_PARTIAL)
+		return false;
+	cycles = fmax(cycles, retiring + frontend + speculation); // Medians may be those of different runs.
+	*out = (struct breakdown){ .marks = scope.marks, .is_simulated = true };
+	for (size_t node = 0; node < NODE_COUNT; node++)
+		out->shares[node] = NAN;
+	out->shares[NODE_RETIRING] = retiring / cycles;
+	out->shares[NODE_FRONTEND] = frontend / cycles;
+	out->shares[NODE_BAD_SPECULATION] = speculation / cycles;
+	out->shares[NODE_BACKEND] = (cycles - retiring - frontend - speculation) / cycles;
+	out->bottleneck = topdown_bottleneck(&(struct topdown_model){ 0 }, out->shares);
+	out->advice = simulated_advice[out->bottleneck];
+	return true;
+}
+
+bool any_breakdown_of(const struct profile *profile, const struct region_result *region, struct breakdown *out)
+{
+	return breakdown_of(profile, region, -1, out) || (profile->caches.line && region->status == STATUS_MEASURED &&
+							  simulated_breakdown_of(profile, region, out));
 }
 
 char *breakdown_absence(const struct breakdown *breakdown)

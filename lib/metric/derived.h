@@ -32,12 +32,16 @@ struct breakdown {
 	double shares[NODE_COUNT];
 	enum topdown_node bottleneck;
 	unsigned marks;
-	bool too_short; // The probes disturb calls of this length too much for the shares to be trusted.
+	bool is_simulated;
+	bool too_short;	    // The probes disturb calls of this length too much for the shares to be trusted.
+	const char *advice; // For the bottleneck, or NULL.
 	// If it is unavailable, why, and what to do. It then has no shares and no bottleneck. Otherwise NULL.
 	const char *flaw, *remedy;
 };
 // `run` is an index into the totals of each run, or -1 for the medians. False if there is no breakdown.
 bool breakdown_of(const struct profile *profile, const struct region_result *region, ptrdiff_t run,
 		  struct breakdown *out);
+// That of the medians or, after --simulate, the four shares of sim-cycles.
+bool any_breakdown_of(const struct profile *profile, const struct region_result *region, struct breakdown *out);
 // "unavailable, as ...", or NULL if it is not. The caller frees it.
 char *breakdown_absence(const struct breakdown *breakdown);

@@ -5,7 +5,14 @@
 
 #include <ctype.h>
 
-enum { LEVEL_COUNT = 3, MOST_WAYS = 64, SHORTEST_LINE = 32, LONGEST_LINE = 256, LARGEST_CACHE = 1 << 30 };
+enum {
+	LEVEL_COUNT = 3,
+	USUAL_MOST_WAYS = 16,
+	MOST_WAYS = 64,
+	SHORTEST_LINE = 32,
+	LONGEST_LINE = 256,
+	LARGEST_CACHE = 1 << 30
+};
 
 const struct cache_model default_caches = { { 32 << 10, 8 }, { 32 << 10, 8 }, { 8 << 20, 16 }, 64 };
 
@@ -72,13 +79,18 @@ static struct error *check_shape(const char *name, struct cache_shape shape, uin
 	if (below == shape.size)
 		return NULL;
 	SCOPED(free) char *given = size_text(shape.size);
+	uint64_t lines = shape.size / line, ways = lines;
+	while (ways > USUAL_MOST_WAYS && ways % 2 == 0)
+		ways /= 2;
+	bool keeps_size = shape.size % line == 0 && ways && ways <= MOST_WAYS;
 	SCOPED(free)
 	char *nearest = size_text(shape.size > below + below / 2 && below <= LARGEST_CACHE / 2 ? 2 * below : below);
 	return error_hint(
 		error_new(
 			"%s of %s, with %u ways and lines of %u bytes, has %.10g sets, and that must be a power of two",
 			name, given, shape.ways, line, (double)shape.size / (double)set_size),
-		"write %s=%s:%u, or change the ways", name, nearest, shape.ways);
+		"write %s=%s:%u, for example", name, keeps_size ? given : nearest,
+		keeps_size ? (unsigned)ways : shape.ways);
 }
 
 static struct error *check_model(const struct cache_model *model)

@@ -15,9 +15,9 @@ static void find_hottest(struct annotation *annotation)
 	SCOPED(array_free) double *costs = NULL;
 	double sum = 0;
 	FOR_EACH(excerpt, annotation->excerpts) {
-		sum += excerpt->instructions;
+		sum += excerpt->cost;
 		FOR_EACH(block, excerpt->function->blocks) {
-			double cost = block_slice_instructions(annotation->request, block);
+			double cost = block_slice_cost(annotation->request, block);
 			size_t rank = arrlenu(costs);
 			while (rank && costs[rank - 1] < cost)
 				rank--;
@@ -35,6 +35,24 @@ static void find_hottest(struct annotation *annotation)
 	}
 	while (arrlen(costs) > 1 && arrpop(costs) < least_hot_share * sum)
 		(void)arrpop(annotation->hottest);
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+	const struct call_edge *a = left, *b = right;
+	return a->counts->inclusive != b->counts->inclusive ? ORDER(b->counts->inclusive, a->counts->inclusive)
+							    : ORDER(a->other, b->other);
+}
+
+static void find_calls(struct annotation *annotation)
+{
+	const struct code_function *functions = annotation->region->functions;
+	annotation->calls = allocate(arrlenu(functions), sizeof(void *));
+	FOR_EACH(function, functions)
+		FOR_EACH(caller, function->callers)
+			arrput(annotation->calls[caller->function], ((struct call_edge){ function, caller }));
+	for (size_t i = 0; i < arrlenu(functions); i++)
+		SORT(annotation->calls[i], compare_calls);
 }
 
 // For a file without a build id.
@@ -94,9 +112,14 @@ struct error *annotation_create(const struct profile *profile, struct annotation
 	FOR_EACH(function, annotation->region->functions) {
 		FOR_EACH(block, function->blocks) {
 			arrput(annotation->places, ((struct block_location){ block->address, function, block }));
-			annotation->total += code_block_instructions(block);
+			annotation->instructions += code_block_instructions(block);
+			annotation->total +=
+				block_slice_cost((struct annotation_request){ .event = request.event }, block);
 		}
+		for (size_t event = 0; event < SIM_EVENT_COUNT; event++)
+			annotation->simulated[event] += function->simulated[event];
 	}
+	find_calls(annotation);
 	SORT(annotation->places, compare_leading_u64);
 	find_hottest(annotation);
 	FOR_EACH(file, profile->files)
@@ -116,6 +139,9 @@ void annotation_destroy(struct annotation *annotation)
 	if (!annotation)
 		return;
 	disassembler_close(annotation->disassembler);
+	for (size_t i = 0; annotation->calls && i < arrlenu(annotation->region->functions); i++)
+		arrfree(annotation->calls[i]);
+	free(annotation->calls);
 	arrfree(annotation->excerpts);
 	arrfree(annotation->hottest);
 	arrfree(annotation->places);
@@ -166,7 +192,9 @@ char *place_name(const struct block_location *place)
 
 char *loop_words(const struct annotation *annotation, const struct flow_loop *loop)
 {
-	char *text = text_format("loop, %s: ", show_value(loop->instructions / annotation->total, "share").text);
+	char *text =
+		text_format("loop, %s%s: ", show_value(loop->instructions / annotation->instructions, "share").text,
+			    annotation->request.event ? " of instructions" : "");
 	double trips = loop->trips / fmax(loop->entries, 1);
 	if (loop->entries > 0)
 		text_append(&text, "%s %s, ", show_count(loop->entries).text, loop->entries == 1 ? "entry" : "entries");
@@ -179,9 +207,12 @@ char *loop_words(const struct annotation *annotation, const struct flow_loop *lo
 char *annotation_title(const struct annotation *annotation)
 {
 	const struct region_result *region = annotation->region;
-	char *text = text_format("%s: %s instructions", region->name, show_count(annotation->total).text);
+	char *text = text_format("%s: %s instructions", region->name, show_count(annotation->instructions).text);
 	if (region->calls > 0)
 		text_append(&text, " in %s call%s", show_count(region->calls).text, region->calls == 1 ? "" : "s");
 	text_append(&text, ", counted in software");
+	if (annotation->request.event)
+		text_append(&text, "; shares are of its %s %s", show_count(annotation->total).text,
+			    code_event_names[annotation->request.event]);
 	return text;
 }

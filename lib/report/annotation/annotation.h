@@ -12,15 +12,23 @@ struct block_location {
 	const struct code_block *block;
 };
 
+// The calls between a function and one other.
+struct call_edge {
+	const struct code_function *other;
+	const struct code_caller *counts;
+};
+
 // It borrows from the profile and the request.
 struct annotation {
 	const struct profile *profile;
 	const struct region_result *region;
 	struct annotation_request request;
-	double total;			// The instructions of the whole region, which shares are of.
-	struct excerpt *excerpts;	// array, the costliest first
-	struct block_location *hottest; // array, the costliest first
-	struct block_location *places;	// array, by address: every block of the region
+	double instructions, total; // Of the whole region. The total is in the request's event, and shares are of it.
+	double simulated[SIM_EVENT_COUNT]; // Of the whole region too.
+	struct call_edge **calls;	   // By function: an array, the costliest first
+	struct excerpt *excerpts;	   // array, the costliest first
+	struct block_location *hottest;	   // array, the costliest first
+	struct block_location *places;	   // array, by address: every block of the region
 	struct disassembler *disassembler;
 	char **warnings; // array
 };
@@ -36,6 +44,11 @@ bool block_is_hot(const struct annotation *annotation, const struct code_block *
 // Where a direct jump, branch or call leads, or NULL if that never ran.
 const struct block_location *target_of(const struct annotation *annotation, const struct code_function *function,
 				       const struct code_block *block);
+static inline const struct call_edge *calls_made_by(const struct annotation *annotation,
+						    const struct code_function *function)
+{
+	return annotation->calls[function - annotation->region->functions];
+}
 // The caller frees these.
 char *place_name(const struct block_location *place); // "parse" or "parse+0x1c"
 char *loop_words(const struct annotation *annotation, const struct flow_loop *loop);

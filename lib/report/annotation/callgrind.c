@@ -1,10 +1,27 @@
 #include "report/annotation/callgrind.h"
 
 #include "base/text.h"
+#include "report/common/by_function.h"
 
 #define UNKNOWN "???"
 
 enum name_kind { NAME_OBJECT, NAME_FILE, NAME_FUNCTION, NAME_KIND_COUNT };
+
+// Those of the simulation have perforate's names, as none means just what one of Callgrind's does.
+static const struct {
+	const char *name, *description;
+} columns[CODE_EVENT_COUNT] = {
+	{ "Ir", "Instructions" },
+	{ "Branches", "Jumps, calls and returns" },
+	{ "RepSteps", "Steps of rep instructions" },
+	{ "SimLoads", "Loads" },
+	{ "SimStores", "Stores" },
+	{ "SimL1iMisses", "Simulated L1 instruction misses" },
+	{ "SimL1dMisses", "Simulated L1 data misses" },
+	{ "SimLlMisses", "Simulated last-level misses" },
+	{ "SimBranchMisses", "Simulated branch misses" },
+	{ "SimCycles", "Simulated cycles" },
+};
 
 struct writer {
 	const struct annotation *annotation;
@@ -14,7 +31,8 @@ struct writer {
 		bool value;
 	} * names[NAME_KIND_COUNT]; // maps
 	const char *file;	    // The one that lines are now in.
-	double totals[CODE_FIRST_SIMULATED];
+	enum code_event event_count;
+	double totals[CODE_EVENT_COUNT];
 };
 
 // A name is spelled once, and then goes by its number. That also keeps one that starts with "(1)" from being misread.
@@ -56,6 +74,26 @@ static void write_jump(struct writer *writer, const struct code_function *functi
 		arrlast(block->instructions).line);
 }
 
+static void enter_file(struct writer *writer, const char *file, const char *home)
+{
+	if (file != writer->file)
+		write_name(writer, file == home ? "fe" : "fi", NAME_FILE, file);
+	writer->file = file;
+}
+
+static void write_costs(struct writer *writer, const struct code_block *block, const struct code_instruction *at)
+{
+	enum code_event end = writer->event_count;
+	while (end > 1 && code_instruction_count(block, at, end - 1) == 0) // Zeros at the end may be left out.
+		end--;
+	for (enum code_event work = 0; work < end; work++) {
+		double cost = code_instruction_count(block, at, work);
+		fprintf(writer->stream, " %ju", (uintmax_t)cost);
+		writer->totals[work] += cost;
+	}
+	fputc('\n', writer->stream);
+}
+
 static void write_block(struct writer *writer, const struct code_function *function, const struct code_block *block,
 			const char *home)
 {
@@ -63,21 +101,44 @@ static void write_block(struct writer *writer, const struct code_function *funct
 	for (const struct code_instruction *at = slice.first; at < slice.end; slice.address += at++->size) {
 		const char *file = at->line ? function->sources[at->source] : home;
 		bool transfers = at == &arrlast(block->instructions) && block->end != BLOCK_FALLS_THROUGH;
-		const double costs[CODE_FIRST_SIMULATED] = { block->count, transfers ? block->count : 0,
-							     at->rep_steps };
-		if (file != writer->file)
-			write_name(writer, file == home ? "fe" : "fi", NAME_FILE, file);
-		writer->file = file;
+		enter_file(writer, file, home);
 		fprintf(writer->stream, "0x%jx %u", (uintmax_t)slice.address, at->line);
-		for (enum code_event work = 0; work < CODE_FIRST_SIMULATED; work++) {
-			if (!work || costs[work] > 0 || at->rep_steps > 0) // Zeros at the end may be left out.
-				fprintf(writer->stream, " %ju", (uintmax_t)costs[work]);
-			writer->totals[work] += costs[work];
-		}
-		fputc('\n', writer->stream);
+		write_costs(writer, block, at);
 		if (transfers)
 			write_jump(writer, function, block, slice.address);
 	}
+}
+
+// NULL if none that ran begins there.
+static const struct code_instruction *instruction_at(const struct code_function *function, uint64_t address)
+{
+	size_t count = COUNT_UP_TO(function->blocks, address);
+	if (!count || address >= code_block_end(&function->blocks[count - 1]))
+		return NULL;
+	struct block_slice slice =
+		block_slice_of((struct annotation_request){ .start = address }, &function->blocks[count - 1]);
+	return slice.address == address ? slice.first : NULL;
+}
+
+static void write_call(struct writer *writer, const struct code_function *function, struct call_edge call,
+		       const char *home)
+{
+	struct annotation_request request = writer->annotation->request;
+	const struct code_function *callee = call.other;
+	uint64_t address = call.counts->site ? call.counts->site : function->address;
+	const struct code_instruction *site = instruction_at(function, address),
+				      *entry = instruction_at(callee, callee->address);
+	if (address < request.start || (request.stop && address >= request.stop))
+		return;
+	enter_file(writer, site && site->line ? function->sources[site->source] : home, home);
+	write_name(writer, "cob", NAME_OBJECT, callee->file ? callee->file : UNKNOWN);
+	write_name(writer, "cfi", NAME_FILE, home_file(callee));
+	write_name(writer, "cfn", NAME_FUNCTION, callee->name);
+	// A call that began before the region did is not among its calls. After calls=0, callgrind_annotate would take
+	// the cost for the caller's own.
+	fprintf(writer->stream, "calls=%.0f 0x%jx %u\n0x%jx %u %.0f\n", fmax(call.counts->calls, 1),
+		(uintmax_t)callee->address, entry ? entry->line : 0, (uintmax_t)address, site ? site->line : 0,
+		call.counts->inclusive);
 }
 
 static void write_header(const char *key, const char *text, FILE *stream)
@@ -91,6 +152,7 @@ void write_callgrind(const struct annotation *annotation, struct style style, FI
 {
 	(void)style;
 	struct writer writer = { .annotation = annotation, .stream = stream };
+	writer.event_count = annotation->simulated[SIM_CYCLES] > 0 ? CODE_EVENT_COUNT : CODE_FIRST_SIMULATED;
 	SCOPED(free) char *command = strings_join(annotation->profile->command, " ");
 	fputs("# callgrind format\nversion: 1\n", stream);
 	write_header("creator:", annotation->profile->producer ? annotation->profile->producer : "perforate", stream);
@@ -98,9 +160,17 @@ void write_callgrind(const struct annotation *annotation, struct style style, FI
 	write_header("desc: Region:", annotation->region->name, stream);
 	FOR_EACH(note, annotation->region->notes)
 		write_header("desc: Note:", *note, stream);
-	fputs("positions: instr line\nevent: Ir : Instructions\nevent: Branches : Jumps, calls and returns\n"
-	      "event: RepSteps : Steps of rep instructions\nevents: Ir Branches RepSteps\n",
-	      stream);
+	if (annotation->region->callers_are_missing)
+		write_header("desc: Note:", MISSING_CALLERS_NOTE, stream);
+	if (code_functions_have_graph(annotation->region->functions))
+		write_header("desc: Note:", "only Ir has inclusive costs", stream);
+	fputs("positions: instr line\n", stream);
+	for (enum code_event work = 0; work < writer.event_count; work++)
+		fprintf(stream, "event: %s : %s\n", columns[work].name, columns[work].description);
+	fputs("events:", stream);
+	for (enum code_event work = 0; work < writer.event_count; work++)
+		fprintf(stream, " %s", columns[work].name);
+	fputc('\n', stream);
 	FOR_EACH(excerpt, annotation->excerpts) {
 		const struct code_function *function = excerpt->function;
 		const char *home = writer.file = home_file(function);
@@ -110,9 +180,14 @@ void write_callgrind(const struct annotation *annotation, struct style style, FI
 		write_name(&writer, "fn", NAME_FUNCTION, function->name);
 		FOR_EACH(block, function->blocks)
 			write_block(&writer, function, block, home);
+		FOR_EACH(call, calls_made_by(annotation, function))
+			write_call(&writer, function, *call, home);
+		enter_file(&writer, home, home);
 	}
-	fprintf(stream, "\ntotals: %.0f %.0f %.0f\n", writer.totals[CODE_INSTRUCTIONS], writer.totals[CODE_BRANCHES],
-		writer.totals[CODE_REP_STEPS]);
+	fputs("\ntotals:", stream);
+	for (enum code_event work = 0; work < writer.event_count; work++)
+		fprintf(stream, " %.0f", writer.totals[work]);
+	fputc('\n', stream);
 	for (enum name_kind kind = 0; kind < NAME_KIND_COUNT; kind++)
 		shfree(writer.names[kind]);
 }

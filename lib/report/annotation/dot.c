@@ -60,8 +60,8 @@ static void write_node(const struct graph *graph, const struct code_function *fu
 	const struct flow_loop *loop = flow->loop_of[index] < 0 ? NULL : &flow->loops[flow->loop_of[index]];
 	const struct block_location *target = target_of(annotation, function, block);
 	struct block_slice slice = block_slice_of(annotation->request, block);
-	double cost = block_slice_instructions(annotation->request, block);
-	double heat = sqrt(cost / block_slice_instructions(annotation->request, annotation->hottest->block));
+	double cost = block_slice_cost(annotation->request, block);
+	double heat = sqrt(cost / block_slice_cost(annotation->request, annotation->hottest->block));
 	SCOPED(free) char *heading = loop && loop->header == index ? loop_words(annotation, loop) : NULL;
 	SCOPED(free)
 	char *callee =
@@ -119,7 +119,7 @@ static void write_function(const struct graph *graph, const struct excerpt *exce
 	flow_init(&flow, function);
 	fprintf(graph->stream, "  subgraph cluster_%td {\n    label=\"", excerpt - graph->annotation->excerpts);
 	write_text(graph->stream, function->name);
-	fprintf(graph->stream, ": %s\";\n", show_value(excerpt->instructions / graph->annotation->total, "share").text);
+	fprintf(graph->stream, ": %s\";\n", show_value(excerpt->cost / graph->annotation->total, "share").text);
 	for (size_t i = 0; i < flow.hub; i++)
 		if (has_node(graph, function, i))
 			write_node(graph, function, &flow, i);

@@ -2,6 +2,8 @@
 
 #include "arch/disassembler.h"
 #include "base/text.h"
+#include "report/annotation/calls.h"
+#include "report/annotation/misses.h"
 #include "report/annotation/sources.h"
 #include "report/common/by_function.h"
 #include "report/common/grid.h"
@@ -87,6 +89,9 @@ static void write_instruction(struct listing *listing, const struct code_block *
 	char *note = instruction->rep_steps > 0 ? text_format("%s rep-steps", show_count(instruction->rep_steps).text)
 		     : instruction == &arrlast(block->instructions) ? ending_note(listing, block)
 								    : NULL;
+	SCOPED(free) char *misses = miss_note(listing->annotation, instruction, listing->style);
+	if (misses)
+		text_append(&note, "%s%s", note ? "; " : "", misses);
 	write_source(listing, instruction);
 	text_append(&line, "%s", text);
 	if (note) {
@@ -111,9 +116,9 @@ static void write_block(struct listing *listing, const struct code_block *block,
 	const struct flow_loop *loop = innermost < 0 ? NULL : &listing->flow.loops[innermost];
 	SCOPED(free) char *heading = loop && loop->header == index ? loop_words(annotation, loop) : NULL;
 	SCOPED(free)
-	char *share = text_format(
-		"%c%*s", block_is_hot(annotation, block) ? '*' : ' ', SHARE_WIDTH - 1,
-		show_value(block_slice_instructions(annotation->request, block) / annotation->total, "share").text);
+	char *share =
+		text_format("%c%*s", block_is_hot(annotation, block) ? '*' : ' ', SHARE_WIDTH - 1,
+			    show_value(block_slice_cost(annotation->request, block) / annotation->total, "share").text);
 	listing->depth = loop ? loop->depth : 0;
 	if (heading)
 		write_aside(listing, heading, TONE_WARNING);
@@ -143,14 +148,18 @@ static void write_heading(const struct listing *listing, const struct excerpt *e
 	SCOPED(free) char *heading = text_copy(function->name);
 	if (!function->file || !code_function_is_nameless(function))
 		text_append(&heading, " (%s)", function->file ? path_base(function->file) : "made at run time");
-	text_append(&heading, ": %s instruction%s, %s", show_count(excerpt->instructions).text,
-		    excerpt->instructions == 1 ? "" : "s",
-		    show_value(excerpt->instructions / listing->annotation->total, "share").text);
+	enum code_event event = listing->annotation->request.event;
+	text_append(&heading, ": %s instruction%s, ", show_count(excerpt->instructions).text,
+		    excerpt->instructions == 1 ? "" : "s");
+	if (event)
+		text_append(&heading, "%s %s, ", show_count(excerpt->cost).text, code_event_names[event]);
+	text_append(&heading, "%s", show_value(excerpt->cost / listing->annotation->total, "share").text);
 	SCOPED(free)
 	char *titles = text_format("%*s %*s  %*s", SHARE_WIDTH, "share", listing->count_width, "count",
 				   listing->address_width, "address");
 	fputc('\n', listing->stream);
 	write_paragraph(heading, 0, TONE_BOLD, listing->style, listing->stream);
+	write_function_calls(listing->annotation, function, listing->style, listing->stream);
 	write_line(titles, TONE_DIM, listing->style, listing->stream);
 	// Code that dispatches through a table from many places has a loop that starts at no block.
 	ptrdiff_t hub = listing->flow.loop_of[listing->flow.hub];
@@ -206,8 +215,7 @@ static void write_hottest(const struct annotation *annotation, struct style styl
 		SCOPED(free) char *name = abbreviated(place->function->name);
 		grid_cell(&grid, name);
 		grid_cell(&grid,
-			  show_value(block_slice_instructions(annotation->request, place->block) / annotation->total,
-				     "share")
+			  show_value(block_slice_cost(annotation->request, place->block) / annotation->total, "share")
 				  .text);
 		grid_cell(&grid, show_count(place->block->count).text);
 		grid_cell(&grid, address);
@@ -224,17 +232,17 @@ static void write_footer(const struct listing *listing, size_t shown)
 	size_t left = arrlenu(annotation->excerpts) - shown;
 	double rest = 0;
 	for (size_t i = shown; i < arrlenu(annotation->excerpts); i++)
-		rest += annotation->excerpts[i].instructions;
+		rest += annotation->excerpts[i].cost;
 	for (ptrdiff_t i = 0; i < shlen(listing->sources); i++)
 		if (listing->sources[i].is_newer)
 			arrput(newer, (char *)path_base(listing->sources[i].key));
 	SCOPED(free) char *names = strings_join(newer, ", ");
 	SCOPED(free) char *warning = text_format("warning: saved after the run, so lines may have moved: %s", names);
 	SCOPED(free)
-	char *more =
-		text_format("%s more function%s ran %s of the instructions; -V shows all, and --function NAME one.",
-			    show_count((double)left).text, left == 1 ? "" : "s",
-			    show_value(rest / annotation->total, "share").text);
+	char *more = text_format(
+		"%s more function%s %s %s of the %s; -V shows all, and --function NAME one.",
+		show_count((double)left).text, left == 1 ? "" : "s", annotation->request.event ? "had" : "ran",
+		show_value(rest / annotation->total, "share").text, code_event_names[annotation->request.event]);
 	fputs(left || newer ? "\n" : "", listing->stream);
 	if (left)
 		write_paragraph(more, 0, TONE_DIM, listing->style, listing->stream);
@@ -250,7 +258,10 @@ void write_listing(const struct annotation *annotation, struct style style, FILE
 	write_paragraph(title, 0, TONE_BOLD, style, stream);
 	FOR_EACH(note, annotation->region->notes)
 		write_paragraph(*note, 2, TONE_WARNING, style, stream);
+	if (annotation->region->callers_are_missing)
+		write_paragraph(MISSING_CALLERS_NOTE, 2, TONE_WARNING, style, stream);
 	write_hottest(annotation, style, stream);
+	write_missing_lines(annotation, style, stream);
 	for (size_t i = 0; i < shown; i++)
 		write_function(&listing, &annotation->excerpts[i]);
 	write_footer(&listing, shown);

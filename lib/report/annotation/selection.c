@@ -19,6 +19,15 @@ struct block_slice block_slice_of(struct annotation_request request, const struc
 	return slice;
 }
 
+double block_slice_cost(struct annotation_request request, const struct code_block *block)
+{
+	struct block_slice slice = block_slice_of(request, block);
+	double cost = 0;
+	for (const struct code_instruction *at = slice.first; at < slice.end; at++)
+		cost += code_instruction_count(block, at, request.event);
+	return cost;
+}
+
 static bool is_in_file(const struct code_function *function, const char *file)
 {
 	const char *base = function->file ? path_base(function->file) : NULL;
@@ -49,6 +58,8 @@ static bool is_wanted(const struct wanted *wanted, const struct code_function *f
 static int compare_excerpts(const void *left, const void *right)
 {
 	const struct excerpt *a = left, *b = right;
+	if (a->cost != b->cost)
+		return ORDER(b->cost, a->cost);
 	return a->instructions != b->instructions ? ORDER(b->instructions, a->instructions)
 						  : ORDER(a->function, b->function);
 }
@@ -76,11 +87,13 @@ static struct excerpt *excerpts_of(const struct selection *selection, const stru
 	struct excerpt *excerpts = NULL;
 	name_query_init(&wanted.query, name);
 	FOR_EACH(function, region->functions) {
-		struct excerpt excerpt = { function, 0 };
+		struct excerpt excerpt = { function, 0, 0 };
 		if (!is_wanted(&wanted, function))
 			continue;
-		FOR_EACH(block, function->blocks)
+		FOR_EACH(block, function->blocks) {
 			excerpt.instructions += block_slice_instructions(request, block);
+			excerpt.cost += block_slice_cost(request, block);
+		}
 		if (excerpt.instructions > 0)
 			arrput(excerpts, excerpt);
 	}
@@ -188,5 +201,14 @@ struct error *selection_make(struct selection *selection)
 	if (!region)
 		select_busiest(selection, counted);
 	selection->excerpts = selection->region ? excerpts_of(selection, selection->region) : NULL;
-	return selection->excerpts ? NULL : nothing_ran(selection);
+	if (!selection->excerpts)
+		return nothing_ran(selection);
+	if (selection->excerpts->cost > 0)
+		return NULL;
+	if (request.event >= CODE_FIRST_SIMULATED && !profile->caches.line)
+		return error_hint(error_new("the profile has no %s, as it was made without --simulate",
+					    code_event_names[request.event]),
+				  "measure again: perforate --simulate -r FUNC -o run.json ./prog");
+	return error_hint(error_new("this code has no %s to rank it by", code_event_names[request.event]),
+			  "leave out --sort-key");
 }

@@ -4,15 +4,16 @@
 #include "profile/profile.h"
 
 struct annotation_request {
-	const char *region;   // NULL for the only one, or else for the one that ran the most of what is asked for.
-	const char *function; // NAME or a glob, and perhaps @FILE. NULL for all.
-	uint64_t start, stop; // The stop is excluded. 0 for no limit.
+	const char *region;    // NULL for the only one, or else for the one that ran the most of what is asked for.
+	const char *function;  // NAME or a glob, and perhaps @FILE. NULL for all.
+	uint64_t start, stop;  // The stop is excluded. 0 for no limit.
+	enum code_event event; // What ranks functions and blocks, and what shares are of.
 };
 
 // A function, with how much of it lies between the addresses.
 struct excerpt {
 	const struct code_function *function;
-	double instructions;
+	double instructions, cost; // The cost is in the request's event.
 };
 
 // The instructions of a block that were asked for.
@@ -27,6 +28,8 @@ static inline double block_slice_instructions(struct annotation_request request,
 	struct block_slice slice = block_slice_of(request, block);
 	return block->count * (double)(slice.end - slice.first);
 }
+
+double block_slice_cost(struct annotation_request request, const struct code_block *block); // In its event.
 
 // It borrows from the profile and the request.
 struct selection {

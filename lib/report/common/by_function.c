@@ -2,10 +2,11 @@
 
 #include "base/text.h"
 #include "binary/spelling.h"
+#include "profile/caches.h"
 #include "profile/jit_names.h"
 #include "report/common/numbers.h"
 
-enum { FUNCTIONS_SHOWN = 5, FUNCTIONS_BLAMED = 3, LONGEST_FULL_NAME = 40 };
+enum { FUNCTIONS_SHOWN = 5, OUTER_FUNCTIONS_SHOWN = 3, CALLERS_SHOWN = 2, LONGEST_FULL_NAME = 40 };
 
 // Only a group that follows a word: Rust's <T as Trait>::f and C++'s (anonymous namespace) are part of the name.
 static char *without_groups(const char *name, char opening)
@@ -31,22 +32,10 @@ char *abbreviated(const char *name)
 }
 
 // A row for "1 other" would take the room of that one.
-static size_t rows_shown(size_t count, bool all)
+size_t functions_shown(size_t count, bool all)
 {
 	return all || count <= FUNCTIONS_SHOWN + 1 ? count : FUNCTIONS_SHOWN;
 }
-
-static void add_row(struct grid *grid, enum tone tone, const char *const *cells, size_t count)
-{
-	grid_row(grid, tone);
-	for (size_t i = 0; i < count; i++)
-		if (cells[i])
-			grid_cell(grid, cells[i]);
-}
-
-// A cell that is NULL is left out.
-#define ADD_ROW(grid, tone, ...)                                                                                       \
-	add_row(grid, tone, (const char *const[]){ __VA_ARGS__ }, COUNT_OF(((const char *const[]){ __VA_ARGS__ })))
 
 static void add_function(struct grid *grid, enum tone tone, const struct code_function *function, double total,
 			 bool has_steps)
@@ -57,10 +46,10 @@ static void add_function(struct grid *grid, enum tone tone, const struct code_fu
 		function->file ? path_base(function->file) : "");
 }
 
-struct grid function_grid(const struct region_result *region, bool all)
+static struct grid own_grid(const struct region_result *region, bool all)
 {
 	const struct code_function *functions = region->functions;
-	size_t shown = rows_shown(arrlenu(functions), all);
+	size_t shown = functions_shown(arrlenu(functions), all);
 	double total = code_functions_total(functions, CODE_INSTRUCTIONS);
 	bool has_steps = false;
 	FOR_EACH(function, functions)
@@ -85,87 +74,131 @@ struct grid function_grid(const struct region_result *region, bool all)
 	return grid;
 }
 
-const char *function_status(const struct function_change *function)
+struct ranked {
+	double cost;
+	const struct code_function *function;
+};
+
+static int compare_ranked(const void *left, const void *right)
 {
-	return !function->before ? "new" : !function->after ? "vanished" : "paired";
+	const struct ranked *a = left, *b = right;
+	return a->cost != b->cost ? ORDER(b->cost, a->cost) : ORDER(a->function, b->function);
 }
 
-static void add_growth(struct grid *grid, enum tone tone, const char *name, const double counts[2], const char *word)
+struct short_text show_inclusive(const struct region_result *region, double inclusive)
 {
-	double amount = counts[1] - counts[0];
-	SCOPED(free) char *difference = text_format("%s%s", amount > 0 ? "+" : "", show_count(amount).text);
-	ADD_ROW(grid, tone, name, show_count(counts[0]).text, show_count(counts[1]).text, difference,
-		word ? word : show_change(amount / counts[0], BASIS_TOTAL).text);
+	struct short_text shown;
+	snprintf(shown.text, sizeof shown.text, "%s%.90s", region->callers_are_missing ? ">" : "",
+		 show_count(inclusive).text);
+	return shown;
 }
 
-struct grid growth_grid(const struct region_pair *pair, enum code_event work, bool all)
+static char *caller_names(const struct code_function *functions, const struct code_function *function, bool all)
 {
-	struct grid grid = { .indent = 2 };
-	SCOPED(array_free) struct growth *growths = growth_of(pair, work, false);
-	size_t shown = rows_shown(arrlenu(growths), all);
-	double rest[2] = { 0, 0 };
-	if (!growths)
-		return grid;
-	SCOPED(free) char *title = text_format("%s in", code_event_names[work]);
-	SCOPED(free) char *others = text_format("%s others", show_count((double)(arrlenu(growths) - shown)).text);
-	ADD_ROW(&grid, TONE_DIM, title, "old", "new", "difference", "change");
-	for (size_t i = 0; i < arrlenu(growths); i++) {
-		const struct function_change *function = growths[i].function;
-		SCOPED(free) char *brief = all || i >= shown ? NULL : abbreviated(function->name);
-		if (i < shown)
-			add_growth(&grid, growths[i].amount > 0 ? TONE_BAD : TONE_GOOD, brief ? brief : function->name,
-				   function->counts[work],
-				   function->before && function->after ? NULL : function_status(function));
-		for (size_t side = 0; i >= shown && side < 2; side++)
-			rest[side] += function->counts[work][side];
+	char *text = text_copy("");
+	size_t count = arrlenu(function->callers), shown = all ? count : LESSER(count, (size_t)CALLERS_SHOWN);
+	for (size_t i = 0; i < shown; i++) {
+		SCOPED(free) char *name = abbreviated(functions[function->callers[i].function].name);
+		text_append(&text, "%s%s", i ? ", " : "", name);
 	}
-	if (shown < arrlenu(growths))
-		add_growth(&grid, TONE_DIM, others, rest, "");
-	return grid;
-}
-
-static char *blame_growth(const struct gate_result *gate, enum code_event work)
-{
-	bool per_call = gate->limit->basis == BASIS_PER_CALL;
-	SCOPED(array_free) struct growth *growths = growth_of(&gate->pair, work, per_call);
-	char *text = NULL;
-	size_t named = 0;
-	double most = 0;
-	FOR_EACH(growth, growths) {
-		most = fmax(most, growth->amount);
-		// Beside the function that grew, one that gained a hundredth as much is no lead.
-		if (growth->amount <= most / 100 || named == FUNCTIONS_BLAMED)
-			continue;
-		SCOPED(free) char *name = abbreviated(growth->function->name);
-		text_append(&text, "%s%s (%s+%s%s)", named++ ? ", " : "it grew in ", name,
-			    growth->function->before ? "" : "new, ", show_value(growth->amount, "count").text,
-			    per_call ? " a call" : "");
-	}
+	if (shown < count)
+		text_append(&text, " and %zu more", count - shown);
 	return text;
 }
 
-char *gate_blame(const struct gate_result *gate)
+// Those of the table of own counts, and a few more with the largest inclusive costs. One that passes nearly all of its
+// cost on to one callee, as _start does, tells nothing.
+static struct ranked *rank_by_inclusive(const struct code_function *functions, bool all)
 {
-	enum code_event work = code_event_named(gate->event);
-	enum basis basis = gate->limit->basis;
-	if (gate->outcome != GATE_EXCEEDED || work == CODE_EVENT_COUNT ||
-	    (basis != BASIS_TOTAL && basis != BASIS_PER_CALL))
-		return NULL;
-	if (gate->limit->relative)
-		return blame_growth(gate, work);
-	const struct code_function *costliest = gate->pair.after->functions;
-	double total = 0;
-	FOR_EACH(function, gate->pair.after->functions) {
-		total += code_function_count(function, work);
-		costliest = code_function_count(function, work) > code_function_count(costliest, work) ? function
-												       : costliest;
+	static const double nearly_all = 0.9;
+	struct ranked *ranks = NULL;
+	size_t kept = 0, outer = 0, own = functions_shown(arrlenu(functions), all);
+	SCOPED(free) bool *passes_on = allocate(arrlenu(functions), sizeof *passes_on);
+	FOR_EACH(function, functions) {
+		arrput(ranks, ((struct ranked){ function->inclusive, function }));
+		FOR_EACH(caller, function->callers)
+			passes_on[caller->function] |=
+				caller->inclusive > nearly_all * functions[caller->function].inclusive;
 	}
-	if (!(total > 0))
-		return NULL;
-	SCOPED(free) char *name = abbreviated(costliest->name);
-	return text_format("the most is in %s (%s)", name,
-			   show_value(code_function_count(costliest, work) / total, "share").text);
+	SORT(ranks, compare_ranked);
+	for (size_t i = 0; i < arrlenu(ranks); i++) {
+		size_t index = (size_t)(ranks[i].function - functions);
+		if (index < own || (!passes_on[index] && outer++ < OUTER_FUNCTIONS_SHOWN))
+			ranks[kept++] = ranks[i];
+	}
+	TRUNCATE(ranks, kept);
+	return ranks;
 }
+
+static struct grid call_grid(const struct region_result *region, bool all)
+{
+	const struct code_function *functions = region->functions;
+	struct grid grid = { .indent = 2, .essential = 5, .left = 1 << 4 };
+	if (!code_functions_have_graph(functions) || (arrlen(functions) == 1 && !functions->callers))
+		return grid;
+	double total = code_functions_total(functions, CODE_INSTRUCTIONS);
+	SCOPED(array_free) struct ranked *ranks = rank_by_inclusive(functions, all);
+	ADD_ROW(&grid, TONE_DIM, "with callees", "inclusive", "share", "calls", "called by");
+	FOR_EACH(rank, ranks) {
+		const struct code_function *function = rank->function;
+		SCOPED(free) char *name = all ? text_copy(function->name) : abbreviated(function->name);
+		SCOPED(free) char *callers = caller_names(functions, function, all);
+		ADD_ROW(&grid, TONE_PLAIN, name, show_inclusive(region, function->inclusive).text,
+			show_value(function->inclusive / total, "share").text, show_count(function->calls).text,
+			callers);
+	}
+	return grid;
+}
+
+const char *const miss_titles[SIM_EVENT_COUNT] = {
+	[SIM_L1I_MISSES] = "L1i", [SIM_L1D_MISSES] = "L1d", [SIM_LL_MISSES] = "LL", [SIM_BRANCH_MISSES] = "branch"
+};
+
+void add_miss_titles(struct grid *grid, const char *corner)
+{
+	ADD_ROW(grid, TONE_DIM, corner, code_event_names[CODE_SIM_CYCLES], "share");
+	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+		if (miss_titles[event])
+			grid_cell(grid, miss_titles[event]);
+}
+
+void add_miss_row(struct grid *grid, enum tone tone, const char *name, const double counts[SIM_EVENT_COUNT],
+		  double cycles)
+{
+	ADD_ROW(grid, tone, name, show_value(counts[SIM_CYCLES], "count").text,
+		show_value(counts[SIM_CYCLES] / cycles, "share").text);
+	for (enum simulated_event event = 0; event < SIM_EVENT_COUNT; event++)
+		if (miss_titles[event])
+			grid_cell(grid, show_value(counts[event], "count").text);
+}
+
+static struct grid miss_grid(const struct region_result *region, bool all)
+{
+	struct grid grid = { .indent = 2 };
+	SCOPED(array_free) struct ranked *ranks = NULL;
+	double cycles = code_functions_total(region->functions, CODE_SIM_CYCLES), rest[SIM_EVENT_COUNT] = { 0 };
+	if (!(cycles > 0))
+		return grid;
+	FOR_EACH(function, region->functions)
+		arrput(ranks, ((struct ranked){ function->simulated[SIM_CYCLES], function }));
+	SORT(ranks, compare_ranked);
+	size_t shown = functions_shown(arrlenu(ranks), all);
+	add_miss_titles(&grid, "simulated misses in");
+	for (size_t i = 0; i < arrlenu(ranks); i++) {
+		const struct code_function *function = ranks[i].function;
+		SCOPED(free) char *brief = all || i >= shown ? NULL : abbreviated(function->name);
+		if (i < shown)
+			add_miss_row(&grid, TONE_PLAIN, brief ? brief : function->name, function->simulated, cycles);
+		for (size_t event = 0; i >= shown && event < SIM_EVENT_COUNT; event++)
+			rest[event] += function->simulated[event];
+	}
+	SCOPED(free) char *others = text_format("%s others", show_count((double)(arrlenu(ranks) - shown)).text);
+	if (shown < arrlenu(ranks))
+		add_miss_row(&grid, TONE_DIM, others, rest, cycles);
+	return grid;
+}
+
+const function_grid function_grids[FUNCTION_GRID_COUNT] = { own_grid, call_grid, miss_grid };
 
 static bool has_code_without_map(const struct profile *profile)
 {
@@ -184,7 +217,7 @@ char *counting_remark(const struct profile *profile)
 		bool is_distorted = false;
 		FOR_EACH(region, profile->regions)
 			is_distorted |= region->figures[event - profile->events].marks & MARK_DISTORTED;
-		if (!event->hidden && (is_distorted || event_is_translated(event)))
+		if (!event->hidden && (is_distorted || (event_is_translated(event) && !event_is_simulated(event))))
 			arrput(*(is_distorted ? &distorted : &counted), event->key);
 	}
 	SCOPED(free) char *counted_names = strings_join(counted, ", ");
@@ -193,6 +226,9 @@ char *counting_remark(const struct profile *profile)
 	if (distorted)
 		text_append(&text, "%sDistorted by %s: %s.", text ? " " : "", counted ? "it" : "the way of measuring",
 			    distorted_names);
+	SCOPED(free) char *caches = profile->caches.line ? caches_text(&profile->caches) : NULL;
+	if (text && caches)
+		text_append(&text, " The sim-* events are simulated, with --caches %s.", caches);
 	if (text && has_code_without_map(profile))
 		text_append(&text, " Some code was generated at run time. %s", PERF_MAP_ADVICE);
 	return text;

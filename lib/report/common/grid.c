@@ -133,6 +133,14 @@ void write_paragraph(const char *text, size_t indent, enum tone tone, struct sty
 	}
 }
 
+void grid_add_row(struct grid *grid, enum tone tone, const char *const *cells, size_t count)
+{
+	grid_row(grid, tone);
+	for (size_t i = 0; i < count; i++)
+		if (cells[i])
+			grid_cell(grid, cells[i]);
+}
+
 size_t grid_width(const struct grid *grid)
 {
 	SCOPED(array_free) size_t *widths = measure_columns(grid, SIZE_MAX);

@@ -20,6 +20,10 @@ struct grid {
 
 void grid_row(struct grid *grid, enum tone tone);
 void grid_cell(struct grid *grid, const char *text); // Control characters are spelled out.
+// A whole row. A cell that is NULL is left out.
+void grid_add_row(struct grid *grid, enum tone tone, const char *const *cells, size_t count);
+#define ADD_ROW(grid, tone, ...)                                                                                       \
+	grid_add_row(grid, tone, (const char *const[]){ __VA_ARGS__ }, COUNT_OF(((const char *const[]){ __VA_ARGS__ })))
 size_t grid_width(const struct grid *grid);
 // Whether its essential columns fit in `width`, or that is 0, with the first cut to no less than a key needs.
 bool grid_fits(const struct grid *grid, size_t width);

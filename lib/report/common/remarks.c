@@ -5,6 +5,7 @@
 #include "profile/median.h"
 #include "profile/spelling.h"
 #include "report/common/by_function.h"
+#include "report/common/function_changes.h"
 #include "report/common/numbers.h"
 
 static PRINTF_LIKE(2, 3) void add(char ***list, const char *format, ...)
@@ -145,6 +146,8 @@ char **region_remarks(const struct profile *profile, const struct region_result 
 		    show_count(region->calls_without_units).text, region->calls_without_units == 1 ? " had" : "s had");
 	if (region->migrated > 0)
 		add(&remarks, "of the calls that ended on another thread, only the time is kept");
+	if (region->callers_are_missing)
+		add(&remarks, MISSING_CALLERS_NOTE);
 	FOR_EACH(note, region->notes)
 		add(&remarks, "%s%s", text_equal(*note, PROBE_COST_NOTE) ? "warning: " : "", *note);
 	return remarks;

@@ -1,15 +1,19 @@
 #include "report/export/json.h"
 
+#include "base/text.h"
 #include "metric/derived.h"
 #include "metric/models.h"
 #include "metric/topdown.h"
+#include "profile/caches.h"
 #include "profile/fields.h"
 #include "profile/json_output.h"
 #include "profile/schema.h"
 #include "profile/write.h"
-#include "report/common/by_function.h"
+#include "report/common/function_changes.h"
 #include "report/common/numbers.h"
 #include "report/common/remarks.h"
+
+enum { LONGEST_PATH = 8 };
 
 static json_t *json_from_breakdown(const struct breakdown *breakdown)
 {
@@ -60,8 +64,9 @@ static void add_derived(const struct profile *profile, const struct region_resul
 	if (profile->ranks > 1)
 		json_set_named(object, "imbalance",
 			       json_from_number(region->figures->rank_max * profile->ranks / region->figures->total));
-	if (breakdown_of(profile, region, -1, &breakdown))
-		json_set_named(object, "topdown", json_from_breakdown(&breakdown));
+	if (any_breakdown_of(profile, region, &breakdown))
+		json_set_named(object, breakdown.is_simulated ? "simulated_topdown" : "topdown",
+			       json_from_breakdown(&breakdown));
 }
 
 static const char *const change_keys[] = { "old", "new", "change", "low", "high", "p", "tolerance" };
@@ -99,25 +104,43 @@ static void write_row(const struct change_row *row, FILE *stream)
 		json_print_value("", json_from_marks(row->marks), stream);
 }
 
-static void write_function(const struct function_change *function, FILE *stream)
+static void write_sides(const char *key, const double counts[2], FILE *stream)
 {
-	static const char *const keys[CODE_FIRST_SIMULATED] = { "instructions", "branches", "rep_steps" };
+	fprintf(stream, ", \"%s\": ", key);
+	json_print_number("{\"old\": ", counts[0], stream);
+	json_print_number(", \"new\": ", counts[1], stream);
+	fputc('}', stream);
+}
+
+static void write_function(const struct region_pair *pair, const struct function_change *function, double moved,
+			   enum code_event end, FILE *stream)
+{
 	const char *file = (function->after ? function->after : function->before)->file;
 	json_print_text("\"name\": ", function->name, stream);
 	json_print_text(", \"old_name\": ", function->before ? function->before->name : NULL, stream);
 	json_print_text(", \"file\": ", file, stream);
 	json_print_text(", \"status\": ", function_status(function), stream);
-	for (enum code_event work = 0; work < CODE_FIRST_SIMULATED; work++)
-		fprintf(stream, ", \"%s\": {\"old\": %s, \"new\": %s}", keys[work],
-			show_plain(function->counts[work][0]).text, show_plain(function->counts[work][1]).text);
+	for (enum code_event work = 0; work < end; work++)
+		write_sides(code_event_keys[work], function->counts[work], stream);
+	if (isnan(function->inclusive[0]))
+		return;
+	SCOPED(array_free) const struct function_change **path = growth_path(pair, function, false, LONGEST_PATH);
+	write_sides("calls", function->calls, stream);
+	write_sides("inclusive", function->inclusive, stream);
+	json_print_number(", \"moved\": ", moved, stream);
+	fputs(", \"called_by\": [", stream);
+	for (size_t i = 0; i < arrlenu(path); i++)
+		json_print_text(i ? ", " : "", path[i]->name, stream);
+	fputc(']', stream);
 }
 
 // Each that changed in any count, once: by its change in instructions, and then those with none.
 static void write_functions(const struct region_pair *pair, FILE *stream)
 {
+	enum code_event end = pair_is_simulated(pair) ? CODE_EVENT_COUNT : CODE_FIRST_SIMULATED;
 	size_t written = 0;
 	fputs(", \"functions\": [", stream);
-	for (enum code_event work = 0; work < CODE_FIRST_SIMULATED; work++) {
+	for (enum code_event work = 0; work < end; work++) {
 		SCOPED(array_free) struct growth *growths = growth_of(pair, work, false);
 		FOR_EACH(growth, growths) {
 			bool is_written = false;
@@ -127,7 +150,8 @@ static void write_functions(const struct region_pair *pair, FILE *stream)
 			if (is_written)
 				continue;
 			fputs(written++ ? ",\n   {" : "\n   {", stream);
-			write_function(growth->function, stream);
+			write_function(pair, growth->function, work == CODE_INSTRUCTIONS ? growth->moved : 0, end,
+				       stream);
 			fputc('}', stream);
 		}
 	}
@@ -192,6 +216,8 @@ static json_t *json_from_side(const struct profile *profile)
 {
 	json_t *side = json_from_fields(json_object(), run_fields, profile);
 	json_object_set_new(side, "machine", json_from_fields(json_object(), machine_fields, profile));
+	if (profile->caches.line)
+		json_object_set_new(side, "caches", json_from_caches(&profile->caches));
 	return side;
 }
 

@@ -5,6 +5,7 @@
 #include "metric/models.h"
 #include "metric/topdown.h"
 #include "report/common/by_function.h"
+#include "report/common/function_changes.h"
 #include "report/common/grid.h"
 #include "report/common/group_changes.h"
 #include "report/common/groups.h"
@@ -90,10 +91,11 @@ static void write_region_items(const struct profile *profile, const struct regio
 	SCOPED(strings_free)
 	char **facts = region->status == STATUS_MEASURED ? region_facts(profile, region, true) : NULL;
 	SCOPED(strings_free) char **remarks = region_remarks(profile, region);
-	bool has_breakdown = breakdown_of(profile, region, -1, &breakdown);
+	bool has_breakdown = any_breakdown_of(profile, region, &breakdown);
 	for (enum topdown_node node = 0; has_breakdown && node < NODE_COUNT; node++)
 		if (!isnan(breakdown.shares[node]))
-			arrput(facts, text_format("%s %s%s", topdown_nodes[node].title,
+			arrput(facts, text_format("%s%s %s%s", breakdown.is_simulated ? "simulated " : "",
+						  topdown_nodes[node].title,
 						  show_marked(breakdown.shares[node], "share", breakdown.marks).text,
 						  node == breakdown.bottleneck ? " (bottleneck)" : ""));
 	SCOPED(free) char *absence = has_breakdown ? breakdown_absence(&breakdown) : NULL;
@@ -154,7 +156,8 @@ static void write_profile(const struct report *report, FILE *stream)
 	FOR_EACH(region, regions)
 		write_region_rows(report->profile, *region, stream);
 	FOR_EACH(region, regions)
-		write_grid(stream, (*region)->name, function_grid(*region, report->lists_all));
+		for (size_t i = 0; i < FUNCTION_GRID_COUNT; i++)
+			write_grid(stream, (*region)->name, function_grids[i](*region, report->lists_all));
 	FOR_EACH(region, regions) {
 		write_groups(report, *region, stream);
 		write_slowest(report, *region, stream);
@@ -201,6 +204,17 @@ static void write_changes(const struct report *report, const struct region_pair 
 		arrput(*items, text_format("%s: %s", pair->name, *remark));
 }
 
+static void write_growth(const struct report *report, const struct region_pair *pair, enum code_event work,
+			 FILE *stream)
+{
+	struct growth_table table = growth_table(pair, work, report->lists_all);
+	SCOPED(strings_free) char **paths = table.paths;
+	write_grid(stream, pair->name, table.grid);
+	fputs(paths ? "\n" : "", stream);
+	FOR_EACH(path, paths)
+		write_item(stream, NULL, *path);
+}
+
 static void write_comparison(const struct report *report, FILE *stream)
 {
 	const struct comparison *comparison = report->comparison;
@@ -211,8 +225,9 @@ static void write_comparison(const struct report *report, FILE *stream)
 	FOR_EACH(pair, comparison->pairs)
 		write_changes(report, pair, &items, stream);
 	FOR_EACH(pair, comparison->pairs) {
-		write_grid(stream, pair->name, growth_grid(pair, CODE_INSTRUCTIONS, report->lists_all));
-		write_grid(stream, pair->name, growth_grid(pair, CODE_REP_STEPS, report->lists_all));
+		for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
+			if (growth_is_shown(work))
+				write_growth(report, pair, work, stream);
 		if (pair->rows)
 			write_slowest(report, pair->after, stream);
 	}

@@ -138,6 +138,8 @@ static void write_regions(const struct report *report, FILE *stream)
 		json_t *object = region ? page_region(report, region, pairs ? &pairs[i] : NULL) : json_null();
 		if (region && region->functions && ++listings <= MOST_LISTINGS)
 			json_object_set_new(object, "listing", page_listing(report->profile, region));
+		if (region && region->contexts && listings <= MOST_LISTINGS)
+			json_object_set_new(object, "contexts", page_contexts(region));
 		write_value(i ? ",\n" : "\n", object, stream);
 		if (pairs)
 			write_groups(report, &pairs[i], true, stream);

@@ -10,6 +10,7 @@
 #include "report/annotation/listing.h"
 #include "report/annotation/selection.h"
 #include "report/common/by_function.h"
+#include "report/common/function_changes.h"
 #include "report/common/grid.h"
 #include "report/common/groups.h"
 #include "report/common/numbers.h"
@@ -65,10 +66,9 @@ static json_t *json_from_breakdown(const struct breakdown *breakdown)
 							       json_from_number(breakdown->shares[node]), "bottleneck",
 							       node == breakdown->bottleneck));
 	SCOPED(free) char *absence = breakdown_absence(breakdown);
-	return json_pack(
-		"{sososisbso}", "nodes", nodes, "advice",
-		page_text(breakdown->bottleneck < NODE_COUNT ? topdown_nodes[breakdown->bottleneck].advice : NULL),
-		"marks", breakdown->marks, "tooShort", breakdown->too_short, "absence", page_text(absence));
+	return json_pack("{sosbsosisbso}", "nodes", nodes, "isSimulated", breakdown->is_simulated, "advice",
+			 page_text(breakdown->advice), "marks", breakdown->marks, "tooShort", breakdown->too_short,
+			 "absence", page_text(absence));
 }
 
 static json_t *json_from_threads(const struct region_result *region)
@@ -163,8 +163,10 @@ json_t *page_region(const struct report *report, const struct region_result *reg
 	add_words(object, profile, region);
 	add_calls(object, report, region);
 	set_unless_empty(object, "threads", json_from_threads(region));
-	set_unless_empty(object, "functions", json_from_grid(function_grid(region, report->lists_all)));
-	if (breakdown_of(profile, region, -1, &breakdown))
+	static const char *const grid_keys[FUNCTION_GRID_COUNT] = { "functions", "callGraph", "misses" };
+	for (size_t i = 0; i < FUNCTION_GRID_COUNT; i++)
+		set_unless_empty(object, grid_keys[i], json_from_grid(function_grids[i](region, report->lists_all)));
+	if (any_breakdown_of(profile, region, &breakdown))
 		json_object_set_new(object, "topdown", json_from_breakdown(&breakdown));
 	return object;
 }
@@ -188,13 +190,49 @@ json_t *page_pair(const struct region_pair *pair)
 	FOR_EACH(row, pair->rows)
 		if (!row->repeats_other)
 			json_array_append_new(rows, json_from_row(row));
-	for (enum code_event work = 0; pair->functions && work < CODE_FIRST_SIMULATED; work++)
-		json_array_append_new(growths, json_from_grid(growth_grid(pair, work, false)));
+	for (enum code_event work = 0; pair->functions && work < CODE_EVENT_COUNT; work++) {
+		struct growth_table table = growth_table(pair, work, false);
+		SCOPED(strings_free) char **paths = table.paths;
+		if (table.grid.rows)
+			json_array_append_new(growths, json_pack("{soso}", "grid", json_from_grid(table.grid), "paths",
+								 page_texts(paths)));
+	}
 	json_t *object = json_pack("{sososo}", "name", page_text(pair->name), "absence", page_text(pair_absence(pair)),
 				   "rows", rows);
 	set_unless_empty(object, "growths", growths);
 	set_unless_empty(object, "oldNotes", page_texts(pair->before ? pair->before->notes : NULL));
 	return object;
+}
+
+json_t *page_contexts(const struct region_result *region)
+{
+	static const double least_share = 1e-4; // Below what is drawn at first, so that zooming in finds more.
+	const struct code_context *contexts = region->contexts;
+	size_t count = arrlenu(contexts);
+	SCOPED(free) double *inclusive = allocate(count, sizeof *inclusive);
+	SCOPED(free) size_t *frame_numbers = allocate(count, sizeof *frame_numbers); // From 1, as are those of names.
+	SCOPED(free) size_t *name_numbers = allocate(arrlenu(region->functions), sizeof *name_numbers);
+	json_t *names = json_array(), *frames = json_array();
+	double total = 0;
+	for (size_t i = count; i--;) {
+		inclusive[i] += contexts[i].instructions;
+		*(contexts[i].parent == NO_CONTEXT ? &total : &inclusive[contexts[i].parent]) += inclusive[i];
+	}
+	for (size_t i = 0; i < count; i++) {
+		size_t *name = &name_numbers[contexts[i].function];
+		size_t parent = contexts[i].parent == NO_CONTEXT ? 0 : frame_numbers[contexts[i].parent];
+		if (inclusive[i] < least_share * total)
+			continue;
+		if (!*name) {
+			json_array_append_new(names, page_text(region->functions[contexts[i].function].name));
+			*name = json_array_size(names);
+		}
+		const double frame[] = { (double)parent, (double)*name - 1, inclusive[i], contexts[i].instructions };
+		json_array_append_new(frames, page_numbers(frame, COUNT_OF(frame)));
+		frame_numbers[i] = json_array_size(frames);
+	}
+	return json_pack("{sosososo}", "names", names, "frames", frames, "total", json_from_number(total), "note",
+			 page_text(region->contexts_are_cut ? CUT_CONTEXTS_NOTE : NULL));
 }
 
 json_t *page_listing(const struct profile *profile, const struct region_result *region)

@@ -10,3 +10,5 @@ json_t *page_region(const struct report *report, const struct region_result *reg
 json_t *page_pair(const struct region_pair *pair);
 // What `annotate` prints, with its colours, or else why it has nothing.
 json_t *page_listing(const struct profile *profile, const struct region_result *region);
+// For the flame graph of its instructions.
+json_t *page_contexts(const struct region_result *region);

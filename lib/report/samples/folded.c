@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-static void write_frame(const char *name, bool is_first, FILE *stream)
+void write_frame(const char *name, bool is_first, FILE *stream)
 {
 	SCOPED(free) char *text = text_printable(name);
 	text_replace(&text, ";", ":"); // The format cannot escape its separator.

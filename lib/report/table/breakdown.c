@@ -15,9 +15,11 @@ void write_breakdown(const struct breakdown *breakdown, struct style style, FILE
 		write_paragraph(line, 2, TONE_WARNING, style, stream);
 		return;
 	}
-	write_paragraph(breakdown->marks & MARK_SCALED ? "top-down, in shares of all slots (scaled: the events took "
-							 "turns; --passes counts them exactly)"
-						       : "top-down, in shares of all slots",
+	fputs(breakdown->is_simulated ? "\n" : "", stream);
+	write_paragraph(breakdown->is_simulated		 ? "simulated top-down, in shares of sim-cycles"
+			: breakdown->marks & MARK_SCALED ? "top-down, in shares of all slots (scaled: the events took "
+							   "turns; --passes counts them exactly)"
+							 : "top-down, in shares of all slots",
 			2, TONE_DIM, style, stream);
 	for (enum topdown_node node = 0; node < NODE_COUNT; node++) {
 		double share = breakdown->shares[node];
@@ -35,7 +37,7 @@ void write_breakdown(const struct breakdown *breakdown, struct style style, FILE
 		grid_cell(&grid, node == breakdown->bottleneck ? "<- bottleneck" : "");
 	}
 	grid_write(&grid, style, stream);
-	write_paragraph(topdown_nodes[breakdown->bottleneck].advice, 2, TONE_PLAIN, style, stream);
+	write_paragraph(breakdown->advice, 2, TONE_PLAIN, style, stream);
 	if (breakdown->too_short)
 		write_paragraph("warning: these calls are too short to trust the breakdown; measure a caller or the "
 				"loop around them",

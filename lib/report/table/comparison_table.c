@@ -1,7 +1,7 @@
 #include "report/table/comparison_table.h"
 
 #include "base/text.h"
-#include "report/common/by_function.h"
+#include "report/common/function_changes.h"
 #include "report/common/grid.h"
 #include "report/common/group_changes.h"
 #include "report/common/numbers.h"
@@ -65,12 +65,15 @@ static void write_rows(const struct report *report, const struct region_pair *pa
 	fputc('\n', stream);
 	write_paragraph(pair->name, 0, TONE_BOLD, report->style, stream);
 	write_changes(report, "", changes, stream);
-	for (enum code_event work = 0; work < CODE_FIRST_SIMULATED; work++) {
-		if (work == CODE_BRANCHES && !report->style.verbose) // They change where instructions do.
+	for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++) {
+		if (!growth_is_shown(work) && !report->style.verbose)
 			continue;
-		struct grid grid = growth_grid(pair, work, report->style.verbose);
-		fputs(grid.rows ? "\n" : "", stream);
-		grid_write(&grid, report->style, stream);
+		struct growth_table table = growth_table(pair, work, report->style.verbose);
+		SCOPED(strings_free) char **paths = table.paths;
+		fputs(table.grid.rows ? "\n" : "", stream);
+		grid_write(&table.grid, report->style, stream);
+		FOR_EACH(path, paths)
+			write_paragraph(*path, 2, TONE_PLAIN, report->style, stream);
 	}
 	if (pair->groups)
 		write_groups(report, pair, stream);

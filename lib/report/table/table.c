@@ -162,11 +162,13 @@ static void write_block(const struct report *report, const struct region_result 
 		write_paragraph(line, 2, TONE_PLAIN, report->style, stream);
 		write_costs_per_unit(report, region, stream);
 		write_threads(report, region, stream);
-		struct grid functions = function_grid(region, report->style.verbose);
-		fputs(functions.rows ? "\n" : "", stream);
-		grid_write(&functions, report->style, stream);
+		for (size_t i = 0; i < FUNCTION_GRID_COUNT; i++) {
+			struct grid functions = function_grids[i](region, report->style.verbose);
+			fputs(functions.rows ? "\n" : "", stream);
+			grid_write(&functions, report->style, stream);
+		}
 	}
-	if (breakdown_of(report->profile, region, -1, &breakdown))
+	if (any_breakdown_of(report->profile, region, &breakdown))
 		write_breakdown(&breakdown, report->style, stream);
 	SCOPED(strings_free) char **remarks = region_remarks(report->profile, region);
 	FOR_EACH(remark, remarks)

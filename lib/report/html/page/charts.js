@@ -64,7 +64,7 @@ function histogramPanel(figure, event)
 }
 
 /** @param {Topdown} topdown */
-function topdownPanel({ nodes, advice, marks, tooShort, absence })
+function topdownPanel({ nodes, isSimulated, advice, marks, tooShort, absence })
 {
 	const rows = nodes.map(({ title, level, share, bottleneck }) => {
 		const style = `${level > 1 ? "inner" : ""} ${bottleneck ? "bad bold" : ""}`;
@@ -78,7 +78,8 @@ function topdownPanel({ nodes, advice, marks, tooShort, absence })
 		warnings.push(`The breakdown is ${absence}.`);
 	else if (tooShort)
 		warnings.push("These calls are too short to trust the breakdown; measure a caller.");
-	return make("div", "topdown", make("h3", "", "Top-down, in shares of all slots ", markBadges(marks)),
+	const title = isSimulated ? "Simulated top-down, in shares of sim-cycles " : "Top-down, in shares of all slots ";
+	return make("div", "topdown", make("h3", "", title, markBadges(marks)),
 		    plainTable([], rows), make("p", "small", advice), notes(warnings));
 }
 

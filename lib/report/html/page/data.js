@@ -5,7 +5,11 @@
 /** @typedef {[Amount, Amount, Amount, Amount, Amount, Amount, number, Spread?]} Figure See FIGURE. */
 /** @typedef {{tone: number, cells: string[]}[]} Grid Its first row has the titles. */
 /** @typedef {{title: string, level: number, share: number, bottleneck: boolean}} TopdownNode */
-/** @typedef {{nodes: TopdownNode[], advice: ?string, marks: number, tooShort: boolean, absence: ?string}} Topdown */
+/** @typedef {{marks: number, tooShort: boolean, absence: ?string}} TopdownDoubts */
+/** @typedef {{nodes: TopdownNode[], isSimulated: boolean, advice: ?string} & TopdownDoubts} Topdown */
+/** @typedef {[parent: number, name: number, inclusive: number, own: number]} Context Parents count from 1; 0 is none. */
+/** @typedef {{names: string[], frames: Context[], total: number, note: ?string}} Contexts */
+/** @typedef {{grid: Grid, paths: string[]}} Growth */
 /** @typedef {{name: string, parent: Amount, calls: Amount, totals: Amount[], selves: Amount[]}} Nesting */
 /** @typedef {{name: string, isSpec: boolean, file: string, self: number, total: number}} Sampled */
 /** @typedef {{summary: string, results: {message: string, failed: boolean}[]}} Gates */
@@ -22,6 +26,9 @@
  * @property {string[]} [remarks]
  * @property {{name: string, calls: Amount, totals: Amount[]}[]} [threads]
  * @property {Grid} [functions]
+ * @property {Grid} [callGraph]
+ * @property {Grid} [misses]
+ * @property {Contexts} [contexts]
  * @property {Topdown} [topdown]
  * @property {string} [listing]
  * @property {[count: number, areTooFew: boolean]} [units]
@@ -34,7 +41,7 @@
  * The title, unit and marks; the verdict, change and interval in words; and old, new, estimate, low and high.
  * @typedef {[string, string, number, string, string, string, Amount[]]} ChangeRow
  */
-/** @typedef {{name: string, absence: ?string, rows: ChangeRow[], growths?: Grid[], oldNotes?: string[]}} Pair */
+/** @typedef {{name: string, absence: ?string, rows: ChangeRow[], growths?: Growth[], oldNotes?: string[]}} Pair */
 
 /**
  * @typedef {object} Samples

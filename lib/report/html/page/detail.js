@@ -50,6 +50,13 @@ function threadsPanel(region)
 	return rows && panel("By thread", plainTable(titles, rows));
 }
 
+/** @param {Region} region */
+function contextsPanel({ name, contexts })
+{
+	return contexts && make("div", "wide", make("h3", "", "Instructions by call stack"),
+				new FlameGraph(framesOfContexts(name, contexts)).element, notes(contexts.note ? [contexts.note] : []));
+}
+
 /**
  * The listing is the one that `annotate` prints, in which a line has at most one colour.
  * @param {Region} region
@@ -83,13 +90,14 @@ function showDetail(holder, region, event, pair)
 	const outermost = region?.outermost !== region?.calls && `${showCount(region?.outermost ?? null)} outermost`;
 	const summary = make("span", "dim", [region?.place, calls, outermost].filter(Boolean).join(" \u00b7 "));
 	/** @type {Child[]} */
-	const panels = (pair?.growths ?? []).map(grid => grid.length > 0 && panel("What changed", gridTable(grid)));
+	const panels = (pair?.growths ?? []).map(({ grid, paths }) => panel("What changed", gridTable(grid), ...paths.map(path => make("p", "name small", path))));
 	if (region && !region.absence)
 		panels.unshift(figuresPanel(region), histogramPanel(region.figures[event], event),
 			       region.topdown && topdownPanel(region.topdown), threadsPanel(region),
 			       groupsPanel(region, event), slowestPanel(region));
 	if (region?.functions)
-		panels.push(panel("By function", gridTable(region.functions)), listingPanel(region));
+		panels.push(panel("By function", gridTable(region.functions)), region.callGraph && panel("Calls", gridTable(region.callGraph)),
+region.misses && panel("Simulated misses", gridTable(region.misses)), contextsPanel(region), listingPanel(region));
 	holder.replaceChildren(card(title, [summary], notes(region?.remarks),
 				    notes(pair?.oldNotes?.map(note => `old: ${note}`)), make("div", "panels", panels)));
 }

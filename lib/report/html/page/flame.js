@@ -64,6 +64,20 @@ function framesOfSamples(samples)
 	return root;
 }
 
+/** @type {(name: string, contexts: Contexts) => Frame} */
+const framesOfContexts = (name, { names, frames, total }) => {
+	const root = addFrame(`all of ${name}`, null), all = [root];
+	root.weight = total;
+	root.describe = () => showMany(total, "instruction");
+	for (const [parent, index, inclusive, own] of frames) {
+		const frame = addFrame(names[index], all[parent]);
+		frame.weight = inclusive;
+		frame.describe = () => `${showMany(inclusive, "instruction")}, ${showValue(inclusive / total, "share")}, ` + `${showCount(own)} of its own`;
+		all.push(frame);
+	}
+	return root;
+};
+
 /**
  * A name keeps its colour wherever it appears.
  * @param {string} name
