@@ -1,6 +1,7 @@
 #include "complete.h"
 #include "words.h"
 
+#include "arch/translate.h"
 #include "base/text.h"
 #include "counter/inventory.h"
 #include "measure/program.h"
@@ -58,6 +59,8 @@ static void offer_events(struct line *line)
 	if (line->command == COMMAND_EVENTS)
 		return;
 	offer(line, "time", "wall-clock time");
+	for (enum code_event work = CODE_REP_STEPS; arch_can_translate() && work < CODE_EVENT_COUNT; work++)
+		offer(line, code_event_names[work], work < CODE_FIRST_SIMULATED ? "with --count" : "with --simulate");
 	for (const struct event_set *set = event_sets; set->name; set++) {
 		SCOPED(free) char *name = text_format("@%s", set->name);
 		offer(line, name, set->members);
@@ -111,7 +114,7 @@ static bool offer_fixed_choices(struct line *line)
 {
 	static const struct {
 		const char *option;
-		enum command only_for;
+		unsigned only_for; // Commands.
 		const char *values[7];
 	} choices[] = {
 		{ "engine", 0, { "auto", "patch", "trap" } },
@@ -121,13 +124,13 @@ static bool offer_fixed_choices(struct line *line)
 		{ "list", 0, { "hardware", "software", "cache", "trace", "pmu", "vendor" } },
 		{ "sampler", 0, { "auto", "perf", "ptrace" } },
 		{ "scope", 0, { "thread", "process" } },
-		{ "sort-key", 0, { "name", "calls", "time", "self" } },
+		{ "sort-key", COMMAND_RUN | COMMAND_REPORT, { "name", "calls", "time", "self" } },
 		{ "topdown", 0, { "1", "2" } },
 		{ "self-test", 0, { "counts", "faults", "switches", "turns", "cores", "top-down" } },
 	};
 	for (size_t i = 0; i < COUNT_OF(choices); i++) {
 		if (!text_equal(choices[i].option, line->option->name) ||
-		    (choices[i].only_for && choices[i].only_for != line->command))
+		    (choices[i].only_for && !(choices[i].only_for & line->command)))
 			continue;
 		for (const char *const *value = choices[i].values; *value; value++)
 			offer(line, *value, "");
@@ -173,6 +176,9 @@ static void complete_value(struct line *line)
 		offer_events(line);
 	else if (text_equal(name, "format"))
 		offer_formats(line);
+	else if (text_equal(name, "sort-key"))
+		for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
+			offer(line, code_event_names[work], "");
 }
 
 static void complete_option(struct line *line)

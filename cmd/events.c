@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "terminal.h"
 
+#include "arch/translate.h"
 #include "base/text.h"
 #include "counter/inventory.h"
 #include "counter/refusal.h"
@@ -83,6 +84,10 @@ struct error *command_events(struct options *options, int *status)
 		if (only < 0 || only == kind)
 			inventory_list(&list, kind, (struct event_visitor){ is_wanted, show, &listing });
 	}
+	listing.heading = "Counted in software, with --count (sim-* with --simulate)";
+	for (enum code_event work = 0; arch_can_translate() && only < 0 && work < CODE_EVENT_COUNT; work++)
+		if (is_wanted(&listing, code_event_names[work]))
+			show(&listing, code_event_names[work], code_event_descriptions[work]);
 	listing.heading = "Sets, of which what cannot be counted is marked unavailable";
 	for (const struct event_set *set = event_sets; set->name && only < 0 && !glob && listing.shown; set++) {
 		SCOPED(free) char *name = text_format("@%s", set->name);

@@ -28,7 +28,7 @@ static const char overview[] = "perforate tells what one part of an unmodified p
 			       "                     LABEL=SPEC; many at once; without -r, the whole run\n"
 			       "  -e, --events LIST  as for perf stat, or @cache, @branch, @memory, @os\n"
 			       "  -g, --group LIST   events to count at the same time\n"
-			       "  --count            exact instruction counts, also without hardware counters\n"
+			       "  --count            exact instructions with no PMU; --simulate, misses too\n"
 			       "  --topdown[=2]      where the CPU's time went; --metric NAME=EXPR, a formula\n"
 			       "  --each             a row per call; --per-thread, a row per thread\n"
 			       "  --skip N           drop warm-up calls; --scope=process counts all threads\n"
@@ -59,7 +59,8 @@ static const struct command_facts commands[] = {
 	  "Shows the code that ran in a region of a --count profile. Examples:\n"
 	  "  perforate annotate run.json parse\n"
 	  "  perforate annotate run.json --function next_token --format dot | dot -Tsvg\n"
-	  "  perforate annotate run.json -q -o callgrind.out\n" },
+	  "  perforate annotate run.json --sort-key sim-l1d-misses\n"
+	  "  perforate annotate run.json -q -o callgrind.out -o stacks.folded\n" },
 	{ "functions", COMMAND_FUNCTIONS, command_functions,
 	  "Lists the functions of a program or library, by names that -r takes. Examples:\n"
 	  "  perforate functions ./prog\n"

@@ -34,6 +34,18 @@ const char *const code_event_keys[CODE_EVENT_COUNT] = {
 	"instructions",	  "branches",	    "rep_steps",     "sim_loads",	  "sim_stores",
 	"sim_l1i_misses", "sim_l1d_misses", "sim_ll_misses", "sim_branch_misses", "sim_cycles",
 };
+const char *const code_event_descriptions[CODE_EVENT_COUNT] = {
+	"instructions that ran",
+	"jumps, calls and returns",
+	"steps of rep instructions",
+	"reads of memory",
+	"writes to memory",
+	"simulated level 1 instruction cache misses",
+	"simulated level 1 data cache misses",
+	"simulated last-level cache misses",
+	"simulated mispredicted branches",
+	"an estimate of cycles from the simulation",
+};
 
 enum code_event code_event_named(const char *event)
 {

@@ -81,6 +81,7 @@ enum code_event {
 };
 extern const char *const code_event_keys[CODE_EVENT_COUNT]; // In JSON.
 extern const char *const code_event_names[CODE_EVENT_COUNT];
+extern const char *const code_event_descriptions[CODE_EVENT_COUNT];
 enum code_event code_event_named(const char *event); // CODE_EVENT_COUNT for any other.
 double code_function_count(const struct code_function *function, enum code_event work);
 double code_instruction_count(const struct code_block *block, const struct code_instruction *instruction,

@@ -16,14 +16,6 @@ edit() {
 		def summed: .regions[0] |= (.events.instructions.total = ([.functions[].instructions] | add));'"$2" old.json >"$1"
 }
 
-# After `run`: some line is each of these, but for its spacing.
-has_lines() {
-	local text
-	for text; do
-		tr -s ' ' <<<"$output" | sed 's/^ //' | grep -xF -- "$text" >/dev/null || fail "no such line: $text" "$output" || return
-	done
-}
-
 @test "the listing has counts, branches, calls and loops from the profile alone" {
 	run -0 perforate annotate old.json
 	has_lines 'main: 3,011 instructions in 1 call, counted in software' \
@@ -136,7 +128,7 @@ has_lines() {
 	refuses 'no instruction between those addresses' objdump old.json --start 0x9000
 	refuses 'is not after --start' excludes old.json --start 20 --stop 10
 	refuses "'xyz' is not an address" hexadecimal old.json --start xyz
-	refuses "no format 'csv'" 'dot and callgrind' old.json --format csv
+	refuses "no format 'csv'" 'dot, callgrind and folded' old.json --format csv
 }
 
 @test "functions and blocks survive saving, and follow the schema" {

@@ -161,6 +161,14 @@ omits() {
 	[[ ${output:-} != *"$1"* ]] || fail "should not be in the output: $1" "${output:-}"
 }
 
+# After `run`: some line is each of these, but for its spacing.
+has_lines() {
+	local text
+	for text; do
+		tr -s ' ' <<<"$output" | sed 's/^ //' | grep -xF -- "$text" >/dev/null || fail "no such line: $text" "$output" || return
+	done
+}
+
 # Waits for a command to succeed.
 eventually() {
 	local attempt

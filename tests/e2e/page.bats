@@ -195,3 +195,14 @@ profile() {
 	omits '|'
 	omits 'did not fit'
 }
+
+@test "the page has a flame graph of instructions, the callers, and the simulated shares" {
+	jq '.regions[0].contexts_are_cut = true' "$DATA/profile-simulated-v1.json" >in.json
+	perforate report in.json -q -o page.html
+	browse <<-'END'
+		open page.html
+		expect ["all of main", "main", "countdown"] := texts(".detail .frames button")
+		expect "countdown: 3,006 instructions, 99.8%, 3,006 of its own" := all(".detail .frames button")[2].title
+		expect [true, true, true] := ["Simulated top-down", "called by", "too many calling contexts"].map(text => says(text))
+	END
+}

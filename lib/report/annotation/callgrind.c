@@ -8,19 +8,9 @@
 enum name_kind { NAME_OBJECT, NAME_FILE, NAME_FUNCTION, NAME_KIND_COUNT };
 
 // Those of the simulation have perforate's names, as none means just what one of Callgrind's does.
-static const struct {
-	const char *name, *description;
-} columns[CODE_EVENT_COUNT] = {
-	{ "Ir", "Instructions" },
-	{ "Branches", "Jumps, calls and returns" },
-	{ "RepSteps", "Steps of rep instructions" },
-	{ "SimLoads", "Loads" },
-	{ "SimStores", "Stores" },
-	{ "SimL1iMisses", "Simulated L1 instruction misses" },
-	{ "SimL1dMisses", "Simulated L1 data misses" },
-	{ "SimLlMisses", "Simulated last-level misses" },
-	{ "SimBranchMisses", "Simulated branch misses" },
-	{ "SimCycles", "Simulated cycles" },
+static const char *const columns[CODE_EVENT_COUNT] = {
+	"Ir",		"Branches",	"RepSteps",    "SimLoads",	  "SimStores",
+	"SimL1iMisses", "SimL1dMisses", "SimLlMisses", "SimBranchMisses", "SimCycles",
 };
 
 struct writer {
@@ -166,10 +156,10 @@ void write_callgrind(const struct annotation *annotation, struct style style, FI
 		write_header("desc: Note:", "only Ir has inclusive costs", stream);
 	fputs("positions: instr line\n", stream);
 	for (enum code_event work = 0; work < writer.event_count; work++)
-		fprintf(stream, "event: %s : %s\n", columns[work].name, columns[work].description);
+		fprintf(stream, "event: %s : %s\n", columns[work], code_event_descriptions[work]);
 	fputs("events:", stream);
 	for (enum code_event work = 0; work < writer.event_count; work++)
-		fprintf(stream, " %s", columns[work].name);
+		fprintf(stream, " %s", columns[work]);
 	fputc('\n', stream);
 	FOR_EACH(excerpt, annotation->excerpts) {
 		const struct code_function *function = excerpt->function;

@@ -36,7 +36,7 @@ static int compare_costs(const void *left, const void *right)
 	return a->cost != b->cost ? ORDER(b->cost, a->cost) : compare_places(a, b);
 }
 
-// Unless a simulated event is asked for, lines rank by the cycles that they lose.
+// Unless a simulated event is asked for, lines are picked by the cycles that they lose.
 static void add_instructions(struct line_misses **all, struct annotation_request request,
 			     const struct code_function *function, const struct code_block *block)
 {
@@ -82,8 +82,14 @@ void write_missing_lines(const struct annotation *annotation, struct style style
 	size_t most = style.verbose ? LINES_SHOWN_IF_VERBOSE : LINES_SHOWN;
 	if (!lines)
 		return;
+	TRUNCATE(lines, LESSER(arrlenu(lines), most));
+	if (annotation->request.event < CODE_FIRST_SIMULATED) { // The loss has no column to show the order.
+		FOR_EACH(line, lines)
+			line->cost = line->counts[SIM_CYCLES];
+		SORT(lines, compare_costs);
+	}
 	add_miss_titles(&grid, "simulated misses at");
-	for (const struct line_misses *line = lines; line < lines + LESSER(arrlenu(lines), most); line++) {
+	FOR_EACH(line, lines) {
 		SCOPED(free) char *name = abbreviated(line->function->name);
 		SCOPED(free)
 		char *place = line->line ? text_format("%s:%u in %s", path_base(line->function->sources[line->source]),
