@@ -97,10 +97,10 @@ static bool is_match(const struct group *group, enum likeness likeness)
 	       (group->counts[0] == 1 || likeness == BY_SHAPE_AND_COUNTS || likeness == BY_COUNTS);
 }
 
-static char *group_name(const struct group *group, enum likeness likeness)
+static char *group_name(const struct group *group)
 {
 	const struct code_function *function = group->value.after ? group->value.after : group->value.before;
-	if (likeness != BY_FILE || group->counts[0] + group->counts[1] == 2)
+	if (!group->value.is_sum)
 		return text_copy(function->name);
 	return text_format("(others without names in %s)", function->file ? path_base(function->file) : "no file");
 }
@@ -124,7 +124,8 @@ static void pair_round(struct entry *entries, enum likeness likeness, struct fun
 	for (struct group *group = groups; group < groups + shlen(groups); group++) {
 		if (!is_match(group, likeness))
 			continue;
-		group->value.name = group_name(group, likeness);
+		group->value.is_sum = likeness == BY_FILE && group->counts[0] + group->counts[1] > 2;
+		group->value.name = group_name(group);
 		group->value.file = file_stem(group->value.after ? group->value.after : group->value.before);
 		group->change = arrlenu(*changes);
 		arrput(*changes, group->value);
@@ -185,6 +186,8 @@ static void pair_calls(struct function_change *changes, const struct entry *entr
 	for (size_t i = 0; changes && i < arrlenu(entries); i++)
 		add_calls(changes, &entries[i], entries + (entries[i].side ? arrlen(pair->before->functions) : 0));
 	FOR_EACH(change, changes) {
+		if (change->is_sum)
+			change->inclusive[0] = change->inclusive[1] = NAN;
 		FOR_EACH(call, change->callers) {
 			arrput(changes[call->function].callees, *call);
 			arrlast(changes[call->function].callees).function = (size_t)(change - changes);

@@ -17,6 +17,7 @@ struct function_change {
 	double calls[2], inclusive[2];		    // NaN unless both sides have a call graph.
 	struct call_change *callers, *callees;	    // arrays
 	char *file;				    // What a rebuild leaves of its file's name.
+	bool is_sum; // Of unrelated functions, which could not be paired. It has no inclusive cost.
 };
 
 struct function_change *pair_functions(const struct profile *before, const struct profile *after,

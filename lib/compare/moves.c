@@ -31,7 +31,7 @@ static double difference(const struct search *search, const double counts[2])
 static void add_member(struct search *search, size_t index, double calls)
 {
 	const struct function_change *function = &search->functions[index];
-	if (text_ends(function->name, "@plt") ||
+	if (function->is_sum || code_function_is_stub(function->after ? function->after : function->before) ||
 	    (search->head != NO_HEAD && !text_equal(function->file, search->functions[search->head].file)))
 		return;
 	if (!search->places[index]) {
@@ -63,7 +63,9 @@ static void cancel(struct search *search, bool others_gain, bool others_lose)
 		losses += member->is_other == others_lose ? offer_of(search, member, -1) : 0;
 	}
 	double moved = fmin(gains, losses);
-	for (size_t i = 0; moved > 0 && i < arrlenu(search->members); i++) {
+	if (moved <= fmax(gains, losses) / 100) // So small a match is chance.
+		return;
+	for (size_t i = 0; i < arrlenu(search->members); i++) {
 		const struct member *member = &search->members[i];
 		double gain = member->is_other == others_gain ? offer_of(search, member, 1) : 0;
 		double loss = member->is_other == others_lose ? offer_of(search, member, -1) : 0;

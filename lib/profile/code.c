@@ -132,6 +132,11 @@ bool code_functions_are_simulated(const struct code_function *array)
 	return code_functions_total(array, CODE_SIM_CYCLES) > 0;
 }
 
+bool code_function_is_stub(const struct code_function *function)
+{
+	return text_ends(function->name, "@plt");
+}
+
 bool code_function_is_nameless(const struct code_function *function)
 {
 	return function->file && text_starts(function->name, "0x");

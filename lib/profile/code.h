@@ -92,6 +92,7 @@ void code_functions_sort(struct code_function *array, struct code_context *conte
 double code_functions_total(const struct code_function *array, enum code_event work);
 bool code_functions_have_graph(const struct code_function *array);
 bool code_functions_are_simulated(const struct code_function *array);
+bool code_function_is_stub(const struct code_function *function); // Of the PLT.
 bool code_function_is_nameless(const struct code_function *function);
 
 uint64_t code_block_end(const struct code_block *block); // The address after it.

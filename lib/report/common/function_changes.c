@@ -33,9 +33,10 @@ static char *path_text(const struct region_pair *pair, const struct function_cha
 static struct growth *leads_of(const struct growth *growths)
 {
 	struct growth *leads = NULL;
-	// Beside the function that grew, one that gained a hundredth as much is no lead.
+	// Beside the function that grew, one that gained a hundredth as much is no lead. Nor is its stub.
 	FOR_EACH(growth, growths)
-		if (growth->amount > (leads ? leads->amount / 100 : 0) && arrlen(leads) < FUNCTIONS_BLAMED)
+		if (growth->amount > (leads ? leads->amount / 100 : 0) && arrlen(leads) < FUNCTIONS_BLAMED &&
+		    !(leads && growth->function->after && code_function_is_stub(growth->function->after)))
 			arrput(leads, *growth);
 	return leads;
 }

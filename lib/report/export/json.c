@@ -122,7 +122,7 @@ static void write_function(const struct region_pair *pair, const struct function
 	json_print_text(", \"status\": ", function_status(function), stream);
 	for (enum code_event work = 0; work < end; work++)
 		write_sides(code_event_keys[work], function->counts[work], stream);
-	if (isnan(function->inclusive[0]))
+	if (isnan(function->calls[0]))
 		return;
 	SCOPED(array_free) const struct function_change **path = growth_path(pair, function, false, LONGEST_PATH);
 	write_sides("calls", function->calls, stream);
