@@ -106,6 +106,8 @@ static struct profile *combined(const double *totals, size_t count)
 		struct region_result *region = profile_add_region(run, "f");
 		region->figures->total = totals[i];
 		region->functions = function_of(&(struct sketch){ BLOCK_RETURNS, totals[i], 0, 0 }, 1);
+		arrput(region->contexts, ((struct code_context){ NO_CONTEXT, 0, totals[i] }));
+		region->contexts_are_cut = i == 0;
 		arrput(runs, run);
 	}
 	profile_combine_runs(runs);
@@ -120,6 +122,8 @@ TEST(repeated_runs_keep_the_code_of_the_median_one)
 	SCOPED(profile_destroy) struct profile *odd = combined(totals, 3);
 	SCOPED(profile_destroy) struct profile *even = combined(totals, 4);
 	assert_near(odd->regions->functions->blocks->count, 20, 0);
+	assert_near(odd->regions->contexts->instructions, 20, 0);
+	assert_true(odd->regions->contexts_are_cut);
 	assert_null(odd->regions->notes);
 	assert_near(even->regions->functions->instructions, 22, 2);
 	assert_non_null(strstr(*even->regions->notes, "nearest to the median"));
