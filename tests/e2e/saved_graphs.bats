@@ -121,7 +121,7 @@ graph() {
 	says 'simulated top-down' '--caches l1i=32K:8,l1d=32K:8,ll=8M:16,line=64'
 	run -0 perforate annotate sim.json
 	has_lines 'countdown.S:14 in main 790 19.8% 1 1 1 0' 'countdown.S:8 in countdown 1,700 42.5% 0 0 0 5'
-	says '-> countdown; misses: L1i 1, L1d 1, LL 1'
+	has_lines 'misses: L1i 1, L1d 1, LL 1' '| misses: branch 5'
 	run -0 perforate annotate sim.json --sort-key sim-l1d-misses
 	has_lines 'main 100.0% 1 1133 countdown.S:14' 'main (countdown): 5 instructions, 1 sim-l1d-misses, 100.0%'
 	run -125 perforate annotate "$DATA/profile-counted-v1.json" --sort-key sim-cycles

@@ -77,6 +77,13 @@ static char *ending_note(const struct listing *listing, const struct code_block 
 	return note;
 }
 
+static void write_note_below(const struct listing *listing, const char *note, enum tone tone)
+{
+	SCOPED(free) char *text = note ? text_format("  %s", note) : NULL;
+	if (text)
+		write_aside(listing, text, tone);
+}
+
 static void write_instruction(struct listing *listing, const struct code_block *block,
 			      const struct code_instruction *instruction, uint64_t address, const char *share)
 {
@@ -90,8 +97,7 @@ static void write_instruction(struct listing *listing, const struct code_block *
 		     : instruction == &arrlast(block->instructions) ? ending_note(listing, block)
 								    : NULL;
 	SCOPED(free) char *misses = miss_note(listing->annotation, instruction, listing->style);
-	if (misses)
-		text_append(&note, "%s%s", note ? "; " : "", misses);
+	note = note ? note : TAKE(misses);
 	write_source(listing, instruction);
 	text_append(&line, "%s", text);
 	if (note) {
@@ -103,9 +109,8 @@ static void write_instruction(struct listing *listing, const struct code_block *
 		}
 	}
 	write_line(line, tone, listing->style, listing->stream);
-	SCOPED(free) char *below = note ? text_format("  %s", note) : NULL;
-	if (below)
-		write_aside(listing, below, tone);
+	write_note_below(listing, note, tone);
+	write_note_below(listing, misses, tone);
 }
 
 static void write_block(struct listing *listing, const struct code_block *block, struct block_slice slice)
