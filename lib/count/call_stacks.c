@@ -161,6 +161,8 @@ static void arrive(struct call_stacks *calls, struct transfer_record transfer, c
 static uint64_t end_of(const struct code_path *path)
 {
 	struct insn insns[MAX_FRAGMENT_INSNS];
+	if (!path->path.length)
+		return 0;
 	piece_decode(path->piece, 0, path->path.length, insns);
 	return insns[path->path.length - 1].address + insns[path->path.length - 1].size;
 }
@@ -255,10 +257,15 @@ static bool return_to_caller(struct call_stacks *calls)
 	return true;
 }
 
-void call_stacks_follow_slowly(struct call_stacks *calls, struct transfer_record transfer, uint32_t arrival)
+void call_stacks_follow(struct call_stacks *calls, struct transfer_record transfer, uint32_t arrival)
 {
 	const struct path_facts *there = &calls->paths->facts[arrival];
 	uint32_t sp = transfer.sp - calls->origin;
+	struct call_frame *top = call_stacks_follow_quickly(calls, calls->top, transfer.kind, transfer.path, sp, there);
+	if (top) {
+		calls->top = top;
+		return;
+	}
 	if (transfer.kind == RECORD_CALL) {
 		call(calls, transfer.path, there, sp - WORD);
 		return;
@@ -296,7 +303,7 @@ void call_stacks_leave_handler(struct call_stacks *calls, uint64_t former_sp, ui
 	if (there->function != calls->top->function && there->flags & PATH_AT_ENTRY)
 		call(calls, 0, there, (uint32_t)sp - calls->origin);
 	else if (there->function != calls->top->function)
-		call_stacks_follow_slowly(calls, (struct transfer_record){ RECORD_JUMP, 0, (uint32_t)sp }, arrival);
+		call_stacks_follow(calls, (struct transfer_record){ RECORD_JUMP, 0, (uint32_t)sp }, arrival);
 }
 
 uint64_t call_stacks_high(const struct call_stacks *calls, uint64_t sp)

@@ -11,7 +11,7 @@ struct call_frame {
 	uint32_t context, function, set;
 	uint32_t before_jump; // Its context before the latest jump to another function, or 0.
 	uint32_t site;	      // The path that called it.
-	bool is_glue;	      // A PLT stub or the lazy binder, which calls nothing: its caller does.
+	uint32_t is_glue;     // A PLT stub or the lazy binder, which calls nothing: its caller does.
 };
 
 struct call_stack {
@@ -42,7 +42,8 @@ void call_stacks_clear(struct call_stacks *calls);
 // The thread is in this function, whose return address lies at `sp`, and nothing is known of its callers.
 void call_stacks_begin(struct call_stacks *calls, uint32_t function, uint64_t sp, bool is_called);
 void call_stacks_set_regions(struct call_stacks *calls, uint32_t set, bool is_crossing);
-void call_stacks_follow_slowly(struct call_stacks *calls, struct transfer_record transfer, uint32_t arrival);
+// `arrival` is a path that begins where the transfer has led.
+void call_stacks_follow(struct call_stacks *calls, struct transfer_record transfer, uint32_t arrival);
 // For a signal handler that is about to begin, and for a thread that has made a sigreturn with `former_sp`.
 void call_stacks_enter_handler(struct call_stacks *calls, uint32_t arrival, uint64_t sp);
 void call_stacks_leave_handler(struct call_stacks *calls, uint64_t former_sp, uint32_t arrival, uint64_t sp);
@@ -53,29 +54,37 @@ void call_stacks_copy(struct call_stacks *into, const struct call_stacks *from, 
 
 enum { LARGEST_USUAL_FRAME = 32 << 10 };
 
-// `arrival` is a path that begins where it has led.
-static inline void call_stacks_follow(struct call_stacks *calls, struct transfer_record transfer, uint32_t arrival)
+// The usual cases of call_stacks_follow, for a caller that keeps the top frame at hand. Returns the new top, or NULL if
+// it has done nothing. `sp` is a distance from the origin.
+static inline __attribute__((always_inline)) struct call_frame *
+call_stacks_follow_quickly(struct call_stacks *calls, struct call_frame *top, uint32_t kind, uint32_t path, uint32_t sp,
+			   const struct path_facts *there)
 {
-	const struct path_facts *there = &calls->paths->facts[arrival];
-	struct call_frame *top = calls->top;
-	uint32_t sp = transfer.sp - calls->origin, function = there->function;
-	if (transfer.kind == RECORD_CALL) {
-		if (__builtin_expect(top->sp - sp < LARGEST_USUAL_FRAME && top != calls->last_spare, 1)) {
-			uint32_t context = call_tree_follow(&calls->tree, top->context, function, transfer.path);
-			*(calls->top = top + 1) = (struct call_frame){
-				sp - 8, context, function, top->set, 0, transfer.path, there->flags & PATH_IN_STUB
-			};
-			return;
-		}
-	} else if (transfer.kind == RECORD_RETURN) {
-		if (__builtin_expect(sp == top->sp && top != calls->bottom && top[-1].function == function &&
-					     top[-1].set == top->set,
-				     1)) {
-			calls->top = top - 1;
-			return;
-		}
-	} else if (top->function == function && top->sp - sp < LARGEST_USUAL_FRAME) {
-		return;
+	uint32_t function = there->function;
+	if (kind == RECORD_RETURN)
+		return sp == top->sp && top != calls->bottom && top[-1].function == function && top[-1].set == top->set
+			       ? top - 1
+			       : NULL;
+	if (top->sp - sp >= LARGEST_USUAL_FRAME)
+		return NULL;
+	if (kind == RECORD_CALL) {
+		if (top == calls->last_spare)
+			return NULL;
+		uint32_t context = call_tree_follow(&calls->tree, top->context, function, path);
+		top[1] = (struct call_frame){
+			sp - 8, context, function, top->set, 0, path, there->flags & PATH_IN_STUB
+		};
+		return top + 1;
 	}
-	call_stacks_follow_slowly(calls, transfer, arrival);
+	if (top->function == function)
+		return top;
+	if (sp != top->sp || !(there->flags & PATH_AT_ENTRY) ||
+	    (top->is_glue && (top->before_jump || top == calls->bottom || top[-1].set != top->set)))
+		return NULL;
+	top->site = top->is_glue ? top->site : path;
+	top->before_jump = top[top->is_glue ? -1 : 0].context;
+	top->context = call_tree_follow(&calls->tree, top->before_jump, function, top->site);
+	top->function = function;
+	top->is_glue = there->flags & PATH_IN_STUB;
+	return top;
 }

@@ -150,44 +150,44 @@ static uint32_t read_word(const uint32_t *at)
 	return __atomic_load_n(at, __ATOMIC_ACQUIRE);
 }
 
-// Reads the records of paths, calls, returns and jumps, and stops at any other or at one that has no counter yet. All
-// of a trace passes through here.
-static void replay_usual(struct replay_state *replay)
+// Reads the records of paths, calls, returns and jumps, and stops at any other or at one that has no counter yet. A
+// transfer that is not of a usual kind is left pending. All of a trace passes through here.
+static __attribute__((noinline)) void replay_usual(struct replay_state *replay)
 {
 	struct call_stacks *calls = &replay->own->calls;
+	struct call_frame *top = calls->top;
 	const struct path_facts *facts = replay->run->paths.facts;
 	uint64_t *const *chunks = replay->own->counts[calls->set].chunks;
-	const uint32_t known = (uint32_t)arrlen(facts),
-		       counted = LESSER(known, (uint32_t)arrlen(chunks) * CHUNK_COUNTS);
+	const uint32_t counted = LESSER((uint32_t)arrlen(facts), (uint32_t)arrlen(chunks) * CHUNK_COUNTS);
 	const uint32_t *at = replay->cursor, *const end = replay->end;
-	uint64_t work = 0;
-	uint32_t credited = 0;
-	for (uint32_t word = read_word(at); LIKELY(at < end);) {
-		uint32_t path = word >> RECORD_KIND_BITS, kind = word % (1 << RECORD_KIND_BITS);
-		uint64_t *chunk;
-		if (UNLIKELY(!word || path >= counted || !(chunk = chunks[path / CHUNK_COUNTS])))
+	uint64_t work = 0, credited = 0;
+	uint32_t word = read_word(at), path = word >> RECORD_KIND_BITS;
+	while (LIKELY(path - 1 < counted - 1 && at < end)) {
+		uint32_t kind = word % (1 << RECORD_KIND_BITS), own = path;
+		uint64_t *chunk = chunks[path / CHUNK_COUNTS];
+		if (UNLIKELY(!chunk || kind > RECORD_JUMP))
 			break;
-		if (kind == RECORD_PLAIN) {
-			chunk[path % CHUNK_COUNTS]++;
-			work += facts[path].work;
-			word = read_word(++at);
-			continue;
-		}
-		if (UNLIKELY(kind > RECORD_JUMP || kind != facts[path].kind))
-			break;
-		struct transfer_record transfer = { kind, path, at[1] };
 		chunk[path % CHUNK_COUNTS]++;
 		work += facts[path].work;
-		calls->tree.contexts[calls->top->context].instructions += (uint32_t)work - credited;
-		credited = (uint32_t)work;
-		word = read_word(at += 2);
-		if (UNLIKELY((word >> RECORD_KIND_BITS) - 1 >= known - 1)) {
-			replay->pending = transfer;
+		at += kind == RECORD_PLAIN ? 1 : 2;
+		word = read_word(at);
+		path = word >> RECORD_KIND_BITS;
+		if (kind == RECORD_PLAIN)
+			continue;
+		calls->tree.contexts[top->context].instructions += (uint32_t)(work - credited);
+		credited = work;
+		struct call_frame *next = LIKELY(path - 1 < counted - 1)
+						  ? call_stacks_follow_quickly(calls, top, kind, own,
+									       at[-1] - calls->origin, &facts[path])
+						  : NULL;
+		if (UNLIKELY(!next)) {
+			replay->pending = (struct transfer_record){ kind, own, at[-1] };
 			break;
 		}
-		call_stacks_follow(calls, transfer, word >> RECORD_KIND_BITS);
+		top = next;
 	}
-	calls->tree.contexts[calls->top->context].instructions += (uint32_t)work - credited;
+	calls->tree.contexts[top->context].instructions += (uint32_t)(work - credited);
+	calls->top = top;
 	add_work(replay, work);
 	replay->cursor = at;
 }
