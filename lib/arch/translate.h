@@ -1,5 +1,6 @@
 // Translation: a copy of the program's code that records the way that it takes. Part of a port, which may lack it.
-// The unit is a fragment: instructions that follow each other, which control enters at the first and leaves by an exit.
+// The unit is a fragment: instructions that run one after the other, which control enters at the first and leaves by an
+// exit. It may go on through a jump, and through a call of a PLT stub, which then ends it.
 // Each exit adds a record to the thread's trace, which tells how much of the fragment ran.
 #pragma once
 
@@ -17,16 +18,19 @@ enum work {
 	WORK_COUNT = WORK_FIRST_SIMULATED + 7,
 };
 
-// A thread writes a trace of the paths that it takes. Each record begins with a word of 32 bits, which is written last:
-// the path's number above its kind. What follows the last record is zero.
+// A thread writes a trace of the paths that it takes. What follows the last record is zero.
+struct record {
+	uint32_t head; // The path's number above its kind. It is written last.
+	uint32_t sp;   // For a call, a return or a jump: the low half, as it was before the last instruction.
+};
+
 enum record_kind {
 	RECORD_PLAIN,
-	// These three have the low half of sp in a second word, as it was before the last instruction.
 	RECORD_CALL,
 	RECORD_RETURN,
 	RECORD_JUMP,   // It is indirect, or leads to another function.
-	RECORD_REPEAT, // The steps of a rep instruction follow, for arch_recorded_steps.
-	RECORD_PROBE,  // A probe_record follows, at the next multiple of 8.
+	RECORD_REPEAT, // The steps of a rep instruction follow, in 64 bits.
+	RECORD_PROBE,  // A probe_record follows.
 };
 enum { RECORD_KIND_BITS = 3 };
 // A thread looks at its limit at least once for so many bytes of code, and so writes no more than this beyond it.
@@ -78,7 +82,7 @@ struct fragment_shape {
 // Every loop has an exit that does.
 static inline bool exit_checks_limit(uint64_t fragment, uint64_t from, uint64_t target)
 {
-	return target <= from || (target ^ fragment) >> UNCHECKED_CODE_BITS;
+	return target <= from || target <= fragment || (target ^ fragment) >> UNCHECKED_CODE_BITS;
 }
 
 // The first `length` instructions have run.
@@ -98,6 +102,7 @@ struct fragment_exit {
 struct fragment_layout {
 	uint16_t size, chain, entry, body; // `chain` is the gate's link to the next fragment to try.
 	uint16_t syscall, past_syscall;	   // Or 0.
+	uint64_t return_address;	   // Of its call, or 0.
 	size_t exit_count;
 	struct fragment_exit exits[MAX_FRAGMENT_EXITS];
 };
@@ -136,8 +141,6 @@ bool arch_recorded_branch_taken(const struct insn *insn, uint32_t flags);
 // Whether every record has the register with this index in struct regs.
 bool arch_always_records(size_t index);
 void arch_regs_from_record(const struct fragment_shape *shape, const struct probe_record *record, struct regs *out);
-uint64_t arch_recorded_steps(const uint32_t *words);
-void arch_record_steps(uint32_t *words, uint64_t steps);
 uint64_t arch_goroutine_register(const struct regs *regs); // The one that a probe records.
 // Whether it may read or change the register in which translated code keeps the end of its trace. Errs towards yes.
 bool arch_names_trace_pointer(const struct insn *insn);
@@ -152,6 +155,12 @@ bool arch_syscall_uses_block_pointer(const struct regs *regs);
 static inline bool insn_is_branch(const struct insn *insn)
 {
 	return insn->flow != FLOW_NEXT && insn->flow != FLOW_SYSCALL && insn->flow != FLOW_HALT;
+}
+
+// Where a fragment goes on after an instruction that is not its last.
+static inline uint64_t insn_successor(const struct insn *insn)
+{
+	return insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL ? insn->target : insn->address + insn->size;
 }
 
 // The code runs at any address that is aligned. A system call is a fragment of its own, and traps first if it is about

@@ -60,6 +60,8 @@ void block_counts_result(struct block_counts *block_counts, uint32_t region, str
 		block_counts->listing = listing_create(&block_counts->paths, block_counts->regions);
 	struct region_listing shown = { block_counts->listing, result };
 	result->functions = listing_functions(block_counts->listing, &block_counts->regions[region], binaries);
-	call_graph_result(call_graph_of(&block_counts->graphs, region), &block_counts->paths,
+	call_graph_add_stubs(call_graph_of(&block_counts->graphs, region), &block_counts->paths,
+			     &block_counts->regions[region]);
+	call_graph_result(&block_counts->graphs[region], &block_counts->paths,
 			  (struct function_indexes){ index_of, &shown }, result);
 }

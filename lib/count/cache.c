@@ -21,7 +21,7 @@ struct code_cache {
 		uint32_t value;
 	} * latest;		    // map: from an address to its fragment
 	struct index_list *waiting; // map: from an address to the offsets of the links that are to lead there
-	struct index_list *pages;   // map: the fragments that begin in each
+	struct index_list *pages;   // map: the fragments that have a span which begins in each
 };
 
 static uint64_t *lookup_table(const struct code_cache *cache)
@@ -135,6 +135,14 @@ static void take_over(struct code_cache *cache, struct fragment *fragment)
 	(void)hmdel(cache->waiting, fragment->address);
 }
 
+static void list_further_pages(struct code_cache *cache, const struct fragment *fragment, const struct insn *insns)
+{
+	struct span spans[MAX_FRAGMENT_INSNS];
+	for (size_t i = 1, count = fragment_spans(insns, fragment->piece->count, spans); i < count; i++)
+		if (spans[i].start >> PAGE_SHIFT != spans[i - 1].start >> PAGE_SHIFT)
+			index_add(&cache->pages, spans[i].start >> PAGE_SHIFT, fragment->first);
+}
+
 // A library that is loaded again and again needs no new room.
 static bool is_same(const struct fragment *a, const struct fragment *b)
 {
@@ -174,9 +182,9 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	arrput(cache->fragments, formed);
 	take_over(cache, &arrlast(cache->fragments));
 	link_exits(cache, &arrlast(cache->fragments), &layout, wishes);
-	if (insns[formed.piece->count - 1].flow == FLOW_CALL ||
-	    insns[formed.piece->count - 1].flow == FLOW_INDIRECT_CALL)
-		arrput(*wishes, ((struct wish){ address + formed.piece->size, true }));
+	list_further_pages(cache, &arrlast(cache->fragments), insns);
+	if (layout.return_address)
+		arrput(*wishes, ((struct wish){ layout.return_address, true }));
 	return &arrlast(cache->fragments);
 }
 
@@ -221,8 +229,7 @@ static void forget_in_page(struct code_cache *cache, const uint32_t *firsts, str
 {
 	FOR_EACH(first, firsts) {
 		struct fragment *fragment = latest_at(cache, cache->fragments[*first].address);
-		if (fragment &&
-		    spans_overlap((struct span){ fragment->address, fragment->address + fragment->piece->size }, span))
+		if (fragment && fragment_overlaps(fragment, span))
 			make_void(cache, fragment);
 	}
 }

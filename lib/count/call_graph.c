@@ -175,11 +175,23 @@ static int compare_callers(const void *left, const void *right)
 static uint64_t site_address(const struct path_table *paths, uint32_t site, uint32_t caller)
 {
 	const struct code_path *path = &paths->paths[site];
-	struct insn insns[MAX_FRAGMENT_INSNS];
-	if (!path->path.length || path->piece->function != caller)
-		return 0;
-	piece_decode(path->piece, 0, path->path.length, insns);
-	return insns[path->path.length - 1].address;
+	return path->path.length && path->piece->function == caller ? path_site(path).address : 0;
+}
+
+void call_graph_add_stubs(struct call_graph *graph, const struct path_table *paths, const struct sparse_counts *counts)
+{
+	FOR_EACH_COUNT(index, counts) {
+		const struct code_piece *piece = paths->paths[index].piece;
+		uint64_t count = sparse_counts_get(counts, index);
+		if (!piece->stub_at || paths->paths[index].path.length != piece->count)
+			continue;
+		for (size_t i = 0; i < 2; i++) {
+			struct call_sum *sum = sum_of(graph, i ? piece->function : NO_FUNCTION_NUMBER, piece->stub);
+			sum->calls += count;
+			sum->inclusive += count * (piece->count - piece->stub_at);
+			sum->site = index;
+		}
+	}
 }
 
 void call_graph_result(const struct call_graph *graph, const struct path_table *paths, struct function_indexes indexes,

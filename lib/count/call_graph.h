@@ -3,6 +3,7 @@
 
 #include "count/call_tree.h"
 #include "count/paths.h"
+#include "count/sparse_counts.h"
 #include "profile/profile.h"
 
 // Of a region. Functions have the run's numbers.
@@ -23,6 +24,8 @@ struct call_graph {
 // *graphs is an array by region, which grows as needed.
 struct call_graph *call_graph_of(struct call_graph **graphs, uint32_t region);
 void call_graphs_add_tree(struct call_graph **graphs, const struct call_tree *tree);
+// The stubs that fragments have run through, which the trees leave in their callers.
+void call_graph_add_stubs(struct call_graph *graph, const struct path_table *paths, const struct sparse_counts *counts);
 void call_graph_release(struct call_graph *graph);
 // The result has its functions in their final order. `index_of` gives the place among them of a function's number.
 struct function_indexes {

@@ -125,7 +125,7 @@ static void call(struct call_stacks *calls, uint32_t site, const struct path_fac
 	if (sp < current_of(calls)->high)
 		pop_below(calls, sp + 1);
 	push(calls,
-	     (struct call_frame){ sp, call_tree_follow(&calls->tree, calls->top->context, callee->function, site),
+	     (struct call_frame){ sp, call_tree_follow(&calls->tree, calls->top->context, call_key(callee), site),
 				  callee->function, calls->set, 0, site, callee->flags & PATH_IN_STUB });
 }
 
@@ -160,11 +160,8 @@ static void arrive(struct call_stacks *calls, struct transfer_record transfer, c
 
 static uint64_t end_of(const struct code_path *path)
 {
-	struct insn insns[MAX_FRAGMENT_INSNS];
-	if (!path->path.length)
-		return 0;
-	piece_decode(path->piece, 0, path->path.length, insns);
-	return insns[path->path.length - 1].address + insns[path->path.length - 1].size;
+	struct insn site = path->path.length ? path_site(path) : (struct insn){ 0 };
+	return site.address + site.size;
 }
 
 // Go moves a stack that has to grow, and then jumps back to the function that asked for that.

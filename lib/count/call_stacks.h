@@ -54,6 +54,12 @@ void call_stacks_copy(struct call_stacks *into, const struct call_stacks *from, 
 
 enum { LARGEST_USUAL_FRAME = 32 << 10 };
 
+// A call that has run through a stub comes back into it if the function has yet to be bound, and is no second call.
+static inline uint32_t call_key(const struct path_facts *callee)
+{
+	return callee->function | (callee->flags == PATH_IN_STUB) * (uint32_t)EDGE_UNCOUNTED;
+}
+
 // The usual cases of call_stacks_follow, for a caller that keeps the top frame at hand. Returns the new top, or NULL if
 // it has done nothing. `sp` is a distance from the origin.
 static inline __attribute__((always_inline)) struct call_frame *
@@ -70,7 +76,7 @@ call_stacks_follow_quickly(struct call_stacks *calls, struct call_frame *top, ui
 	if (kind == RECORD_CALL) {
 		if (top == calls->last_spare)
 			return NULL;
-		uint32_t context = call_tree_follow(&calls->tree, top->context, function, path);
+		uint32_t context = call_tree_follow(&calls->tree, top->context, call_key(there), path);
 		top[1] = (struct call_frame){
 			sp - 8, context, function, top->set, 0, path, there->flags & PATH_IN_STUB
 		};

@@ -26,80 +26,154 @@ static bool ends_fragment(const struct code_origin *origin, const struct insn *i
 	return insn->flow != FLOW_NEXT || arch_is_repeated(insn) || (origin->is_writable && arch_may_store(insn));
 }
 
-static size_t gather(struct code_reader reader, const struct code_origin *origin, struct span function, uint64_t start,
-		     struct insn *insns)
+// A fragment that is being formed.
+struct forming {
+	struct code_reader reader;
+	struct function_table *functions;
+	struct code_origin origin;
+	struct span function;
+	struct code_piece piece;
+	struct insn *insns;
+};
+
+static bool decode_next(const struct forming *f, uint64_t address, size_t index)
 {
-	size_t count = 0, exits = 1;
-	for (uint64_t at = start; count < MAX_FRAGMENT_INSNS && exits < MAX_FRAGMENT_EXITS; at += insns[count++].size) {
-		struct insn *insn = &insns[count];
-		if ((count && !span_holds(function, at)) ||
-		    !reader.decode(reader.context, at, origin->span.end, insn) || !arch_is_translatable(insn))
-			break;
-		if (count &&
-		    (insn->flow == FLOW_SYSCALL || arch_is_repeated(insn) || reader.probe(reader.context, at, NULL) ||
-		     (origin->may_change && at - start >= MOST_CHECKED_BYTES)))
-			break;
-		exits += insn->flow == FLOW_BRANCH;
-		if (ends_fragment(origin, insn))
-			return count + 1;
+	struct insn *insn = &f->insns[index];
+	return index < MAX_FRAGMENT_INSNS && f->reader.decode(f->reader.context, address, f->origin.span.end, insn) &&
+	       arch_is_translatable(insn) &&
+	       !(index && (insn->flow == FLOW_SYSCALL || arch_is_repeated(insn) ||
+			   f->reader.probe(f->reader.context, address, NULL)));
+}
+
+// Each exit costs a record, so a fragment goes on through a jump that stays in its function and makes no loop.
+static bool follows_jump(const struct forming *f, const struct insn *jump)
+{
+	for (const struct insn *each = f->insns; each <= jump; each++)
+		if (each->address == jump->target)
+			return false;
+	return span_holds(f->function, jump->target);
+}
+
+static void follow_call_of_stub(struct forming *f)
+{
+	enum { LONGEST_STUB = 2 };
+	size_t count = f->piece.count;
+	uint64_t stub = f->insns[count - 1].target;
+	if (!span_holds(functions_stubs(f->functions, f->origin.binary), stub - f->origin.bias))
+		return;
+	for (size_t i = count; i < count + LONGEST_STUB && decode_next(f, insn_successor(&f->insns[i - 1]), i); i++) {
+		if (f->insns[i].flow == FLOW_NEXT)
+			continue;
+		struct function_place place =
+			functions_find(f->functions, f->origin.binary, NULL, stub - f->origin.bias);
+		if (f->insns[i].flow == FLOW_INDIRECT_JUMP && functions_list(f->functions)[place.function].is_stub) {
+			f->piece.stub = place.function;
+			f->piece.stub_at = (uint8_t)count;
+			f->piece.count = (uint16_t)(i + 1);
+		}
+		return;
 	}
-	return count;
+}
+
+static void gather(struct forming *f, uint64_t start)
+{
+	bool follows = f->reader.follows_jumps && !f->origin.may_change;
+	size_t exits = 1;
+	for (uint64_t at = start; exits < MAX_FRAGMENT_EXITS && (at == start || span_holds(f->function, at)) &&
+				  !(f->origin.may_change && at - start >= MOST_CHECKED_BYTES) &&
+				  decode_next(f, at, f->piece.count);) {
+		const struct insn *insn = &f->insns[f->piece.count++];
+		exits += insn->flow == FLOW_BRANCH;
+		if (follows && insn->flow == FLOW_CALL)
+			follow_call_of_stub(f);
+		if (ends_fragment(&f->origin, insn) && !(follows && insn->flow == FLOW_JUMP && follows_jump(f, insn)))
+			return;
+		at = insn_successor(insn);
+	}
 }
 
 // The names of generated code may come later than the code, so any of its jumps may lead to another function.
-static void describe_exit(struct code_reader reader, const struct code_origin *origin, struct span function,
-			  const struct insn *from, uint64_t target, size_t bit, struct fragment *out)
+static void describe_exit(const struct forming *f, const struct insn *from, uint64_t target, size_t bit,
+			  struct fragment *out)
 {
-	if (!origin->binary || !span_holds(function, target))
+	if (!f->origin.binary || !span_holds(f->function, target))
 		out->shape.leaves_function |= UINT64_C(1) << bit;
-	if (exit_checks_limit(out->address, from->address, target) && flags_are_dead(reader, origin, target))
+	if (exit_checks_limit(out->address, from->address, target) && flags_are_dead(f->reader, &f->origin, target))
 		out->shape.dead_flags |= UINT64_C(1) << bit;
 }
 
 bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t address, struct fragment *out,
 		   struct insn insns[MAX_FRAGMENT_INSNS])
 {
-	struct code_origin origin;
+	struct forming f = { .reader = reader, .functions = paths->functions, .insns = insns };
 	uint8_t bytes[MAX_FRAGMENT_INSNS * INSN_MAX_SIZE];
-	if (!reader.origin(reader.context, address, &origin))
+	if (!reader.origin(reader.context, address, &f.origin))
 		return false;
-	struct function_place place =
-		functions_find(paths->functions, origin.binary, origin.jit, address - origin.bias);
-	struct span function = { place.alike.start + origin.bias,
-				 GREATER(place.alike.end, place.alike.end + origin.bias) };
-	size_t count = gather(reader, &origin, function, address, insns);
-	if (!count)
+	uint64_t bias = f.origin.bias;
+	struct function_place place = functions_find(f.functions, f.origin.binary, f.origin.jit, address - bias);
+	f.function = (struct span){ place.alike.start + bias, GREATER(place.alike.end, place.alike.end + bias) };
+	f.piece = (struct code_piece){ .address = address - bias,
+				       .binary = f.origin.binary,
+				       .jit = f.origin.jit,
+				       .function = place.function,
+				       .is_entry = place.is_entry };
+	gather(&f, address);
+	if (!f.piece.count)
 		return false;
-	const struct insn *last = &insns[count - 1];
+	const struct insn *last = &insns[f.piece.count - 1];
 	*out = (struct fragment){ .address = address,
-				  .shape.is_checked = origin.may_change && origin.is_readable,
-				  .bias = origin.bias };
+				  .shape.is_checked = f.origin.may_change && f.origin.is_readable,
+				  .bias = bias };
 	reader.probe(reader.context, address, out);
-	for (size_t i = 0; i < count; i++) {
-		memcpy(bytes + (insns[i].address - address), insns[i].bytes, insns[i].size);
-		if (insns[i].flow == FLOW_JUMP || insns[i].flow == FLOW_BRANCH || insns[i].flow == FLOW_CALL)
-			describe_exit(reader, &origin, function, &insns[i], insns[i].target, i, out);
+	for (const struct insn *insn = insns; insn <= last; f.piece.size += insn++->size) {
+		memcpy(bytes + f.piece.size, insn->bytes, insn->size);
+		out->is_scattered |= insn->address != address + f.piece.size;
+		if (insn->flow == FLOW_BRANCH || (insn == last && (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL)))
+			describe_exit(&f, insn, insn->target, (size_t)(insn - insns), out);
 	}
 	if (!insn_is_branch(last) || last->flow == FLOW_BRANCH)
-		describe_exit(reader, &origin, function, last, last->address + last->size, count, out);
-	out->piece = paths_find_piece(
-		paths,
-		&(struct code_piece){ .address = address - origin.bias,
-				      .binary = origin.binary,
-				      .jit = origin.jit,
-				      .size = (uint16_t)(last->address + last->size - address),
-				      .count = (uint16_t)count,
-				      .function = place.function,
-				      .is_entry = place.is_entry,
-				      .is_uncounted = site_ends_frame(out->site) && insns->flow == FLOW_RETURN },
-		bytes);
+		describe_exit(&f, last, last->address + last->size, f.piece.count, out);
+	f.piece.is_uncounted = site_ends_frame(out->site) && insns->flow == FLOW_RETURN;
+	out->piece = paths_find_piece(paths, &f.piece, bytes);
 	return true;
+}
+
+size_t fragment_spans(const struct insn *insns, size_t count, struct span spans[MAX_FRAGMENT_INSNS])
+{
+	size_t span_count = 0;
+	for (const struct insn *insn = insns; insn < insns + count; insn++) {
+		if (!span_count || spans[span_count - 1].end != insn->address)
+			spans[span_count++].start = insn->address;
+		spans[span_count - 1].end = insn->address + insn->size;
+	}
+	return span_count;
+}
+
+static size_t spans_of(const struct fragment *fragment, struct span spans[MAX_FRAGMENT_INSNS])
+{
+	struct insn insns[MAX_FRAGMENT_INSNS];
+	spans[0] = (struct span){ fragment->address, fragment->address + fragment->piece->size };
+	if (!fragment->is_scattered)
+		return 1;
+	piece_decode(fragment->piece, fragment->bias, fragment->piece->count, insns);
+	return fragment_spans(insns, fragment->piece->count, spans);
+}
+
+bool fragment_overlaps(const struct fragment *fragment, struct span span)
+{
+	struct span spans[MAX_FRAGMENT_INSNS];
+	for (size_t i = spans_of(fragment, spans); i--;)
+		if (spans_overlap(spans[i], span))
+			return true;
+	return false;
 }
 
 bool fragment_is_current(struct code_reader reader, const struct fragment *fragment)
 {
+	struct span spans[MAX_FRAGMENT_INSNS];
 	uint8_t bytes[MAX_FRAGMENT_INSNS * INSN_MAX_SIZE];
-	size_t size = fragment->piece->size;
-	return reader.read(reader.context, fragment->address, size, bytes) == size &&
-	       !memcmp(bytes, fragment->piece->bytes, size);
+	size_t size = 0;
+	for (size_t i = 0, count = spans_of(fragment, spans); i < count; i++)
+		size += reader.read(reader.context, spans[i].start, spans[i].end - spans[i].start, bytes + size);
+	return size == fragment->piece->size && !memcmp(bytes, fragment->piece->bytes, size);
 }

@@ -25,6 +25,7 @@ struct code_reader {
 	// Whether there is a probe at `address`. If so, and unless it is NULL, describes that in *out.
 	bool (*probe)(void *context, uint64_t address, struct fragment *out);
 	void *context;
+	bool follows_jumps; // Fragments may go on through them.
 };
 
 struct fragment {
@@ -33,6 +34,7 @@ struct fragment {
 	const struct site *site; // Or NULL.
 	const struct code_piece *piece;
 	uint64_t bias;
+	bool is_scattered;  // Its instructions do not all lie side by side.
 	bool swaps_context; // Its probe is that hook too.
 
 	// Set by the cache.
@@ -46,5 +48,8 @@ struct fragment {
 // instruction can be translated.
 bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t address, struct fragment *out,
 		   struct insn insns[MAX_FRAGMENT_INSNS]);
+// Where the instructions lie. Returns the number of spans.
+size_t fragment_spans(const struct insn *insns, size_t count, struct span spans[MAX_FRAGMENT_INSNS]);
+bool fragment_overlaps(const struct fragment *fragment, struct span span);
 // Whether the code is still what was translated.
 bool fragment_is_current(struct code_reader reader, const struct fragment *fragment);

@@ -100,6 +100,11 @@ struct function_place functions_find(struct function_table *table, struct binary
 	return look_up(table, file_of(table, bin), address);
 }
 
+struct span functions_stubs(struct function_table *table, struct binary *bin)
+{
+	return file_of(table, bin)->stubs;
+}
+
 const struct counted_function *functions_list(const struct function_table *table)
 {
 	return table->functions;

@@ -24,5 +24,6 @@ void functions_destroy(struct function_table *table);
 // `address` is relative to `bin`. `jit` is for code without a file.
 struct function_place functions_find(struct function_table *table, struct binary *bin, const struct jit_code *jit,
 				     uint64_t address);
+struct span functions_stubs(struct function_table *table, struct binary *bin);	   // As binary_plt_span.
 const struct counted_function *functions_list(const struct function_table *table); // An array, by number.
 const char *functions_jit_name(const struct jit_code *jit, uint64_t address);

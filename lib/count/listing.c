@@ -47,20 +47,6 @@ struct listing {
 	} * pointers;			    // map
 };
 
-#define FOR_EACH_COUNT(index, sparse)                                                                                  \
-	for (uint32_t index = 0; (index = next_count(sparse, index)) != UINT32_MAX; index++)
-
-static uint32_t next_count(const struct sparse_counts *counts, uint32_t index)
-{
-	while (index / CHUNK_COUNTS < arrlenu(counts->chunks)) {
-		const uint64_t *chunk = counts->chunks[index / CHUNK_COUNTS];
-		if (chunk && chunk[index % CHUNK_COUNTS])
-			return index;
-		index += chunk ? 1 : CHUNK_COUNTS - index % CHUNK_COUNTS;
-	}
-	return UINT32_MAX;
-}
-
 static uint32_t function_at_end(struct listing *listing, const struct code_piece *piece, uint64_t address)
 {
 	if (piece->binary)
@@ -90,7 +76,9 @@ static void add_piece(struct listing *listing, const struct code_piece *piece, s
 	for (const struct insn *insn = insns; insn < insns + piece->count; insn++) {
 		struct occurrence made = { { .address = insn->address,
 					     .target = insn->target,
-					     .function = function_at_end(listing, piece, insn->address),
+					     .function = piece->stub_at && insn >= insns + piece->stub_at
+								 ? piece->stub
+								 : function_at_end(listing, piece, insn->address),
 					     .size = insn->size,
 					     .flow = (uint8_t)insn->flow,
 					     .is_branch = insn_is_branch(insn) },
@@ -157,8 +145,7 @@ struct listing *listing_create(const struct path_table *paths, const struct spar
 		       ((struct listed_function){ .facts = *function, .address = function->span.start }));
 	}
 	FOR_EACH(counts, regions) {
-		FOR_EACH_COUNT(index, counts)
-		{
+		FOR_EACH_COUNT(index, counts) {
 			const struct code_path *path = &paths->paths[index];
 			if (path->is_counted && !listing->first_members[path->piece->first_path])
 				add_piece(listing, path->piece, &all);
@@ -315,9 +302,8 @@ struct code_function *listing_functions(struct listing *listing, const struct sp
 	struct code_function *functions = NULL;
 	listing->stamp++;
 	FOR_EACH_COUNT(index, counts)
-	if (listing->paths->paths[index].is_counted)
-		count_path(listing, &listing->paths->paths[index],
-			   counts->chunks[index / CHUNK_COUNTS][index % CHUNK_COUNTS], &numbers);
+		if (listing->paths->paths[index].is_counted)
+			count_path(listing, &listing->paths->paths[index], sparse_counts_get(counts, index), &numbers);
 	FOR_EACH(number, numbers) {
 		struct listed_function *listed = &listing->functions[*number];
 		arrput(ranked, ((struct ranked_function){ list_function(listing, listed), *number }));

@@ -96,7 +96,9 @@ uint32_t paths_find(struct path_table *table, const struct code_piece *piece, st
 	if (hmgeti(table->prefixes, key) < 0) {
 		struct insn insns[MAX_FRAGMENT_INSNS];
 		piece_decode(piece, 0, path.length, insns);
-		uint32_t number = add_path(table, (struct code_path){ piece, path, true, false }, insns, RECORD_PLAIN);
+		uint32_t number =
+			add_path(table, (struct code_path){ piece, path, true, false }, insns,
+				 piece->stub_at && path.length >= piece->stub_at ? RECORD_CALL : RECORD_PLAIN);
 		hmput(table->prefixes, key, number);
 	}
 	return hmget(table->prefixes, key);
@@ -105,5 +107,15 @@ uint32_t paths_find(struct path_table *table, const struct code_piece *piece, st
 void piece_decode(const struct code_piece *piece, uint64_t bias, size_t count, struct insn *insns)
 {
 	for (size_t i = 0, at = 0; i < count; at += insns[i++].size)
-		arch_decode(piece->bytes + at, piece->size - at, piece->address + bias + at, &insns[i]);
+		arch_decode(piece->bytes + at, piece->size - at,
+			    i ? insn_successor(&insns[i - 1]) : piece->address + bias, &insns[i]);
+}
+
+struct insn path_site(const struct code_path *path)
+{
+	struct insn insns[MAX_FRAGMENT_INSNS];
+	size_t stub_at = path->piece->stub_at,
+	       count = stub_at && stub_at < path->path.length ? stub_at : path->path.length;
+	piece_decode(path->piece, 0, count, insns);
+	return insns[count - 1];
 }

@@ -13,6 +13,8 @@ struct code_piece {
 	const struct jit_code *jit;
 	uint16_t size, count;
 	uint32_t function;
+	uint32_t stub;	 // The function of its last instructions, if they are a PLT stub's.
+	uint8_t stub_at; // The index of the first of those, or 0.
 	bool is_entry;
 	bool is_uncounted; // A return, which is counted at its crossing.
 	bool is_stepped;   // It was run in place, and has one plain path.
@@ -20,7 +22,7 @@ struct code_piece {
 	// Set by the table.
 	uint32_t first_path, path_count;
 	struct code_piece *next; // At the same address.
-	uint8_t bytes[];
+	uint8_t bytes[];	 // Of one instruction after the other.
 };
 
 enum path_flag { PATH_AT_ENTRY = 1, PATH_IN_STUB = 2 };
@@ -68,3 +70,5 @@ void paths_add_exits(struct path_table *table, const struct code_piece *piece, c
 uint32_t paths_find(struct path_table *table, const struct code_piece *piece, struct fragment_path path, bool counts);
 // The first `count`, with addresses that are `bias` above the piece's.
 void piece_decode(const struct code_piece *piece, uint64_t bias, size_t count, struct insn *insns);
+// The instruction with which a path has made its call, or with which it ends. It has a length.
+struct insn path_site(const struct code_path *path);

@@ -2,7 +2,8 @@
 
 #include "account/state.h"
 
-enum { MOST_CONTEXTS = 1 << 18, MOST_COUNTS_SIZE = 64 << 20 };
+enum { MOST_CONTEXTS = 1 << 18, MOST_COUNTS_SIZE = 64 << 20, BATCH_RECORDS = 512 };
+_Static_assert(RECORD_REPEAT == 4, "one bit tells the records that are longer");
 
 static uint32_t set_number(struct thread_counts *own, const uint32_t *regions, uint64_t hash)
 {
@@ -145,57 +146,98 @@ void replay_arrive(struct replay_state *replay, uint32_t path)
 	replay->pending.kind = RECORD_PLAIN;
 }
 
-static uint32_t read_word(const uint32_t *at)
+static uint32_t read_head(const struct record *record)
 {
-	return __atomic_load_n(at, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&record->head, __ATOMIC_ACQUIRE);
 }
 
-// Reads the records of paths, calls, returns and jumps, and stops at any other or at one that has no counter yet. A
-// transfer that is not of a usual kind is left pending. All of a trace passes through here.
-static __attribute__((noinline)) void replay_usual(struct replay_state *replay)
+// A transfer within a batch of records.
+struct transfer_mark {
+	uint32_t index;
+	uint32_t instructions; // Of the batch, up to here.
+};
+
+struct batch {
+	uint32_t count, mark_count;
+	uint64_t work;
+	struct transfer_mark marks[BATCH_RECORDS];
+};
+
+// Counts the records of paths, calls, returns and jumps, and stops at any other or at one that has no counter yet. The
+// kinds come in no order that the CPU could predict, so nothing here branches on them.
+static __attribute__((noinline)) void count_batch(const struct replay_state *replay, struct batch *batch)
+{
+	const struct path_facts *facts = replay->run->paths.facts;
+	uint64_t *const *chunks = replay->own->counts[replay->own->calls.set].chunks;
+	const uint32_t counted = LESSER((uint32_t)arrlen(facts), (uint32_t)arrlen(chunks) * CHUNK_COUNTS);
+	const struct record *records = replay->cursor;
+	const size_t most = LESSER((size_t)(replay->end - records), (size_t)BATCH_RECORDS);
+	struct transfer_mark *mark = batch->marks;
+	uint64_t work = 0;
+	size_t index = 0;
+	for (; index < most; index++) {
+		uint32_t head = read_head(&records[index]), path = head >> RECORD_KIND_BITS;
+		uint64_t *chunk;
+		if (UNLIKELY(path - 1 >= counted - 1 || head & RECORD_REPEAT || !(chunk = chunks[path / CHUNK_COUNTS])))
+			break;
+		__builtin_prefetch(&records[index + BATCH_RECORDS / 2]);
+		chunk[path % CHUNK_COUNTS]++;
+		work += facts[path].work;
+		*mark = (struct transfer_mark){ (uint32_t)index, (uint32_t)work };
+		mark += head % RECORD_REPEAT != RECORD_PLAIN;
+	}
+	batch->count = (uint32_t)index;
+	batch->mark_count = (uint32_t)(mark - batch->marks);
+	batch->work = work;
+}
+
+// A transfer at the end of the batch is left pending.
+static __attribute__((noinline)) void follow_batch(struct replay_state *replay, const struct batch *batch)
 {
 	struct call_stacks *calls = &replay->own->calls;
 	struct call_frame *top = calls->top;
 	const struct path_facts *facts = replay->run->paths.facts;
-	uint64_t *const *chunks = replay->own->counts[calls->set].chunks;
-	const uint32_t counted = LESSER((uint32_t)arrlen(facts), (uint32_t)arrlen(chunks) * CHUNK_COUNTS);
-	const uint32_t *at = replay->cursor, *const end = replay->end;
-	uint64_t work = 0, credited = 0;
-	uint32_t word = read_word(at), path = word >> RECORD_KIND_BITS;
-	while (LIKELY(path - 1 < counted - 1 && at < end)) {
-		uint32_t kind = word % (1 << RECORD_KIND_BITS), own = path;
-		uint64_t *chunk = chunks[path / CHUNK_COUNTS];
-		if (UNLIKELY(!chunk || kind > RECORD_JUMP))
-			break;
-		chunk[path % CHUNK_COUNTS]++;
-		work += facts[path].work;
-		at += kind == RECORD_PLAIN ? 1 : 2;
-		word = read_word(at);
-		path = word >> RECORD_KIND_BITS;
-		if (kind == RECORD_PLAIN)
+	const uint32_t known = (uint32_t)arrlen(facts);
+	const struct record *records = replay->cursor;
+	uint32_t credited = 0;
+	for (const struct transfer_mark *mark = batch->marks, *end = mark + batch->mark_count; mark < end; mark++) {
+		const struct record *record = &records[mark->index];
+		uint32_t head = read_head(record), arrival = read_head(record + 1) >> RECORD_KIND_BITS,
+			 kind = head % RECORD_REPEAT, path = head >> RECORD_KIND_BITS;
+		calls->tree.contexts[top->context].instructions += mark->instructions - credited;
+		credited = mark->instructions;
+		if (UNLIKELY(path >= known)) // The program has changed it meanwhile.
 			continue;
-		calls->tree.contexts[top->context].instructions += (uint32_t)(work - credited);
-		credited = work;
-		struct call_frame *next = LIKELY(path - 1 < counted - 1)
-						  ? call_stacks_follow_quickly(calls, top, kind, own,
-									       at[-1] - calls->origin, &facts[path])
-						  : NULL;
+		if (UNLIKELY(arrival - 1 >= known - 1)) {
+			replay->pending = (struct transfer_record){ kind, path, record->sp };
+			continue;
+		}
+		struct call_frame *next =
+			call_stacks_follow_quickly(calls, top, kind, path, record->sp - calls->origin, &facts[arrival]);
 		if (UNLIKELY(!next)) {
-			replay->pending = (struct transfer_record){ kind, own, at[-1] };
-			break;
+			calls->top = top;
+			call_stacks_follow(calls, (struct transfer_record){ kind, path, record->sp }, arrival);
+			next = calls->top;
 		}
 		top = next;
 	}
-	calls->tree.contexts[top->context].instructions += (uint32_t)(work - credited);
+	calls->tree.contexts[top->context].instructions += (uint32_t)batch->work - credited;
 	calls->top = top;
-	add_work(replay, work);
-	replay->cursor = at;
+}
+
+static void replay_batch(struct replay_state *replay)
+{
+	struct batch batch;
+	count_batch(replay, &batch);
+	follow_batch(replay, &batch);
+	add_work(replay, batch.work);
+	replay->cursor += batch.count;
 }
 
 bool replay_to_probe(struct replay_state *replay, struct probe_record *out)
 {
 	const struct path_table *paths = &replay->run->paths;
-	for (uint32_t word; !replay->is_damaged && (word = read_word(replay->cursor));) {
+	for (uint32_t word; !replay->is_damaged && (word = read_head(replay->cursor));) {
 		uint32_t path = word >> RECORD_KIND_BITS, kind = word % (1 << RECORD_KIND_BITS);
 		if (replay->cursor >= replay->end || !replay->own->calls.top || !path ||
 		    path >= arrlenu(paths->facts) || kind != paths->facts[path].kind) {
@@ -204,18 +246,17 @@ bool replay_to_probe(struct replay_state *replay, struct probe_record *out)
 		}
 		replay_arrive(replay, path);
 		if (kind == RECORD_PROBE) {
-			const struct probe_record *record = (const void *)(((uintptr_t)replay->cursor + 11) / 8 * 8);
-			*out = *record;
-			replay->cursor = (const uint32_t *)(record + 1);
+			memcpy(out, replay->cursor + 1, sizeof *out);
+			replay->cursor += 1 + sizeof *out / sizeof *replay->cursor;
 			return true;
 		}
 		if (kind == RECORD_REPEAT) {
 			replay_count(replay, path, 1, true);
-			replay_count(replay, path + 1, arch_recorded_steps(replay->cursor + 1), true);
-			replay->cursor += 3;
+			replay_count(replay, path + 1, *(const uint64_t *)(replay->cursor + 1), true);
+			replay->cursor += 2;
 		} else {
 			count_of(replay->own, path);
-			replay_usual(replay);
+			replay_batch(replay);
 		}
 	}
 	return false;

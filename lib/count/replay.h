@@ -17,9 +17,9 @@ struct thread_counts {
 };
 
 struct replay_state {
-	const uint32_t *cursor, *end; // In the trace.
-	uint64_t work[WORK_COUNT];    // Since its user last cleared this.
-	bool is_damaged;	      // The trace cannot be true. Its user clears this.
+	const struct record *cursor, *end; // In the trace.
+	uint64_t work[WORK_COUNT];	   // Since its user last cleared this.
+	bool is_damaged;		   // The trace cannot be true. Its user clears this.
 	struct transfer_record pending;
 	struct thread_counts *own;
 	struct block_counts *run;

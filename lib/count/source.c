@@ -211,7 +211,8 @@ static bool find_probe(void *context, uint64_t address, struct fragment *out)
 
 struct code_reader source_reader(struct thread *thread)
 {
-	return (struct code_reader){ find_origin, read_code, decode, find_probe, thread };
+	return (struct code_reader){ find_origin, read_code, decode,
+				     find_probe,  thread,    !count_engine_of(thread)->simulates };
 }
 
 void source_close(struct translator *translator)

@@ -38,3 +38,14 @@ void sparse_counts_release(struct sparse_counts *counts)
 	arrfree(counts->chunks);
 	counts->size = 0;
 }
+
+uint32_t sparse_counts_next(const struct sparse_counts *counts, uint32_t index)
+{
+	while (index / CHUNK_COUNTS < arrlenu(counts->chunks)) {
+		const uint64_t *chunk = counts->chunks[index / CHUNK_COUNTS];
+		if (chunk && chunk[index % CHUNK_COUNTS])
+			return index;
+		index += chunk ? 1 : CHUNK_COUNTS - index % CHUNK_COUNTS;
+	}
+	return UINT32_MAX;
+}

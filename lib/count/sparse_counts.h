@@ -16,3 +16,14 @@ uint64_t *sparse_counts_at(struct sparse_counts *counts, uint32_t index);
 void sparse_counts_reserve(struct sparse_counts *counts, size_t count);
 void sparse_counts_add(struct sparse_counts *into, const struct sparse_counts *from);
 void sparse_counts_release(struct sparse_counts *counts);
+// The first index from this one on that has a count, or UINT32_MAX.
+uint32_t sparse_counts_next(const struct sparse_counts *counts, uint32_t index);
+
+#define FOR_EACH_COUNT(index, counts)                                                                                  \
+	for (uint32_t index = 0; (index = sparse_counts_next(counts, index)) != UINT32_MAX; index++)
+
+// For an index that has a count.
+static inline uint64_t sparse_counts_get(const struct sparse_counts *counts, uint32_t index)
+{
+	return counts->chunks[index / CHUNK_COUNTS][index % CHUNK_COUNTS];
+}

@@ -25,8 +25,8 @@ static uint8_t *buffer_of(const struct trace *trace)
 
 static void rewind_replay(struct translation *translation)
 {
-	translation->replay.cursor = (const uint32_t *)buffer_of(&translation->trace);
-	translation->replay.end = (const uint32_t *)(buffer_of(&translation->trace) + LONGEST_TRACE + TRACE_SLACK);
+	translation->replay.cursor = (const struct record *)buffer_of(&translation->trace);
+	translation->replay.end = (const struct record *)(buffer_of(&translation->trace) + LONGEST_TRACE + TRACE_SLACK);
 }
 
 void trace_unlearn(struct trace *trace)
@@ -100,7 +100,7 @@ static void drain_others_until(struct thread *thread, uint64_t ticks)
 	FOR_EACH(other, thread->space->threads) {
 		const struct translation *translation = translation_of(*other);
 		if (translation && translation->trace.shared.memory && !translation->is_draining &&
-		    (translation->has_probe ? translation->probe.ticks < ticks : *translation->replay.cursor))
+		    (translation->has_probe ? translation->probe.ticks < ticks : translation->replay.cursor->head))
 			drain_until(*other, ticks);
 	}
 }
@@ -158,7 +158,7 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 {
 	struct replay_state *replay = &translation_of(thread)->replay;
 	struct path_table *paths = &replay->run->paths;
-	uint32_t *words = (uint32_t *)replay->cursor;
+	struct record *record = (struct record *)replay->cursor;
 	if (replay->is_damaged || replay->cursor >= replay->end)
 		return;
 	if (!place->path.length && place->is_repeating) {
@@ -170,10 +170,10 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 		return;
 	uint32_t path = paths_find(paths, fragment->piece, place->path, false), kind = paths->facts[path].kind;
 	if (kind == RECORD_JUMP)
-		words[1] = (uint32_t)arch_sp(regs);
+		record->sp = (uint32_t)arch_sp(regs);
 	if (kind == RECORD_REPEAT)
-		arch_record_steps(words + 1, steps);
-	words[0] = path << RECORD_KIND_BITS | kind;
+		memcpy(record + 1, &steps, sizeof steps);
+	record->head = path << RECORD_KIND_BITS | kind;
 	trace_drain(thread);
 }
 

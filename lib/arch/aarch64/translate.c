@@ -55,16 +55,6 @@ void arch_regs_from_record(const struct fragment_shape *shape, const struct prob
 	abort();
 }
 
-uint64_t arch_recorded_steps(const uint32_t *words)
-{
-	abort();
-}
-
-void arch_record_steps(uint32_t *words, uint64_t steps) // NOLINT(readability-non-const-parameter)
-{
-	abort();
-}
-
 uint64_t arch_goroutine_register(const struct regs *regs)
 {
 	abort();

@@ -27,6 +27,7 @@ struct emitter {
 	struct fragment_layout layout;
 	struct fragment_place now, found;
 	size_t sought;
+	size_t return_distance; // That is to lead to the return address, as a constant.
 };
 
 static inline void emit_bytes(struct emitter *e, const void *bytes, size_t size)

@@ -5,7 +5,7 @@
 
 enum { GOROUTINE = 14, BELOW = 0x72, EQUAL = 0x74 };
 
-#define RECORD(member) offsetof(struct probe_record, member)
+#define RECORD(member) (sizeof(struct record) + offsetof(struct probe_record, member))
 
 bool arch_always_records(size_t index)
 {
@@ -26,10 +26,10 @@ uint64_t arch_goroutine_register(const struct regs *regs)
 	return regs->words[R14];
 }
 
-// Into the record at rcx.
 static void emit_store(struct emitter *e, unsigned reg, size_t offset)
 {
-	EMIT(e, (uint8_t)(WIDE | (reg >> 3) << 2), STORE, (uint8_t)(0x40 | (reg & 7) << 3 | CX), (uint8_t)offset);
+	EMIT(e, (uint8_t)(WIDE | (reg >> 3) << 2 | 1), STORE, (uint8_t)(0x40 | (reg & 7) << 3 | (TRACE & 7)),
+	     (uint8_t)offset);
 }
 
 // By its index in struct regs.
@@ -100,30 +100,28 @@ static void emit_goroutine(struct emitter *e)
 	}
 }
 
-// Its words are aligned, as the program may have that checked.
 static void emit_record(struct emitter *e)
 {
 	const struct fragment_shape *shape = e->source.shape;
-	EMIT(e, 0x49, LEA, 0x4b, 11, WIDE, 0x83, 0xe1, 0xf8); // lea 11(%r11),%rcx; and $-8,%rcx
 	if (shape->needs_return)
 		emit_store(e, DX, RECORD(return_address));
 	emit_store(e, 4, RECORD(sp));
 	emit_store(e, 5, RECORD(fp));
-	EMIT(e, 0xc7, 0x41, RECORD(fragment));
+	EMIT(e, 0x41, 0xc7, 0x43, RECORD(fragment));
 	emit_number(e, shape->id, sizeof shape->id);
 	if (shape->needs_flags) {
 		emit_in_block(e, LOAD, AX, BLOCK(saved[SAVED_FLAGS]));
-		EMIT(e, STORE, 0x41, RECORD(flags));
+		EMIT(e, 0x41, STORE, 0x43, RECORD(flags));
 	}
 	emit_recorded_register(e, RAX, RECORD(result));
 	for (size_t i = 0; i < shape->register_count; i++)
 		emit_recorded_register(e, shape->registers[i], RECORD(registers) + i * sizeof(uint64_t));
 	if (shape->needs_goroutine)
 		emit_goroutine(e);
-	EMIT(e, 0x0f, 0x31, STORE, 0x01, STORE, 0x51, 4); // rdtsc; to ticks(%rcx)
+	EMIT(e, 0x0f, 0x31, 0x41, STORE, 0x43, RECORD(ticks), 0x41, STORE, 0x53, RECORD(ticks) + 4); // rdtsc
 	emit_record_head(e, shape->first_path, RECORD_PROBE);
 	e->now.crossed = true;
-	EMIT(e, 0x4c, LEA, 0x59, sizeof(struct probe_record)); // lea size(%rcx),%r11
+	EMIT(e, 0x4d, LEA, 0x5b, sizeof(struct record) + sizeof(struct probe_record)); // lea size(%r11),%r11
 }
 
 void emit_probe(struct emitter *e)

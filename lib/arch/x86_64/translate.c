@@ -36,14 +36,14 @@ static void emit_recorded_sp(struct emitter *e)
 // The rest of the record has been written.
 static struct fragment_exit *emit_record(struct emitter *e, enum record_kind kind)
 {
-	uint8_t words = kind == RECORD_PLAIN ? 1 : kind == RECORD_REPEAT ? 3 : 2;
+	uint8_t size = sizeof(struct record) + (kind == RECORD_REPEAT ? sizeof(uint64_t) : 0);
 	struct fragment_exit *exit = &e->layout.exits[e->layout.exit_count++];
 	*exit = (struct fragment_exit){ .path = e->now.path, .kind = (uint8_t)kind, .target = e->now.pc };
 	emit_trace_pointer(e);
 	emit_record_head(e, e->source.shape->first_path + (uint32_t)e->layout.exit_count, kind);
 	e->now.is_recorded = true;
 	e->now.is_repeating = false;
-	EMIT(e, 0x4d, LEA, 0x5b, (uint8_t)(words * sizeof(uint32_t))); // lea size(%r11),%r11
+	EMIT(e, 0x4d, LEA, 0x5b, size); // lea size(%r11),%r11
 	return exit;
 }
 
@@ -126,7 +126,9 @@ static void emit_indirect(struct emitter *e, size_t index)
 {
 	const struct insn *insn = &e->source.insns[index];
 	uint16_t popped = 0;
-	emit_recorded_sp(e);
+	bool is_in_stub = e->return_distance;
+	if (!is_in_stub)
+		emit_recorded_sp(e);
 	if (arch_names_trace_pointer(insn))
 		emit_yield_trace_pointer(e);
 	emit_save(e, CX);
@@ -141,13 +143,13 @@ static void emit_indirect(struct emitter *e, size_t index)
 		emit_number(e, popped + sizeof(uint64_t), sizeof(uint32_t));
 	}
 	if (insn->flow == FLOW_INDIRECT_CALL) {
-		emit_constant(e, CX, end_of(insn));
+		emit_constant(e, CX, e->layout.return_address = end_of(insn));
 		EMIT(e, 0x51); // push %rcx
 	}
 	emit_indirect_exit(e, index,
-			   insn->flow == FLOW_RETURN	      ? RECORD_RETURN
-			   : insn->flow == FLOW_INDIRECT_CALL ? RECORD_CALL
-							      : RECORD_JUMP);
+			   insn->flow == FLOW_RETURN			    ? RECORD_RETURN
+			   : insn->flow == FLOW_INDIRECT_CALL || is_in_stub ? RECORD_CALL
+									    : RECORD_JUMP);
 }
 
 // The callee sees the original return address.
@@ -156,13 +158,19 @@ static void emit_call(struct emitter *e, size_t index)
 	const struct insn *insn = &e->source.insns[index];
 	emit_recorded_sp(e);
 	EMIT(e, 0xff, 0x35); // push constant(%rip)
-	size_t constant = emit_distance(e);
+	e->return_distance = emit_distance(e);
+	e->layout.return_address = end_of(insn);
 	note_run(e, index, insn->target);
-	emit_exit(e, index, RECORD_CALL);
+	if (index + 1 == e->source.count)
+		emit_exit(e, index, RECORD_CALL);
+}
+
+static void emit_return_constant(struct emitter *e)
+{
 	while (e->layout.size % sizeof(uint64_t)) // The program may have alignment checked.
 		emit_number(e, TRAP, 1);
-	aim_here(e, constant);
-	emit_number(e, end_of(insn), sizeof(uint64_t));
+	aim_here(e, e->return_distance);
+	emit_number(e, e->layout.return_address, sizeof(uint64_t));
 }
 
 // The data is out of reach from here, so a register that the instruction does not name takes its address.
@@ -207,7 +215,7 @@ static void emit_copy(struct emitter *e, size_t index)
 	note_run(e, index, end_of(&e->source.insns[index]));
 }
 
-// The steps are what rcx has lost. They are stored in halves, as a record is aligned to no more.
+// The steps are what rcx has lost.
 static void emit_repeated(struct emitter *e, size_t index)
 {
 	emit_in_block(e, STORE, CX, BLOCK(saved[SAVED_REPEATS]));
@@ -218,21 +226,10 @@ static void emit_repeated(struct emitter *e, size_t index)
 	emit_save(e, DX);
 	emit_in_block(e, LOAD, AX, BLOCK(saved[SAVED_REPEATS]));
 	EMIT(e, WIDE, STORE, 0xca, WIDE, 0xf7, 0xd2, WIDE, LEA, 0x54, 0x10, 1); // %rdx = %rax + ~%rcx + 1
-	EMIT(e, 0x41, STORE, 0x53, 4, WIDE, 0x0f, 0xca, 0x41, STORE, 0x53, 8);	// mov %edx,4(%r11); bswap; to 8(%r11)
+	EMIT(e, 0x49, STORE, 0x53, sizeof(struct record));			// mov %rdx,8(%r11)
 	emit_restore(e, AX);
 	emit_restore(e, DX);
 	emit_exit(e, index + 1, RECORD_REPEAT);
-}
-
-uint64_t arch_recorded_steps(const uint32_t *words)
-{
-	return words[0] | (uint64_t)__builtin_bswap32(words[1]) << 32;
-}
-
-void arch_record_steps(uint32_t *words, uint64_t steps)
-{
-	words[0] = (uint32_t)steps;
-	words[1] = __builtin_bswap32((uint32_t)(steps >> 32));
 }
 
 // Returns its distance, for aim_short_here.
@@ -345,7 +342,8 @@ static bool emit_instruction(struct emitter *e, size_t index)
 		emit_yield_trace_pointer(e);
 	if (insn->flow == FLOW_JUMP) {
 		note_run(e, index, insn->target);
-		emit_exit(e, index, RECORD_PLAIN);
+		if (index + 1 == e->source.count)
+			emit_exit(e, index, RECORD_PLAIN);
 	} else if (insn->flow == FLOW_CALL) {
 		emit_call(e, index);
 	} else if (insn_is_branch(insn)) {
@@ -386,6 +384,8 @@ static void emit_fragment(struct emitter *e)
 		aim_here(e, side->distance);
 		emit_exit(e, side->index + !side->taken, RECORD_PLAIN);
 	}
+	if (e->return_distance)
+		emit_return_constant(e);
 }
 
 struct fragment_layout arch_write_fragment(struct fragment_source source, uint8_t *code)
