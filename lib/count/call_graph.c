@@ -41,8 +41,8 @@ static bool holds(const uint32_t *regions, uint32_t region)
 // A region that opens is a call of the function in which it does.
 static void add_edge(struct call_graph **graphs, const struct call_tree *tree, const struct context_edge *edge)
 {
-	const struct context *from = &tree->contexts[edge->from], *to = &tree->contexts[edge->to];
-	bool changes_set = edge->to_what & EDGE_TO_SET;
+	const struct context *from = &tree->contexts[edge->key >> 32], *to = &tree->contexts[edge->to];
+	bool changes_set = edge->key & EDGE_TO_SET;
 	FOR_EACH(region, (*tree->sets)[to->set]) {
 		if (changes_set && holds((*tree->sets)[from->set], *region))
 			continue;
@@ -85,8 +85,7 @@ static bool is_outermost(const struct subtree *part, uint32_t context)
 static void add_inclusive(struct call_graph *graph, const struct subtree *part)
 {
 	FOR_EACH(member, part->members)
-		part->by_context[*member] =
-			(struct member){ part->tree->contexts[*member].instructions, part->stamp, 0 };
+		part->by_context[*member] = (struct member){ part->tree->instructions[*member], part->stamp, 0 };
 	for (size_t i = arrlenu(part->members); i--;) {
 		const struct context *context = &part->tree->contexts[part->members[i]];
 		struct member *parent = parent_of(part, part->members[i]);
@@ -134,7 +133,7 @@ static void add_contexts(struct call_graph *graph, const struct subtree *part, s
 			place = hmlen(graph->contexts);
 			hmputs(graph->contexts, ((struct graph_context){ key, 0 }));
 		}
-		graph->contexts[member->place = (uint32_t)place].instructions += context->instructions;
+		graph->contexts[member->place = (uint32_t)place].instructions += part->tree->instructions[*index];
 	}
 }
 
@@ -143,7 +142,7 @@ void call_graphs_add_tree(struct call_graph **graphs, const struct call_tree *tr
 	SCOPED(array_free) uint32_t **members = NULL; // Arrays, by region.
 	SCOPED(free) struct member *by_context = allocate(arrlenu(tree->contexts), sizeof *by_context);
 	for (const struct context_edge *edge = tree->edges; edge <= &tree->edges[tree->edge_mask]; edge++)
-		if (edge->calls && !(edge->to_what & EDGE_UNCOUNTED))
+		if (edge->calls && !(edge->key & EDGE_UNCOUNTED))
 			add_edge(graphs, tree, edge);
 	size_t regions = 0;
 	for (uint32_t i = 0; i < arrlenu(tree->contexts); i++) {

@@ -22,7 +22,7 @@ static void resume(struct call_stacks *calls, size_t index)
 {
 	struct call_stack *stack = &calls->stacks[calls->current = index];
 	calls->bottom = stack->frames;
-	calls->top = stack->frames + stack->depth;
+	calls->top = calls->settled = stack->frames + stack->depth;
 	calls->last_spare = &arrlast(stack->frames);
 }
 
@@ -74,11 +74,14 @@ void call_stacks_set_regions(struct call_stacks *calls, uint32_t set, bool is_cr
 {
 	struct call_frame *top = calls->top;
 	calls->set = set;
-	if (!top || top->set == set)
+	if (!top)
 		return;
-	top->context =
-		call_tree_follow(&calls->tree, top->context, set | EDGE_TO_SET | (is_crossing ? 0 : EDGE_UNCOUNTED), 0);
-	top->set = set;
+	bool is_settled = calls->tree.contexts[top->context].set == set;
+	if (!is_settled)
+		top->context = call_tree_follow(&calls->tree, top->context,
+						set | EDGE_TO_SET | (is_crossing ? 0 : EDGE_UNCOUNTED), 0);
+	if (!is_settled || calls->settled > top)
+		calls->settled = top;
 }
 
 static void start_root(struct call_stacks *calls, uint32_t function, uint32_t sp, bool is_called)
@@ -105,6 +108,10 @@ static void pop_below(struct call_stacks *calls, uint32_t sp)
 // A frame that does not lie below the top, or has another stack between them, begins a stack of its own.
 static void push(struct call_stacks *calls, struct call_frame frame)
 {
+	if (calls->top->sp - frame.sp - 1 < LARGEST_USUAL_FRAME && calls->top != calls->last_spare) {
+		*++calls->top = frame;
+		return;
+	}
 	struct call_stack *stack = current_of(calls);
 	size_t above = first_reaching(calls, frame.sp);
 	suspend(calls);
@@ -120,13 +127,18 @@ static void push(struct call_stacks *calls, struct call_frame frame)
 	resume(calls, calls->current);
 }
 
+// A call that has run through a stub comes back into it if the function has yet to be bound, and is no second call.
+static uint32_t call_key(const struct path_facts *callee)
+{
+	return callee->function | (callee->flags == PATH_IN_STUB ? EDGE_UNCOUNTED : 0);
+}
+
 static void call(struct call_stacks *calls, uint32_t site, const struct path_facts *callee, uint32_t sp)
 {
 	if (sp < current_of(calls)->high)
 		pop_below(calls, sp + 1);
-	push(calls,
-	     (struct call_frame){ sp, call_tree_follow(&calls->tree, calls->top->context, call_key(callee), site),
-				  callee->function, calls->set, 0, site, callee->flags & PATH_IN_STUB });
+	uint32_t context = call_tree_follow(&calls->tree, calls->top->context, call_key(callee), site);
+	push(calls, (struct call_frame){ sp, site, context, callee->function, 0, callee->flags & PATH_IN_STUB });
 }
 
 // The top frame goes on in another function.
@@ -143,7 +155,6 @@ static void arrive(struct call_stacks *calls, struct transfer_record transfer, c
 	bool skips_glue = top->is_glue && caller;
 	if (is_back || skips_glue) {
 		top->context = is_back ? top->before_jump : caller;
-		top->set = calls->tree.contexts[top->context].set;
 		call_stacks_set_regions(calls, calls->set, false);
 	}
 	// The lazy binder is entered from a stub, with its arguments above the return address.
@@ -219,7 +230,9 @@ static bool choose_stack(struct call_stacks *calls, struct transfer_record trans
 {
 	const struct path_facts *there = &calls->paths->facts[arrival];
 	bool is_entry = there->flags & PATH_AT_ENTRY, is_jump = transfer.kind == RECORD_JUMP;
-	if (calls->top && (is_jump ? calls->top->sp - sp <= LARGEST_SPILL : calls->top->sp == sp))
+	if (calls->top &&
+	    (is_jump ? calls->top->sp - sp <= LARGEST_SPILL
+		     : calls->top->sp == sp || (calls->top->sp + WORD == sp && calls->top != calls->bottom)))
 		return true;
 	suspend(calls);
 	// No frame is waiting for a function to begin, but a jump may lead to the start of the cold part of one.
@@ -258,11 +271,6 @@ void call_stacks_follow(struct call_stacks *calls, struct transfer_record transf
 {
 	const struct path_facts *there = &calls->paths->facts[arrival];
 	uint32_t sp = transfer.sp - calls->origin;
-	struct call_frame *top = call_stacks_follow_quickly(calls, calls->top, transfer.kind, transfer.path, sp, there);
-	if (top) {
-		calls->top = top;
-		return;
-	}
 	if (transfer.kind == RECORD_CALL) {
 		call(calls, transfer.path, there, sp - WORD);
 		return;
@@ -325,7 +333,6 @@ void call_stacks_copy(struct call_stacks *into, const struct call_stacks *from, 
 			frame->context = call_tree_copy_context(&into->tree, &from->tree, frame->context, places, sets);
 			frame->before_jump =
 				call_tree_copy_context(&into->tree, &from->tree, frame->before_jump, places, sets);
-			frame->set = into->tree.contexts[frame->context].set;
 		}
 		arrput(into->stacks, stack);
 	}

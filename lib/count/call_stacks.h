@@ -7,10 +7,10 @@
 #include "count/paths.h"
 
 struct call_frame {
-	uint32_t sp; // Only the low half is recorded, so all of these are distances from the `origin`.
-	uint32_t context, function, set;
+	uint32_t sp;   // Only the low half is recorded, so all of these are distances from the `origin`.
+	uint32_t site; // The path that called it.
+	uint32_t context, function;
 	uint32_t before_jump; // Its context before the latest jump to another function, or 0.
-	uint32_t site;	      // The path that called it.
 	uint32_t is_glue;     // A PLT stub or the lazy binder, which calls nothing: its caller does.
 };
 
@@ -29,6 +29,7 @@ struct transfer_record {
 
 struct call_stacks {
 	struct call_frame *top, *bottom, *last_spare; // Of the current stack. NULL while there is none.
+	struct call_frame *settled; // The contexts from this frame up are for the present set of regions.
 	uint32_t origin, set;
 	struct call_tree tree;
 	const struct path_table *paths;
@@ -52,45 +53,4 @@ uint64_t call_stacks_high(const struct call_stacks *calls, uint64_t sp);
 // Makes the stacks of `from`, with their contexts, in `into`, which has none.
 void call_stacks_copy(struct call_stacks *into, const struct call_stacks *from, struct set_renumbering sets);
 
-enum { LARGEST_USUAL_FRAME = 32 << 10 };
-
-// A call that has run through a stub comes back into it if the function has yet to be bound, and is no second call.
-static inline uint32_t call_key(const struct path_facts *callee)
-{
-	return callee->function | (callee->flags == PATH_IN_STUB) * (uint32_t)EDGE_UNCOUNTED;
-}
-
-// The usual cases of call_stacks_follow, for a caller that keeps the top frame at hand. Returns the new top, or NULL if
-// it has done nothing. `sp` is a distance from the origin.
-static inline __attribute__((always_inline)) struct call_frame *
-call_stacks_follow_quickly(struct call_stacks *calls, struct call_frame *top, uint32_t kind, uint32_t path, uint32_t sp,
-			   const struct path_facts *there)
-{
-	uint32_t function = there->function;
-	if (kind == RECORD_RETURN)
-		return sp == top->sp && top != calls->bottom && top[-1].function == function && top[-1].set == top->set
-			       ? top - 1
-			       : NULL;
-	if (top->sp - sp >= LARGEST_USUAL_FRAME)
-		return NULL;
-	if (kind == RECORD_CALL) {
-		if (top == calls->last_spare)
-			return NULL;
-		uint32_t context = call_tree_follow(&calls->tree, top->context, call_key(there), path);
-		top[1] = (struct call_frame){
-			sp - 8, context, function, top->set, 0, path, there->flags & PATH_IN_STUB
-		};
-		return top + 1;
-	}
-	if (top->function == function)
-		return top;
-	if (sp != top->sp || !(there->flags & PATH_AT_ENTRY) ||
-	    (top->is_glue && (top->before_jump || top == calls->bottom || top[-1].set != top->set)))
-		return NULL;
-	top->site = top->is_glue ? top->site : path;
-	top->before_jump = top[top->is_glue ? -1 : 0].context;
-	top->context = call_tree_follow(&calls->tree, top->before_jump, function, top->site);
-	top->function = function;
-	top->is_glue = there->flags & PATH_IN_STUB;
-	return top;
-}
+enum { LARGEST_USUAL_FRAME = 32 << 10 }; // One that is larger may be another stack.

@@ -8,19 +8,21 @@ void call_tree_init(struct call_tree *tree, uint32_t *const *const *sets)
 				    .edge_mask = FIRST_EDGES - 1,
 				    .sets = sets };
 	arrput(tree->contexts, ((struct context){ .function = NO_FUNCTION_NUMBER }));
+	arrput(tree->instructions, 0);
 }
 
 void call_tree_release(struct call_tree *tree)
 {
 	arrfree(tree->contexts);
+	arrfree(tree->instructions);
 	free(tree->edges);
 }
 
-static struct context_edge *place_of(const struct call_tree *tree, uint32_t from, uint32_t to_what)
+static struct context_edge *place_of(const struct call_tree *tree, uint64_t key)
 {
-	for (size_t at = edge_place(from, to_what);; at++) {
+	for (size_t at = edge_place(key);; at++) {
 		struct context_edge *edge = &tree->edges[at & tree->edge_mask];
-		if (!edge->to || (edge->from == from && edge->to_what == to_what))
+		if (!edge->to || edge->key == key)
 			return edge;
 	}
 }
@@ -33,12 +35,13 @@ static void grow(struct call_tree *tree)
 	tree->edges = allocate(2 * room, sizeof *former);
 	for (size_t i = 0; i < room; i++)
 		if (former[i].to)
-			*place_of(tree, former[i].from, former[i].to_what) = former[i];
+			*place_of(tree, former[i].key) = former[i];
 }
 
 static uint32_t add_context(struct call_tree *tree, struct context context)
 {
 	arrput(tree->contexts, context);
+	arrput(tree->instructions, 0);
 	return (uint32_t)arrlen(tree->contexts) - 1;
 }
 
@@ -81,15 +84,22 @@ static uint32_t context_for_set(struct call_tree *tree, uint32_t from, uint32_t 
 		at = tree->contexts[at].parent;
 	if (tree->contexts[at].set == set)
 		return at;
-	return at == from ? add_context(tree, (struct context){ 0, at, tree->contexts[at].function, set, true, true })
+	return at == from ? add_context(tree, (struct context){ at, tree->contexts[at].function, set, true, true })
 			  : call_tree_find_edge(tree, at, set | EDGE_TO_SET | EDGE_UNCOUNTED, 0)->to;
 }
 
 struct context_edge *call_tree_find_edge(struct call_tree *tree, uint32_t from, uint32_t to_what, uint32_t site)
 {
-	struct context_edge *edge = place_of(tree, from, to_what);
-	if (edge->to)
+	struct context_edge *edge = place_of(tree, edge_key(from, to_what)),
+			    *first = &tree->edges[edge_place(edge_key(from, to_what)) & tree->edge_mask];
+	if (edge->to && edge->calls <= first->calls)
 		return edge;
+	if (edge->to) { // The first place is the quick one. The edge that had it can still be found here.
+		struct context_edge busier = *edge;
+		*edge = *first;
+		*first = busier;
+		return first;
+	}
 	uint32_t number = to_what & ~(uint32_t)(EDGE_TO_SET | EDGE_UNCOUNTED);
 	uint32_t to = to_what & EDGE_UNCOUNTED
 			      ? call_tree_find_edge(tree, from, to_what & ~(uint32_t)EDGE_UNCOUNTED, site)->to
@@ -98,8 +108,8 @@ struct context_edge *call_tree_find_edge(struct call_tree *tree, uint32_t from, 
 	// At most a quarter full, so that most edges are at their first place.
 	if (4 * ++tree->edge_count > tree->edge_mask)
 		grow(tree);
-	edge = place_of(tree, from, to_what);
-	*edge = (struct context_edge){ from, to_what, to, site, 0 };
+	edge = place_of(tree, edge_key(from, to_what));
+	*edge = (struct context_edge){ edge_key(from, to_what), to, site, 0 };
 	return edge;
 }
 

@@ -11,7 +11,6 @@ enum { ROOT_CONTEXT = 0 };
 #define NO_FUNCTION_NUMBER UINT32_MAX
 
 struct context {
-	uint64_t instructions;
 	uint32_t parent, function, set;
 	bool continues;	    // The call of its parent, with other regions open.
 	bool adds_function; // None above it has its function, as far up as the set is the same.
@@ -21,7 +20,7 @@ struct context {
 enum { EDGE_TO_SET = 1 << 30, EDGE_UNCOUNTED = 1 << 29 };
 
 struct context_edge {
-	uint32_t from, to_what;
+	uint64_t key;  // For edge_key.
 	uint32_t to;   // 0 for a place that is free.
 	uint32_t site; // The path that took it first.
 	uint64_t calls;
@@ -29,6 +28,7 @@ struct context_edge {
 
 struct call_tree {
 	struct context *contexts;   // array
+	uint64_t *instructions;	    // array, by context: its own
 	struct context_edge *edges; // An open hash table.
 	size_t edge_count, edge_mask;
 	uint32_t *const *const *sets; // Borrowed: leads to an array, by set, of arrays of regions.
@@ -36,19 +36,24 @@ struct call_tree {
 
 void call_tree_init(struct call_tree *tree, uint32_t *const *const *sets);
 void call_tree_release(struct call_tree *tree);
-// For an edge that is not at its first place.
+// It is made if it is new.
 struct context_edge *call_tree_find_edge(struct call_tree *tree, uint32_t from, uint32_t to_what, uint32_t site);
 
-static inline size_t edge_place(uint32_t from, uint32_t to_what)
+static inline uint64_t edge_key(uint32_t from, uint32_t to_what)
 {
-	return ((uint64_t)from << 32 | to_what) * UINT64_C(0x9e3779b97f4a7c15) >> 36;
+	return (uint64_t)from << 32 | to_what;
+}
+
+static inline size_t edge_place(uint64_t key)
+{
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> 36;
 }
 
 // Returns the context that it leads to.
 static inline uint32_t call_tree_follow(struct call_tree *tree, uint32_t from, uint32_t to_what, uint32_t site)
 {
-	struct context_edge *edge = &tree->edges[edge_place(from, to_what) & tree->edge_mask];
-	if (__builtin_expect(edge->from != from || edge->to_what != to_what || !edge->to, 0))
+	struct context_edge *edge = &tree->edges[edge_place(edge_key(from, to_what)) & tree->edge_mask];
+	if (edge->key != edge_key(from, to_what) || !edge->to)
 		edge = call_tree_find_edge(tree, from, to_what, site);
 	edge->calls++;
 	return edge->to;

@@ -6,6 +6,7 @@ void paths_init(struct path_table *table)
 {
 	*table = (struct path_table){ .functions = functions_create() };
 	arrput(table->facts, (struct path_facts){ 0 });
+	arrput(table->digests, ((struct path_digest){ TALLY_ENDS_BATCH, UINT32_MAX, UINT32_MAX }));
 	arrput(table->paths, (struct code_path){ 0 });
 }
 
@@ -20,6 +21,7 @@ void paths_release(struct path_table *table)
 	address_map_clear(&table->pieces);
 	functions_destroy(table->functions);
 	arrfree(table->facts);
+	arrfree(table->digests);
 	arrfree(table->paths);
 	hmfree(table->prefixes);
 }
@@ -63,6 +65,10 @@ static uint32_t add_path(struct path_table *table, struct code_path path, const 
 		      (functions_list(table->functions)[piece->function].is_stub ? PATH_IN_STUB : 0);
 	for (size_t i = 0; path.is_counted && !path.are_steps && i < path.path.length; i++)
 		facts.work += 1 + ((uint64_t)insn_is_branch(&insns[i]) << 32);
+	uint64_t tally = 1 | (uint32_t)facts.work << TALLY_INSTRUCTIONS | facts.work >> 32 << TALLY_BRANCHES |
+			 (uint64_t)(kind != RECORD_PLAIN) << TALLY_TRANSFERS;
+	arrput(table->digests, ((struct path_digest){ kind > RECORD_JUMP ? TALLY_ENDS_BATCH : tally, facts.function,
+						      facts.flags & PATH_IN_STUB ? UINT32_MAX : facts.function }));
 	arrput(table->facts, facts);
 	arrput(table->paths, path);
 	return (uint32_t)arrlen(table->paths) - 1;

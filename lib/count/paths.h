@@ -34,6 +34,15 @@ struct path_facts {
 	uint8_t kind, flags;
 };
 
+// The same for the loops through which all of a trace passes, where each instruction shows.
+struct path_digest {
+	uint64_t tally; // These fields add up over a batch of records.
+	uint32_t function;
+	uint32_t callee; // The same, but for a stub, where it is no function's number.
+};
+enum { TALLY_INSTRUCTIONS = 10, TALLY_BRANCHES = 32, TALLY_TRANSFERS = 48 }; // The records are in the lowest bits.
+#define TALLY_ENDS_BATCH (UINT64_C(1) << 63)
+
 struct code_path {
 	const struct code_piece *piece;
 	struct fragment_path path;
@@ -43,8 +52,9 @@ struct code_path {
 
 // Number 0 is no path. That of a rep instruction is followed by one for its steps.
 struct path_table {
-	struct path_facts *facts; // array
-	struct code_path *paths;  // array
+	struct path_facts *facts;    // array
+	struct path_digest *digests; // array
+	struct code_path *paths;     // array
 	struct function_table *functions;
 
 	// Private.

@@ -1,9 +1,9 @@
 #include "count/replay.h"
 
 #include "account/state.h"
+#include "count/batch.h"
 
-enum { MOST_CONTEXTS = 1 << 18, MOST_COUNTS_SIZE = 64 << 20, BATCH_RECORDS = 512 };
-_Static_assert(RECORD_REPEAT == 4, "one bit tells the records that are longer");
+enum { MOST_CONTEXTS = 1 << 18, MOST_COUNTS_SIZE = 64 << 20 };
 
 static uint32_t set_number(struct thread_counts *own, const uint32_t *regions, uint64_t hash)
 {
@@ -33,8 +33,29 @@ void replay_init(struct replay_state *replay, struct block_counts *run)
 	*replay = (struct replay_state){ .own = create_counts(run), .run = run, .most_contexts = MOST_CONTEXTS };
 }
 
+static uint64_t *count_of(struct thread_counts *own, uint32_t set, uint32_t path)
+{
+	struct sparse_counts *counts = &own->counts[set];
+	uint64_t *chunk = path / CHUNK_COUNTS < arrlenu(counts->chunks) ? counts->chunks[path / CHUNK_COUNTS] : NULL;
+	if (LIKELY(chunk))
+		return &chunk[path % CHUNK_COUNTS];
+	own->size -= counts->size;
+	uint64_t *count = sparse_counts_at(counts, path);
+	own->size += counts->size;
+	return count;
+}
+
+static void empty_dense(struct thread_counts *own)
+{
+	for (uint32_t path = 0; path < arrlenu(own->dense); path++)
+		if (own->dense[path])
+			*count_of(own, own->dense_set, path) += own->dense[path];
+	arrfree(own->dense);
+}
+
 static void hand_over(struct thread_counts *own, struct block_counts *run)
 {
+	empty_dense(own);
 	call_graphs_add_tree(&run->graphs, &own->calls.tree);
 	for (size_t set = 0; set < arrlenu(own->sets); set++) {
 		FOR_EACH(region, own->sets[set])
@@ -108,18 +129,6 @@ void replay_set_regions(struct replay_state *replay, struct open_regions open)
 	call_stacks_set_regions(&replay->own->calls, set_number(replay->own, open.regions, open.set), true);
 }
 
-static uint64_t *count_of(struct thread_counts *own, uint32_t path)
-{
-	struct sparse_counts *counts = &own->counts[own->calls.set];
-	uint64_t *chunk = path / CHUNK_COUNTS < arrlenu(counts->chunks) ? counts->chunks[path / CHUNK_COUNTS] : NULL;
-	if (LIKELY(chunk))
-		return &chunk[path % CHUNK_COUNTS];
-	own->size -= counts->size;
-	uint64_t *count = sparse_counts_at(counts, path);
-	own->size += counts->size;
-	return count;
-}
-
 static void add_work(struct replay_state *replay, uint64_t work)
 {
 	replay->work[WORK_INSTRUCTIONS] += (uint32_t)work;
@@ -130,12 +139,12 @@ void replay_count(struct replay_state *replay, uint32_t path, uint64_t count, bo
 {
 	struct call_stacks *calls = &replay->own->calls;
 	uint64_t work = replay->run->paths.facts[path].work;
-	*count_of(replay->own, path) += count;
+	*count_of(replay->own, calls->set, path) += count;
 	if (replay->run->paths.paths[path].are_steps) {
 		replay->work[WORK_REP_STEPS] += count;
 		return;
 	}
-	calls->tree.contexts[calls->top->context].instructions += (uint32_t)work;
+	calls->tree.instructions[calls->top->context] += (uint32_t)work;
 	add_work(replay, is_work ? work : 0);
 }
 
@@ -146,98 +155,47 @@ void replay_arrive(struct replay_state *replay, uint32_t path)
 	replay->pending.kind = RECORD_PLAIN;
 }
 
-static uint32_t read_head(const struct record *record)
+// Emptying the array takes a step for each path, so a set gets it only after more records than that.
+static bool has_dense(struct thread_counts *own, size_t paths)
 {
-	return __atomic_load_n(&record->head, __ATOMIC_ACQUIRE);
-}
-
-// A transfer within a batch of records.
-struct transfer_mark {
-	uint32_t index;
-	uint32_t instructions; // Of the batch, up to here.
-};
-
-struct batch {
-	uint32_t count, mark_count;
-	uint64_t work;
-	struct transfer_mark marks[BATCH_RECORDS];
-};
-
-// Counts the records of paths, calls, returns and jumps, and stops at any other or at one that has no counter yet. The
-// kinds come in no order that the CPU could predict, so nothing here branches on them.
-static __attribute__((noinline)) void count_batch(const struct replay_state *replay, struct batch *batch)
-{
-	const struct path_facts *facts = replay->run->paths.facts;
-	uint64_t *const *chunks = replay->own->counts[replay->own->calls.set].chunks;
-	const uint32_t counted = LESSER((uint32_t)arrlen(facts), (uint32_t)arrlen(chunks) * CHUNK_COUNTS);
-	const struct record *records = replay->cursor;
-	const size_t most = LESSER((size_t)(replay->end - records), (size_t)BATCH_RECORDS);
-	struct transfer_mark *mark = batch->marks;
-	uint64_t work = 0;
-	size_t index = 0;
-	for (; index < most; index++) {
-		uint32_t head = read_head(&records[index]), path = head >> RECORD_KIND_BITS;
-		uint64_t *chunk;
-		if (UNLIKELY(path - 1 >= counted - 1 || head & RECORD_REPEAT || !(chunk = chunks[path / CHUNK_COUNTS])))
-			break;
-		__builtin_prefetch(&records[index + BATCH_RECORDS / 2]);
-		chunk[path % CHUNK_COUNTS]++;
-		work += facts[path].work;
-		*mark = (struct transfer_mark){ (uint32_t)index, (uint32_t)work };
-		mark += head % RECORD_REPEAT != RECORD_PLAIN;
+	if (own->sparse_records > 2 * paths) {
+		empty_dense(own);
+		own->dense_set = own->calls.set;
+		own->sparse_records = 0;
+	} else if (!own->dense || own->dense_set != own->calls.set) {
+		return false;
 	}
-	batch->count = (uint32_t)index;
-	batch->mark_count = (uint32_t)(mark - batch->marks);
-	batch->work = work;
+	size_t known = arrlenu(own->dense);
+	if (known < paths)
+		memset(arraddnptr(own->dense, paths - known), 0, (paths - known) * sizeof *own->dense);
+	return true;
 }
 
-// A transfer at the end of the batch is left pending.
-static __attribute__((noinline)) void follow_batch(struct replay_state *replay, const struct batch *batch)
+// From a record of that path on.
+static void replay_batch(struct replay_state *replay, uint32_t path)
 {
-	struct call_stacks *calls = &replay->own->calls;
-	struct call_frame *top = calls->top;
-	const struct path_facts *facts = replay->run->paths.facts;
-	const uint32_t known = (uint32_t)arrlen(facts);
-	const struct record *records = replay->cursor;
-	uint32_t credited = 0;
-	for (const struct transfer_mark *mark = batch->marks, *end = mark + batch->mark_count; mark < end; mark++) {
-		const struct record *record = &records[mark->index];
-		uint32_t head = read_head(record), arrival = read_head(record + 1) >> RECORD_KIND_BITS,
-			 kind = head % RECORD_REPEAT, path = head >> RECORD_KIND_BITS;
-		calls->tree.contexts[top->context].instructions += mark->instructions - credited;
-		credited = mark->instructions;
-		if (UNLIKELY(path >= known)) // The program has changed it meanwhile.
-			continue;
-		if (UNLIKELY(arrival - 1 >= known - 1)) {
-			replay->pending = (struct transfer_record){ kind, path, record->sp };
-			continue;
-		}
-		struct call_frame *next =
-			call_stacks_follow_quickly(calls, top, kind, path, record->sp - calls->origin, &facts[arrival]);
-		if (UNLIKELY(!next)) {
-			calls->top = top;
-			call_stacks_follow(calls, (struct transfer_record){ kind, path, record->sp }, arrival);
-			next = calls->top;
-		}
-		top = next;
-	}
-	calls->tree.contexts[top->context].instructions += (uint32_t)batch->work - credited;
-	calls->top = top;
-}
-
-static void replay_batch(struct replay_state *replay)
-{
+	struct thread_counts *own = replay->own;
+	const struct path_digest *digests = replay->run->paths.digests;
 	struct batch batch;
-	count_batch(replay, &batch);
-	follow_batch(replay, &batch);
-	add_work(replay, batch.work);
-	replay->cursor += batch.count;
+	batch.records = replay->cursor;
+	batch.most = LESSER((size_t)(replay->end - replay->cursor), (size_t)BATCH_RECORDS);
+	if (has_dense(own, arrlenu(digests))) {
+		batch_count_dense(&batch, digests, own->dense);
+	} else {
+		count_of(own, own->calls.set, path);
+		batch_count_sparse(&batch, digests, &own->counts[own->calls.set]);
+		own->sparse_records += batch_length(&batch) == BATCH_RECORDS ? BATCH_RECORDS : 0;
+	}
+	replay->pending = batch_follow(&batch, &own->calls);
+	replay->work[WORK_INSTRUCTIONS] += (uint32_t)batch.tally >> TALLY_INSTRUCTIONS;
+	replay->work[WORK_BRANCHES] += (uint16_t)(batch.tally >> TALLY_BRANCHES);
+	replay->cursor += batch_length(&batch);
 }
 
 bool replay_to_probe(struct replay_state *replay, struct probe_record *out)
 {
 	const struct path_table *paths = &replay->run->paths;
-	for (uint32_t word; !replay->is_damaged && (word = read_head(replay->cursor));) {
+	for (uint32_t word; !replay->is_damaged && (word = __atomic_load_n(&replay->cursor->head, __ATOMIC_ACQUIRE));) {
 		uint32_t path = word >> RECORD_KIND_BITS, kind = word % (1 << RECORD_KIND_BITS);
 		if (replay->cursor >= replay->end || !replay->own->calls.top || !path ||
 		    path >= arrlenu(paths->facts) || kind != paths->facts[path].kind) {
@@ -255,8 +213,7 @@ bool replay_to_probe(struct replay_state *replay, struct probe_record *out)
 			replay_count(replay, path + 1, *(const uint64_t *)(replay->cursor + 1), true);
 			replay->cursor += 2;
 		} else {
-			count_of(replay->own, path);
-			replay_batch(replay);
+			replay_batch(replay, path);
 		}
 	}
 	return false;

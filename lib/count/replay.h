@@ -14,6 +14,10 @@ struct thread_counts {
 	struct sparse_counts *counts;
 	struct address_map sets_by_hash;
 	size_t size; // Of the memory of `counts`.
+	// A set that stays for long has a plain array for a while, which is quicker.
+	uint64_t *dense; // array, by path
+	uint32_t dense_set;
+	uint64_t sparse_records; // In long runs, since that was chosen.
 };
 
 struct replay_state {

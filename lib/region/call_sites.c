@@ -99,7 +99,7 @@ static const struct source_frame *frames_of(struct call_sites *sites, size_t num
 const char *call_sites_caller(struct call_sites *sites, uint64_t number)
 {
 	const struct source_frame *frames = number < hmlenu(sites->places) ? frames_of(sites, number) : NULL;
-	return frames ? arrlast(frames).function : NULL;
+	return arrlen(frames) ? arrlast(frames).function : NULL;
 }
 
 struct stack_entry *call_sites_stack(struct call_sites *sites, const uint32_t *numbers, size_t count)
