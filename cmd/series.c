@@ -304,6 +304,18 @@ static bool report_missing(struct series *series)
 	return any && !series->options->measure.ignore_missing;
 }
 
+static bool report_missing_values(struct series *series)
+{
+	for (size_t side = 0; side < series->side_count; side++) {
+		SCOPED(error_free) struct error *err = measurer_check_values(series->sides[side].measurer);
+		if (err) {
+			say_error(err);
+			return true;
+		}
+	}
+	return false;
+}
+
 // The sides swap places in each round, so that neither always runs in the other's wake.
 struct error *series_run(struct series *series, int *status)
 {
@@ -330,7 +342,7 @@ struct error *series_run(struct series *series, int *status)
 			   (uintmax_t)progress.total, progress.status);
 	if (err)
 		progress.status = err->kind == ERROR_INTERRUPTED ? 128 + interrupts_ending_signal() : STATUS_FAILED;
-	*status = report_missing(series) ? STATUS_FAILED : progress.status;
+	*status = report_missing(series) || (!err && report_missing_values(series)) ? STATUS_FAILED : progress.status;
 	error_free(err);
 	return NULL;
 }

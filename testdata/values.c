@@ -148,11 +148,7 @@ static void call_by_convention(int i)
 				    (struct large){ { 0, 0, 50 + i, 0 } }, 60 + i);
 	NUMBER("by_value retval.y", pair.y), NUMBER("by_value retval.z", pair.z);
 	NUMBER("hidden_result seed", 70 + i);
-#ifdef __x86_64__
 	NUMBER("hidden_result retval.items[1]", 70 + i);
-#else
-	UNREADABLE("hidden_result retval.items[1]");
-#endif
 	USE(hidden_result(70 + i).items[1]);
 	NUMBER("changed n", i), NUMBER("changed m", 80 + i), NUMBER("changed taken", 90 + i);
 	USE(changed(i, 80 + i, 90 + i));

@@ -48,9 +48,10 @@ struct passing {
 
 // Puts one word or two into the next registers, or else on the stack.
 struct passing convention_pass_words(struct argument_space *space, unsigned count);
+struct passing convention_pass_address(struct argument_space *space);
 struct passing convention_pass_on_stack(struct argument_space *space, uint64_t size, uint64_t alignment);
 
-// The result comes first, as its address may take a register. Its passing is as it is at the return.
+// The result comes first, as its address may take a register. That register is the one at the entry.
 struct passing arch_pass_result(struct argument_space *space, const struct passed_type *type);
 struct passing arch_pass_argument(struct argument_space *space, const struct passed_type *type);
 

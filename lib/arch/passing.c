@@ -16,3 +16,10 @@ struct passing convention_pass_words(struct argument_space *space, unsigned coun
 		passing.registers[i] = arch_c_convention.arguments[space->registers++];
 	return passing;
 }
+
+struct passing convention_pass_address(struct argument_space *space)
+{
+	struct passing passing = convention_pass_words(space, 1);
+	passing.is_indirect = true;
+	return passing;
+}

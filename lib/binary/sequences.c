@@ -1,5 +1,6 @@
 #include "binary/sequences.h"
 
+#include "binary/definitions.h"
 #include "binary/entries.h"
 
 static const struct type byte = { .kind = TYPE_INTEGER, .size = 1 }, word = { .kind = TYPE_INTEGER, .size = 8 };
@@ -43,14 +44,10 @@ static bool rust_vector(struct binary *bin, struct member vector, struct sequenc
 
 // clang only declares the strings of libstdc++, or parts of them, as the library has their code. Their layout is part
 // of its ABI.
-static bool is_gnu_string(const struct type *type)
+bool type_is_gnu_string(const struct type *type)
 {
-	Dwarf_Die die = type->die;
-	SCOPED(free) Dwarf_Die *scopes = NULL;
-	if (!is_called(type, "basic_string<char,") || dwarf_getscopes_die(&die, &scopes) < 2)
-		return false;
-	const char *space = entry_string(&scopes[1], DW_AT_name);
-	return space && text_equal(space, "__cxx11");
+	SCOPED(free) char *name = is_called(type, "basic_string<char,") ? entry_full_name(&type->die) : NULL;
+	return name && text_starts(name, "std::__cxx11::");
 }
 
 bool type_sequence(struct binary *bin, const struct type *type, struct sequence *out)
@@ -66,7 +63,7 @@ bool type_sequence(struct binary *bin, const struct type *type, struct sequence 
 		{ "basic_string_view<", "__data_", "__size_" },
 	};
 	struct member member = { .type = *type };
-	if (is_gnu_string(type)) {
+	if (type_is_gnu_string(type)) {
 		*out = (struct sequence){ .data.type = word, .length = { .type = word, .offset = 8 }, .element = byte };
 		return true;
 	}

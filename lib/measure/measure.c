@@ -115,6 +115,11 @@ struct error *measurer_explain(struct measurer *measurer, size_t request)
 	return region_set_explain(measurer->regions, &measurer->regions->requests[request]);
 }
 
+struct error *measurer_check_values(struct measurer *measurer)
+{
+	return values_check(measurer->regions, true);
+}
+
 static void check_names(struct run *run)
 {
 	if (!run->failure && !run->measurer->names_checked)

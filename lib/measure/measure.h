@@ -25,4 +25,6 @@ MUST_CHECK struct error *measurer_run(struct measurer *measurer, struct run_requ
 
 // Why no run has found one of the requests of its regions.
 struct error *measurer_explain(struct measurer *measurer, size_t request);
+// After the runs: fails if a value was waiting for a region that came late, and does not have it.
+MUST_CHECK struct error *measurer_check_values(struct measurer *measurer);
 const struct region_set *measurer_regions(const struct measurer *measurer);

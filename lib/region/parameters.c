@@ -31,14 +31,18 @@ static bool has_as_much(const struct fragment *place, const struct fragment *oth
 	return true;
 }
 
-// Whether a place that DWARF gives begins where the convention puts those bytes.
-static bool agrees_with_convention(const struct parameter *parameter)
+// How many of the fragments that the convention gives DWARF bears out. -1 if it has one of them elsewhere.
+static ptrdiff_t count_agreeing(const struct fragment *place, const struct fragment *convention)
 {
-	FOR_EACH(fragment, parameter->place)
-		FOR_EACH(passed, parameter->passed)
-			if (fragment->offset == passed->offset)
-				return fragments_agree(fragment, passed);
-	return false;
+	ptrdiff_t count = 0;
+	FOR_EACH(fragment, place) {
+		FOR_EACH(passed, convention) {
+			if (fragment->offset == passed->offset && !fragments_agree(fragment, passed))
+				return -1;
+			count += fragment->offset == passed->offset;
+		}
+	}
+	return count;
 }
 
 static void place_by_convention(struct parameter *parameter)
@@ -47,42 +51,28 @@ static void place_by_convention(struct parameter *parameter)
 	parameter->place = COPY_OF(parameter->passed);
 }
 
-// LLVM passes a bool, or an enum of two, as one bit, and says so with masks. They become a cut of the register.
-static bool fold_masks(struct expression *expression)
+// A register variable has its one location only after the prologue.
+static bool holds_only_later(const struct call_view *view, const struct located *located)
 {
-	uint64_t mask = UINT64_MAX;
-	for (size_t i = 1; i < expression->count; i += 2) {
-		const struct value_op *op = &expression->ops[i];
-		if (i + 1 == expression->count || op->code != OP_CONSTANT || op[1].code != OP_AND)
-			return false;
-		mask &= op->operand;
-	}
-	if (mask != 1)
-		return false;
-	expression->count = 1;
-	expression_narrow(expression, 1, false);
-	return true;
+	unsigned index;
+	FOR_EACH(fragment, located->place)
+		if (!located->is_from_list && fragment->expression.count == 1 &&
+		    fragment->expression.ops->code == OP_REGISTER && !is_on_stack(fragment) &&
+		    !is_argument_register(view->convention, fragment, &index))
+			return true;
+	return false;
 }
 
-static void place_by_dwarf(struct call_view *view, struct parameter *parameter)
+// Returns whether DWARF has it in the frame, where it may not have been found.
+static bool place_by_dwarf(struct call_view *view, struct parameter *parameter)
 {
 	struct located located = locate_variable(&view->viewpoint, &parameter->instance, parameter->type.size);
-	unsigned index;
-	bool is_flag = parameter->type.kind == TYPE_BOOL || parameter->type.kind == TYPE_ENUM;
-	if (is_flag && arrlen(located.place) == 1 && fold_masks(&located.place->expression))
-		located.is_computed = false;
-	// LLVM drops the first location if the function changes the parameter before its first instruction.
-	bool is_changed = view->signature.is_by_llvm && located.is_computed && parameter->type.kind != TYPE_BOOL;
-	// A register variable has its one location only after the prologue.
-	FOR_EACH(fragment, located.place)
-		is_changed |= !located.is_from_list && fragment->expression.count == 1 &&
-			      fragment->expression.ops->code == OP_REGISTER && !is_on_stack(fragment) &&
-			      !is_argument_register(view->convention, fragment, &index);
 	// Some conventions have the callee store its registers in the caller's frame.
 	bool is_homed = located.homed && !(parameter->passed && is_on_stack(parameter->passed));
-	if (!is_changed)
+	if (!holds_only_later(view, &located))
 		parameter->place = is_homed ? TAKE(located.homed) : TAKE(located.place);
 	located_release(&located);
+	return located.is_in_frame;
 }
 
 // gcc's locations are exact, and it changes no convention without renaming the function.
@@ -91,8 +81,7 @@ static void place_for_gcc(struct call_view *view)
 	bool keeps_convention = !view->opening->is_clone && !view->opening->is_named_clone;
 	FOR_EACH(parameter, view->signature.parameters) {
 		place_by_dwarf(view, parameter);
-		keeps_convention &= !parameter->place || !parameter->passed || parameter->place->offset ||
-				    parameter->passed->offset || agrees_with_convention(parameter);
+		keeps_convention &= count_agreeing(parameter->place, parameter->passed) >= 0;
 	}
 	FOR_EACH(parameter, view->signature.parameters)
 		if (keeps_convention && !has_as_much(parameter->place, parameter->passed))
@@ -119,25 +108,66 @@ static void forget_shared_places(struct call_view *view)
 		arrfree((*parameter)->place);
 }
 
-// LLVM drops and splits the parameters of a function whose callers it all knows, under the same name. The convention
-// then holds only as far as DWARF bears it out.
-static void place_for_llvm(struct call_view *view, bool is_exported)
+// LLVM drops the first location of a parameter that the function changes before its first instruction. What is then
+// left is worked out from the register that it came in. A flag or a member is rightly a few bits of one.
+static void undo_changes(struct parameter *parameter)
 {
-	bool keeps_convention = true;
-	FOR_EACH(parameter, view->signature.parameters)
-		place_by_dwarf(view, parameter);
+	bool may_be_cut = parameter->type.kind != TYPE_INTEGER && parameter->type.kind != TYPE_POINTER;
+	for (size_t i = arrlenu(parameter->place); i--;) {
+		struct fragment *fragment = &parameter->place[i];
+		struct expression *expression = &fragment->expression;
+		const struct fragment *passed = place_find(parameter->passed, fragment->offset, fragment->size);
+		size_t registers = 0;
+		for (size_t op = 0; op < expression->count; op++)
+			registers += expression->ops[op].code == OP_REGISTER;
+		if (fragment->is_in_memory || !registers || expression->count == 1 || is_on_stack(fragment) ||
+		    (may_be_cut && fragment_is_cut_from_register(fragment)))
+			continue;
+		expression->count = expression->depth = 1;
+		if (registers == 1 && passed && fragments_agree(fragment, passed))
+			*expression = passed->expression;
+		else
+			arrdel(parameter->place, i);
+	}
+}
+
+// LLVM drops and splits the parameters of a function whose callers it all knows, under the same name. The convention
+// then holds only up to the last register that DWARF bears out, and on the stack if it holds for all before.
+static void place_for_llvm(struct call_view *view)
+{
+	struct parameter *parameters = view->signature.parameters;
+	SCOPED(free) bool *is_in_frame = allocate(arrlenu(parameters) + 1, sizeof *is_in_frame);
+	size_t confirmed = 0;
+	for (size_t i = 0; i < arrlenu(parameters); i++) {
+		is_in_frame[i] = place_by_dwarf(view, &parameters[i]);
+		undo_changes(&parameters[i]);
+	}
 	forget_shared_places(view);
+	for (size_t i = 0; i < arrlenu(parameters) && parameters[i].is_passed; i++) {
+		const struct fragment *passed = parameters[i].passed;
+		ptrdiff_t agreeing = count_agreeing(parameters[i].place, passed);
+		bool is_stacked = passed && is_on_stack(passed);
+		if (agreeing < 0 || (is_stacked && !agreeing && !(confirmed == i && is_in_frame[i])))
+			break;
+		if (passed ? agreeing == arrlen(passed) || is_stacked : confirmed == i)
+			confirmed = i + 1;
+	}
+	// Callers pass anything for one that is never used, and may pass what a pointer leads to in its stead.
+	for (size_t i = 0; i < confirmed; i++)
+		if ((parameters[i].place || is_in_frame[i]) && !has_as_much(parameters[i].place, parameters[i].passed))
+			place_by_convention(&parameters[i]);
+}
+
+// Other code may call it, so it keeps the convention, which is surer than LLVM's locations.
+static void place_for_exported(struct call_view *view)
+{
 	FOR_EACH(parameter, view->signature.parameters) {
-		bool is_used = parameter->instance.addr && dwarf_hasattr(&parameter->instance, DW_AT_location);
-		bool may_be_split = !type_is_integral(&parameter->type) && arrlen(parameter->passed) == 1 &&
-				    parameter->passed->is_in_memory && !is_on_stack(parameter->passed);
-		if (parameter->is_passed && is_exported)
+		if (parameter->is_passed) {
 			place_by_convention(parameter);
-		else if (keeps_convention && is_used &&
-			 (parameter->place ? agrees_with_convention(parameter) : !may_be_split) &&
-			 !has_as_much(parameter->place, parameter->passed))
-			place_by_convention(parameter);
-		keeps_convention &= parameter->is_passed && (!parameter->passed || agrees_with_convention(parameter));
+		} else {
+			place_by_dwarf(view, parameter);
+			undo_changes(parameter);
+		}
 	}
 }
 
@@ -176,7 +206,8 @@ static void pass_by_language(struct call_view *view, Dwarf_Die *function)
 	struct signature *signature = &view->signature;
 	struct argument_space space = { 0 };
 	struct binary *bin = view->opening->binary;
-	if (entry_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
+	uint64_t convention = entry_number(function, DW_AT_calling_convention, DW_CC_normal);
+	if (convention != DW_CC_normal && convention != DW_CC_nocall)
 		return;
 	// A function of Rust's that has kept its plain name is there for C to call.
 	if (signature->language == LANGUAGE_RUST && entry_string(function, DW_AT_linkage_name))
@@ -191,10 +222,24 @@ static void pass_by_language(struct call_view *view, Dwarf_Die *function)
 			  expression_of_register(arch_c_convention.results[0]));
 }
 
+static void place_results(struct call_view *view)
+{
+	// This is how LLVM marks a function that has lost a parameter or its result.
+	bool may_be_dropped = entry_number(view->scopes, DW_AT_calling_convention, 0) == DW_CC_nocall;
+	FOR_EACH(result, view->signature.results) {
+		place_by_convention(result);
+		if (result->place && result->place->is_in_memory)
+			result->place->expression.ops->code = OP_KEPT;
+		else if (may_be_dropped)
+			arrfree(result->place);
+	}
+}
+
 static void view_function(struct call_view *view, const struct symbol *symbol)
 {
 	struct signature *signature = &view->signature;
 	const struct opening *opening = view->opening;
+	bool is_exported = symbol && symbol->is_global && !opening->is_clone && signature->language == LANGUAGE_C;
 	prologue_trace(opening->binary, opening->address, view->convention, &view->prologue);
 	view->viewpoint.prologue = &view->prologue;
 	pass_by_language(view, view->scopes);
@@ -203,14 +248,14 @@ static void view_function(struct call_view *view, const struct symbol *symbol)
 	else if (signature->language == LANGUAGE_GO)
 		FOR_EACH(parameter, signature->parameters)
 			place_by_dwarf(view, parameter);
+	else if (signature->is_by_llvm && is_exported)
+		place_for_exported(view);
 	else if (signature->is_by_llvm)
-		place_for_llvm(view,
-			       symbol && symbol->is_global && !opening->is_clone && signature->language == LANGUAGE_C);
+		place_for_llvm(view);
 	else
 		place_for_gcc(view);
-	FOR_EACH(result, signature->results)
-		if (opening->kind == OPENING_FUNCTION && (view->has_own_registers || opening->keeps_result))
-			place_by_convention(result);
+	if (opening->kind == OPENING_FUNCTION && (view->has_own_registers || opening->keeps_result))
+		place_results(view);
 	FOR_EACH(parameter, signature->parameters)
 		if (opening->is_named_clone)
 			arrfree(parameter->passed);

@@ -1,5 +1,7 @@
 #include "region/passing.h"
 
+#include "binary/sequences.h"
+
 static void add_passing(struct parameter *parameter, struct passing passing, uint64_t offset, uint64_t size)
 {
 	struct expression first = passing.is_on_stack ? expression_of_entry_frame((int64_t)passing.stack_offset)
@@ -7,7 +9,7 @@ static void add_passing(struct parameter *parameter, struct passing passing, uin
 	if (passing.is_indirect && passing.is_on_stack)
 		expression_add(&first, OP_LOAD, 0);
 	place_add(&parameter->passed, offset, size, passing.is_indirect || passing.is_on_stack, first);
-	if (size > 8)
+	if (size > 8 && !passing.is_indirect)
 		place_add(&parameter->passed, offset + 8, size - 8, false,
 			  expression_of_register(passing.registers[1]));
 	parameter->is_passed = true;
@@ -37,6 +39,7 @@ static bool pass_by_c_rule(struct binary *bin, passing_rule rule, struct argumen
 	FOR_EACH(member, layout.scalars)
 		arrput(scalars, scalar_of(member));
 	arrfree(layout.scalars);
+	layout.is_nontrivial |= type_is_gnu_string(&parameter->type);
 	if (!layout.is_complete && !layout.is_nontrivial)
 		return false;
 	struct passed_type type = { .size = parameter->type.size,
@@ -46,9 +49,9 @@ static bool pass_by_c_rule(struct binary *bin, passing_rule rule, struct argumen
 				    .is_aggregate = parameter->type.kind == TYPE_STRUCT,
 				    .is_nontrivial = layout.is_nontrivial };
 	// A packed structure is aligned less than its members.
-	while (type.size % type.alignment)
+	while (type.alignment > 1 && type.size % type.alignment)
 		type.alignment /= 2;
-	add_passing(parameter, rule(space, &type), 0, type.size);
+	add_passing(parameter, rule(space, &type), 0, parameter->type.is_incomplete ? UINT32_MAX : type.size);
 	return true;
 }
 
@@ -125,11 +128,11 @@ void pass_as_rust(struct binary *bin, struct signature *signature)
 		if (count < 0 && parameter->type.size > 8 && !is_indirect_in_rust(bin, &parameter->type))
 			return;
 		parameter->is_passed = true;
-		if (count < 0) {
-			struct passing passing = convention_pass_words(&space, 1);
-			passing.is_indirect = parameter->type.size > 8;
-			add_passing(parameter, passing, 0, parameter->type.size);
-		}
+		if (count < 0)
+			add_passing(parameter,
+				    parameter->type.size > 8 ? convention_pass_address(&space)
+							     : convention_pass_words(&space, 1),
+				    0, parameter->type.size);
 		for (int i = 0; i < count; i++) {
 			struct passed_scalar alone = { .size = scalars[i].size, .is_float = scalars[i].is_float };
 			struct passed_type type = { alone.size, alone.size, &alone, 1, false, false };

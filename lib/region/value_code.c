@@ -106,6 +106,10 @@ const struct value_op *value_code_evaluate(const struct value_op *op, const stru
 		} else if (op->code == OP_ABOVE) {
 			if (top <= op->operand)
 				break;
+		} else if (op->code == OP_KEPT) {
+			if (!(*stored >> op->slot & 1))
+				break;
+			top = slots[op->slot].bits;
 		} else if (op->code == OP_PICK) {
 			if (op->operand >= depth)
 				break;

@@ -43,7 +43,8 @@ enum value_opcode {
 	OP_RETURN_ADDRESS, // A whole value: the call site of a function that is being entered.
 	OP_CONSTANT,
 	OP_ADDRESS, // Of the site, plus the operand.
-	OP_PICK,    // The word that is so far below the top.
+	OP_KEPT, // What the start of the call has left in `slot`: the register that the operand names, as it was then.
+	OP_PICK, // The word that is so far below the top.
 
 	// These replace the top word.
 	OP_LOAD, // From there plus the operand, as many bytes as hold `size` bits.

@@ -53,10 +53,11 @@ void expression_store(const struct expression *expression, int slot, uint32_t fo
 {
 	if (expression->failed || !expression->count)
 		return;
-	for (size_t i = 0; i < expression->count; i++)
+	for (size_t i = 0; i < expression->count; i++) {
 		arrput(*code, expression->ops[i]);
+		arrlast(*code).slot = (uint8_t)slot;
+	}
 	arrlast(*code).flags |= OP_STORES;
-	arrlast(*code).slot = (uint8_t)slot;
 	arrlast(*code).format = format;
 }
 
@@ -97,25 +98,25 @@ bool fragment_is_at_register(const struct fragment *fragment, uint64_t dwarf_num
 	       op->operand == arch_register_index(dwarf_number);
 }
 
-// A fragment on the stack as the address of its bytes, even if a prologue has fetched them from there.
-static struct fragment in_memory_if_loaded(struct fragment fragment)
+bool fragment_is_cut_from_register(const struct fragment *fragment)
 {
-	struct expression *expression = &fragment.expression;
-	if (!fragment.is_in_memory && expression->ops[expression->count - 1].code == OP_LOAD) {
-		fragment.is_in_memory = true;
-		expression->count--;
-		expression_add(expression, OP_OFFSET, expression->ops[expression->count].operand);
+	const struct expression *expression = &fragment->expression;
+	for (size_t i = 1; i < expression->count; i++) {
+		const struct value_op *op = &expression->ops[i];
+		if (op->code != OP_CONSTANT && op->code != OP_SHIFT_RIGHT && op->code != OP_AND &&
+		    (op->code != OP_OFFSET || op->operand))
+			return false;
 	}
-	return fragment;
+	return !fragment->is_in_memory && expression->ops->code == OP_REGISTER;
 }
 
 bool fragments_agree(const struct fragment *a, const struct fragment *b)
 {
-	struct fragment left = in_memory_if_loaded(*a), right = in_memory_if_loaded(*b);
-	bool same = left.offset == right.offset && left.is_in_memory == right.is_in_memory &&
-		    left.expression.count == right.expression.count;
-	for (size_t i = 0; same && i < left.expression.count; i++)
-		same = left.expression.ops[i].code == right.expression.ops[i].code &&
-		       left.expression.ops[i].operand == right.expression.ops[i].operand;
+	const struct expression *left = &a->expression, *right = &b->expression;
+	bool is_cut = fragment_is_cut_from_register(a) && fragment_is_cut_from_register(b);
+	bool same =
+		a->offset == b->offset && a->is_in_memory == b->is_in_memory && (is_cut || left->count == right->count);
+	for (size_t i = 0; same && i < (is_cut ? 1 : left->count); i++)
+		same = left->ops[i].code == right->ops[i].code && left->ops[i].operand == right->ops[i].operand;
 	return same;
 }

@@ -45,4 +45,7 @@ void place_add(struct fragment **place, uint64_t offset, uint64_t size, bool is_
 const struct fragment *place_find(const struct fragment *place, uint64_t offset, uint64_t size);
 // Whether the fragment is that register, or with `is_in_memory` lies at it.
 bool fragment_is_at_register(const struct fragment *fragment, uint64_t dwarf_number);
+// Whether it is a register, or some of the bits of one.
+bool fragment_is_cut_from_register(const struct fragment *fragment);
+// Whether both begin at the same byte of the object, and have it from the same place.
 bool fragments_agree(const struct fragment *a, const struct fragment *b);

@@ -13,7 +13,6 @@ struct translation {
 	struct cursor constant; // Of DW_OP_implicit_value.
 	bool is_entry_slot;	// The address is in a frame that is not set up yet,
 	int64_t slot;		// so far from the canonical frame address.
-	bool uses_registers;
 	struct located *out;
 };
 
@@ -44,7 +43,6 @@ static void add_register_address(struct translation *t, uint64_t number, uint64_
 		return;
 	}
 	t->out->is_in_frame |= is_of_frame;
-	t->uses_registers = true;
 	expression_add_register(&t->expression, number);
 	expression_add(&t->expression, OP_OFFSET, offset);
 }
@@ -115,7 +113,6 @@ static void add_entry_value(struct translation *t)
 	uint64_t size = cursor_leb128(&t->bytes, false), op = cursor_fixed(&t->bytes, 1);
 	t->bytes = cursor_from(t->bytes, size - 1);
 	t->expression.failed |= !t->viewpoint->prologue || size != 1 || op < DW_OP_reg0 || op > DW_OP_reg31;
-	t->uses_registers = true;
 	expression_add_register(&t->expression, op - DW_OP_reg0);
 }
 
@@ -213,7 +210,6 @@ static bool translate(struct translation *t, uint64_t op)
 		*bytes = cursor_from(*bytes, number);
 		break;
 	case DW_OP_stack_value:
-		t->out->is_computed |= t->uses_registers && t->expression.count > 1;
 		t->is_value = true;
 		break;
 	case DW_OP_form_tls_address:

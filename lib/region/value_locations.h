@@ -21,7 +21,6 @@ struct located {
 	struct fragment *homed; // array, which the caller frees
 	bool is_from_list;
 	bool is_in_frame; // Some of it is.
-	bool is_computed; // Some of it is worked out from registers, and is not simply in one.
 	bool is_thread_local;
 };
 

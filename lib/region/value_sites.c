@@ -97,9 +97,15 @@ static struct error *compile_object(struct compilation *c, const struct wanted_v
 // A probe that had to move back comes before the instructions that DWARF takes to have run.
 static void store(struct compilation *c, const struct object *object, const struct reading *reading, int slot)
 {
-	if (slot >= 0 && c->opening->site >= c->opening->address)
-		expression_store(&reading->expression, slot, reading->format,
-				 object->is_at_return ? &c->at_return : &c->at_entry);
+	const struct value_op *first = reading->expression.ops;
+	if (slot < 0 || c->opening->site < c->opening->address)
+		return;
+	if (first->code == OP_KEPT) {
+		struct expression kept = expression_of(OP_REGISTER, first->operand);
+		expression_store(&kept, slot, FORMAT_UNREADABLE, &c->at_entry);
+	}
+	expression_store(&reading->expression, slot, reading->format,
+			 object->is_at_return ? &c->at_return : &c->at_entry);
 }
 
 static void add_wanted(struct compilation *c, struct wanted_value *wanted)

@@ -35,12 +35,14 @@ static unsigned float_registers(const struct passed_type *type)
 	return count <= LESSER(type->scalar_count, 4U) ? (unsigned)count : 0;
 }
 
-// The address of a large result goes in x8, which need not hold it any more at the return.
+// The address of a large result has a register of its own.
 struct passing arch_pass_result(struct argument_space *space, const struct passed_type *type)
 {
 	(void)space;
-	if (type->is_nontrivial || type->size > 16 || float_registers(type))
+	if (float_registers(type))
 		return (struct passing){ .registers = { NO_REGISTER, NO_REGISTER } };
+	if (type->is_nontrivial || type->size > 16)
+		return (struct passing){ .registers = { 8, NO_REGISTER }, .is_indirect = true };
 	return (struct passing){ .registers = { 0, type->size > 8 ? 1 : NO_REGISTER } };
 }
 
@@ -53,11 +55,8 @@ struct passing arch_pass_argument(struct argument_space *space, const struct pas
 			return (struct passing){ .registers = { NO_REGISTER, NO_REGISTER } };
 		return convention_pass_on_stack(space, type->size, LESSER(type->alignment, 16U));
 	}
-	if (type->is_nontrivial || type->size > 16) {
-		struct passing passing = convention_pass_words(space, 1);
-		passing.is_indirect = true;
-		return passing;
-	}
+	if (type->is_nontrivial || type->size > 16)
+		return convention_pass_address(space);
 	if (type->alignment == 16)
 		space->registers += space->registers % 2;
 	if (space->registers + words <= arch_c_convention.argument_count)

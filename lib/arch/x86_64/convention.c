@@ -52,10 +52,8 @@ struct passing arch_pass_result(struct argument_space *space, const struct passe
 	struct classes classes = classify(type);
 	bool is_in_x87 = type->scalar_count && type->scalars->is_extended &&
 			 (!type->is_aggregate || (type->size == 16 && type->scalar_count == 1));
-	if (type->is_nontrivial || (classes.in_memory && !is_in_x87)) {
-		space->registers++;
-		return (struct passing){ { AX, NO_REGISTER }, .is_indirect = true };
-	}
+	if (type->is_nontrivial || (classes.in_memory && !is_in_x87))
+		return convention_pass_address(space);
 	for (unsigned word = 0, next = 0; word < 2; word++)
 		if (classes.is_integer[word])
 			passing.registers[word] = arch_c_convention.results[next++];
@@ -65,11 +63,8 @@ struct passing arch_pass_result(struct argument_space *space, const struct passe
 struct passing arch_pass_argument(struct argument_space *space, const struct passed_type *type)
 {
 	struct passing passing = { .registers = { NO_REGISTER, NO_REGISTER } };
-	if (type->is_nontrivial) {
-		passing = convention_pass_words(space, 1);
-		passing.is_indirect = true;
-		return passing;
-	}
+	if (type->is_nontrivial)
+		return convention_pass_address(space);
 	struct classes classes = classify(type);
 	struct argument_space after = *space;
 	for (unsigned word = 0; word < 2; word++) {
