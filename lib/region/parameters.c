@@ -120,8 +120,8 @@ static void undo_changes(struct parameter *parameter)
 		size_t registers = 0;
 		for (size_t op = 0; op < expression->count; op++)
 			registers += expression->ops[op].code == OP_REGISTER;
-		if (fragment->is_in_memory || !registers || expression->count == 1 || is_on_stack(fragment) ||
-		    (may_be_cut && fragment_is_cut_from_register(fragment)))
+		if (fragment->is_in_memory || expression->ops->code == OP_ADDRESS || expression->count == 1 ||
+		    is_on_stack(fragment) || (may_be_cut && fragment_is_cut_from_register(fragment)))
 			continue;
 		expression->count = expression->depth = 1;
 		if (registers == 1 && passed && fragments_agree(fragment, passed))
@@ -158,16 +158,31 @@ static void place_for_llvm(struct call_view *view)
 			place_by_convention(&parameters[i]);
 }
 
-// Other code may call it, so it keeps the convention, which is surer than LLVM's locations.
-static void place_for_exported(struct call_view *view)
+static bool has_any_of(const struct fragment *place, const struct fragment *wanted)
+{
+	FOR_EACH(fragment, place)
+		if (fragment->offset < wanted->offset + wanted->size &&
+		    wanted->offset < fragment->offset + fragment->size)
+			return true;
+	return false;
+}
+
+// The convention is then surer than LLVM's locations. But callers pass anything for what the function never uses, and
+// DWARF has no location for that.
+static void place_for_llvm_with_convention(struct call_view *view)
 {
 	FOR_EACH(parameter, view->signature.parameters) {
-		if (parameter->is_passed) {
-			place_by_convention(parameter);
-		} else {
-			place_by_dwarf(view, parameter);
+		bool is_in_frame = place_by_dwarf(view, parameter);
+		if (!parameter->is_passed) {
 			undo_changes(parameter);
+			continue;
 		}
+		SCOPED(array_free) struct fragment *described = TAKE(parameter->place);
+		bool is_used = parameter->instance.addr && dwarf_hasattr(&parameter->instance, DW_AT_location);
+		FOR_EACH(passed, parameter->passed)
+			if (is_in_frame ||
+			    (passed->size >= parameter->type.size ? is_used : has_any_of(described, passed)))
+				arrput(parameter->place, *passed);
 	}
 }
 
@@ -222,6 +237,32 @@ static void pass_by_language(struct call_view *view, Dwarf_Die *function)
 			  expression_of_register(arch_c_convention.results[0]));
 }
 
+// gcc records its options, and LLVM describes the calls of optimised code alone. As a function may have options of its
+// own, all its variables must also stay in its frame.
+static bool is_unoptimised(struct call_view *view)
+{
+	Dwarf_Die *function = &view->viewpoint.function;
+	if (view->signature.language != LANGUAGE_C || !function->addr)
+		return false;
+	const char *producer = entry_string(unit_entries(view->opening->binary, view->viewpoint.unit), DW_AT_producer);
+	if (view->signature.is_by_llvm
+		    ? dwarf_hasattr(function, DW_AT_call_all_calls) || dwarf_hasattr(function, DW_AT_GNU_all_call_sites)
+		    : !strstr(producer, " -g") || (strstr(producer, " -O") && !strstr(producer, " -O0")))
+		return false;
+	FOR_EACH_CHILD(die, function) {
+		Dwarf_Attribute attribute;
+		struct cursor expression;
+		if (dwarf_tag(&die) != DW_TAG_formal_parameter && dwarf_tag(&die) != DW_TAG_variable)
+			continue;
+		if (!entry_block(dwarf_attr(&die, DW_AT_location, &attribute), &expression))
+			return false;
+		uint64_t op = cursor_fixed(&expression, 1);
+		if (op >= DW_OP_reg0 && op <= DW_OP_reg31)
+			return false;
+	}
+	return true;
+}
+
 static void place_results(struct call_view *view)
 {
 	// This is how LLVM marks a function that has lost a parameter or its result.
@@ -239,7 +280,8 @@ static void view_function(struct call_view *view, const struct symbol *symbol)
 {
 	struct signature *signature = &view->signature;
 	const struct opening *opening = view->opening;
-	bool is_exported = symbol && symbol->is_global && !opening->is_clone && signature->language == LANGUAGE_C;
+	view->keeps_convention = signature->language == LANGUAGE_C && !opening->is_clone &&
+				 ((symbol && symbol->is_global) || is_unoptimised(view));
 	prologue_trace(opening->binary, opening->address, view->convention, &view->prologue);
 	view->viewpoint.prologue = &view->prologue;
 	pass_by_language(view, view->scopes);
@@ -248,8 +290,8 @@ static void view_function(struct call_view *view, const struct symbol *symbol)
 	else if (signature->language == LANGUAGE_GO)
 		FOR_EACH(parameter, signature->parameters)
 			place_by_dwarf(view, parameter);
-	else if (signature->is_by_llvm && is_exported)
-		place_for_exported(view);
+	else if (signature->is_by_llvm && view->keeps_convention)
+		place_for_llvm_with_convention(view);
 	else if (signature->is_by_llvm)
 		place_for_llvm(view);
 	else
@@ -261,35 +303,31 @@ static void view_function(struct call_view *view, const struct symbol *symbol)
 			arrfree(parameter->passed);
 }
 
-// Without optimisation, all of a function's variables stay in its frame.
-static bool is_unoptimised(struct call_view *view)
+// An optimiser may fill a parameter's own slot at any time before its first use, or never. LLVM's lists name only slots
+// that are filled. gcc's may name an empty one, also through a register that holds its address.
+static bool may_be_unfilled(const struct signature *signature, const struct located *located,
+			    const struct fragment *fragment)
 {
-	bool has_any = false;
-	FOR_EACH_CHILD(die, &view->viewpoint.function) {
-		Dwarf_Attribute attribute;
-		struct cursor expression;
-		if (dwarf_tag(&die) != DW_TAG_formal_parameter && dwarf_tag(&die) != DW_TAG_variable)
-			continue;
-		if (!entry_block(dwarf_attr(&die, DW_AT_location, &attribute), &expression))
-			return false;
-		uint64_t op = cursor_fixed(&expression, 1);
-		if (op >= DW_OP_reg0 && op <= DW_OP_reg31)
-			return false;
-		has_any |= op == DW_OP_fbreg && dwarf_tag(&die) == DW_TAG_formal_parameter;
-	}
-	return has_any && view->signature.language == LANGUAGE_C;
+	if (!fragment->is_in_memory)
+		return false;
+	return signature->is_by_llvm ? located->is_in_frame && !located->is_from_list
+				     : located->is_in_frame || fragment->expression.count == 1;
 }
 
 static void view_copy(struct call_view *view)
 {
-	pass_by_language(view, view->scopes);
-	FOR_EACH(parameter, view->signature.parameters) {
+	const struct signature *signature = &view->signature;
+	bool is_optimised = !is_unoptimised(view);
+	FOR_EACH(parameter, signature->parameters) {
 		struct located located = locate_variable(&view->viewpoint, &parameter->instance, parameter->type.size);
-		// The optimiser may fill a slot of the frame at any time before its first use.
-		if (located.is_from_list || !located.is_in_frame || is_unoptimised(view))
-			parameter->place = TAKE(located.place);
+		FOR_EACH(fragment, located.place)
+			if (!is_optimised || !may_be_unfilled(signature, &located, fragment))
+				arrput(parameter->place, *fragment);
+		if (signature->is_by_llvm)
+			undo_changes(parameter);
 		located_release(&located);
 	}
+	pass_by_language(view, view->scopes);
 }
 
 // Go's names all have a package, which those of the C code in the same program do not.

@@ -12,6 +12,7 @@ struct call_view {
 	struct signature signature; // Of a range, that of the function around it, with no place for anything.
 	const struct convention *convention;
 	bool has_own_registers; // argN and retval are simply the convention's registers, unless a type says more.
+	bool keeps_convention;	// No optimiser can have changed which parameter is in which of them.
 	struct prologue prologue;
 };
 

@@ -38,11 +38,13 @@ static struct object object_of_register(uint8_t number, bool is_readable)
 static struct object object_in_register(struct call_view *view, const struct parameter *parameter,
 					const struct fragment *passed, const struct value_syntax *syntax)
 {
-	struct object object = object_of_parameter(parameter);
+	struct parameter as_passed = *parameter;
+	as_passed.place = view->keeps_convention ? parameter->passed : parameter->place;
+	struct object object = object_of_parameter(&as_passed);
 	if (!passed->offset && (syntax->steps || syntax->function == FUNCTION_STR))
 		return object;
 	if (passed->is_in_memory) {
-		const struct fragment *found = place_find(parameter->place, 0, 1);
+		const struct fragment *found = place_find(as_passed.place, 0, 1);
 		CLEAR(object.place);
 		if (found && found->is_in_memory)
 			place_add(&object.place, 0, 8, false, found->expression);
