@@ -28,7 +28,7 @@ packages_for() {
 	test-fresh) echo debootstrap debian-archive-keyring git ;;
 	test-real)
 		echo bats jq procps util-linux javac:default-jdk-headless node:nodejs python3 nginx redis-server redis-tools \
-			openssh-client perl git xz-utils gdb sqlite3 curl
+			openssh-client perl git xz-utils gdb libc6-dbg sqlite3 curl
 		apt-cache depends python3-minimal 2>/dev/null | sed -n 's/.*Depends: \(python3\.[0-9]*\)-minimal/lib\1-testsuite/p'
 		;;
 	test-arm64)

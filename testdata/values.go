@@ -39,6 +39,15 @@ func spilled(a, b, c, d, e, f, g, h string, text string, last int) int {
 	return len(a+b+c+d+e+f+g+h+text) + last
 }
 
+func copied(n int, text string) int {
+	return n*served + len(text)
+}
+
+//go:noinline
+func host(n int, text string) int {
+	return copied(n, text)
+}
+
 func expect(name string, value interface{}) {
 	fmt.Println("main."+name, value)
 }
@@ -74,5 +83,10 @@ func main() {
 		expect("spilled str(text)", text)
 		expect("spilled last", 40+i)
 		spilled("a", "b", "c", "d", "e", "f", "g", "h", text, 40+i)
+
+		fmt.Println("?main.copied n", 60+i)
+		fmt.Println("?main.copied str(text)", text)
+		expect("copied caller", "main.host")
+		host(60+i, text)
 	}
 }

@@ -7,7 +7,7 @@ enum { ADDRESS_SIZE = 8 };
 
 struct list_reader {
 	struct split_tables tables;
-	struct cursor list;
+	struct cursor section, list;
 	uint64_t base;
 	bool is_split;
 };
@@ -18,14 +18,26 @@ struct list_entry {
 	struct cursor expression;
 };
 
-static struct split_tables tables_of(struct binary *bin, struct unit *unit)
+static const struct location_tables *tables_of(struct binary *bin, struct unit *unit)
 {
-	return split_tables_of(&unit->die, unit_entries(bin, unit));
+	static const char *const names[2][2] = { { ".debug_loc", ".debug_loclists" },
+						 { ".debug_loc.dwo", ".debug_loclists.dwo" } };
+	struct location_tables *tables = &unit->locations;
+	if (tables->is_read)
+		return tables;
+	Dwarf_Die *root = unit_entries(bin, unit);
+	Dwarf *dwarf = dwarf_cu_getdwarf(root->cu);
+	tables->is_read = true;
+	tables->common = split_tables_of(&unit->die, root);
+	tables->lists = dwarf_section(dwarf, names[root != &unit->die][tables->common.version >= 5]);
+	if (root == &unit->die)
+		tables->common.entries = dwarf_section(dwarf, ".debug_info");
+	return tables;
 }
 
 bool unit_indexed_address(struct binary *bin, struct unit *unit, uint64_t index, uint64_t *out)
 {
-	struct cursor table = tables_of(bin, unit).addresses;
+	struct cursor table = tables_of(bin, unit)->common.addresses;
 	table = cursor_from(table, index > UINT32_MAX ? UINT64_MAX : index * ADDRESS_SIZE);
 	*out = cursor_fixed(&table, ADDRESS_SIZE);
 	return !table.failed;
@@ -34,12 +46,8 @@ bool unit_indexed_address(struct binary *bin, struct unit *unit, uint64_t index,
 // The list that an attribute refers to.
 static struct cursor list_of(const struct list_reader *reader, Dwarf_Die *root, const Dwarf_Attribute *attribute)
 {
-	static const char *const names[2][2] = { { ".debug_loc", ".debug_loclists" },
-						 { ".debug_loc.dwo", ".debug_loclists.dwo" } };
-	Dwarf *dwarf = dwarf_cu_getdwarf(attribute->cu);
 	size_t offset_size = reader->tables.offset_size;
-	struct cursor lists = dwarf_section(dwarf, names[reader->is_split][reader->tables.version >= 5]);
-	struct cursor value = reader->is_split ? reader->tables.entries : dwarf_section(dwarf, ".debug_info");
+	struct cursor lists = reader->section, value = reader->tables.entries;
 	value = cursor_from(value, (uintptr_t)attribute->valp - (uintptr_t)value.at);
 	if (attribute->form == DW_FORM_loclistx) {
 		lists = cursor_from(lists, reader->is_split ? split_lists_header_size(&reader->tables)
@@ -146,7 +154,8 @@ bool unit_location(struct binary *bin, struct unit *unit, Dwarf_Die *die, unsign
 	if (!out->is_from_list)
 		return cursor_left(out->expression) > 0;
 	Dwarf_Die *root = unit_entries(bin, unit);
-	struct list_reader reader = { .tables = tables_of(bin, unit),
+	struct list_reader reader = { .tables = tables_of(bin, unit)->common,
+				      .section = tables_of(bin, unit)->lists,
 
 				      .is_split = root != &unit->die };
 	reader.base = reader.tables.base;

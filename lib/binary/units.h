@@ -7,9 +7,17 @@
 // The two things that are read of a unit.
 enum unit_part { UNIT_LINES, UNIT_ENTRIES, UNIT_PARTS };
 
+// What reading a unit's location lists takes.
+struct location_tables {
+	struct split_tables common; // Its `entries` are the unit's section, even if that is not split.
+	struct cursor lists;
+	bool is_read;
+};
+
 struct unit {
 	Dwarf_Die die; // With split DWARF, the skeleton, which has the line table.
 	bool has_code;
+	struct location_tables locations; // Private to locations.c.
 
 	// Private to units.c.
 	Dwarf_Die split;

@@ -366,7 +366,7 @@ void call_view_open(const struct opening *opening, struct call_view *out)
 	}
 	if (out->scopes)
 		signature_read(bin, viewpoint->unit, out->scopes, &out->signature);
-	bool is_go = out->scopes ? out->signature.language == LANGUAGE_GO : is_go_code(bin, symbol);
+	bool is_go = viewpoint->is_go = out->scopes ? out->signature.language == LANGUAGE_GO : is_go_code(bin, symbol);
 	out->convention = is_go ? &arch_go_convention : &arch_c_convention;
 	out->has_own_registers =
 		opening->kind == OPENING_FUNCTION && !opening->is_clone && (!is_go || has_go_registers(out, symbol));

@@ -290,6 +290,9 @@ struct located locate_variable(const struct viewpoint *viewpoint, Dwarf_Die *var
 			return out;
 		}
 	}
+	// Go leaves out the padding between pieces, and then their offsets are not known.
+	if (viewpoint->is_go && !viewpoint->prologue && offset && offset != size)
+		CLEAR(out.place);
 	// An array's length may not be known.
 	if (!offset)
 		finish_piece(&t, 0, size ? size : UINT32_MAX);

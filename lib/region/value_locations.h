@@ -11,6 +11,7 @@ struct viewpoint {
 	Dwarf_Die function; // The one whose frame it is.
 	struct code_point point;
 	uint64_t site;
+	bool is_go;
 	const struct prologue *prologue; // At a function's first instruction. Otherwise NULL.
 };
 

@@ -23,6 +23,7 @@ struct compilation {
 	const struct opening *opening;
 	struct call_view view;
 	bool has_view;
+	uint32_t defaults;		       // A bit for each slot that has been given one.
 	struct value_op *at_entry, *at_return; // arrays
 };
 
@@ -129,24 +130,30 @@ static void add_wanted(struct compilation *c, struct wanted_value *wanted)
 }
 
 // The parameters of a pack share one name, which then stands for the first.
+static void add_default(struct compilation *c, const struct parameter *parameter, const char *name, bool is_result)
+{
+	if (!name || !type_is_shown_by_default(&parameter->type))
+		return;
+	struct object object = object_of_parameter(parameter);
+	struct reading reading;
+	object.is_at_return = is_result;
+	int slot = failed(object_read(c->opening->binary, &object, name, &c->table->formats, &reading))
+			   ? -1
+			   : value_table_default_slot(c->table, c->region, name);
+	if (slot >= 0 && !(c->defaults >> slot & 1)) {
+		store(c, &object, &reading, slot);
+		c->defaults |= 1U << slot;
+	}
+	arrfree(object.place);
+}
+
 static void add_defaults(struct compilation *c)
 {
-	uint32_t filled = 0;
-	FOR_EACH(parameter, view_of(c)->signature.parameters) {
-		if (!parameter->name || !type_is_shown_by_default(&parameter->type))
-			continue;
-		struct object object = object_of_parameter(parameter);
-		struct reading reading;
-		int slot =
-			failed(object_read(c->opening->binary, &object, parameter->name, &c->table->formats, &reading))
-				? -1
-				: value_table_default_slot(c->table, c->region, parameter->name);
-		if (slot >= 0 && !(filled >> slot & 1)) {
-			store(c, &object, &reading, slot);
-			filled |= 1U << slot;
-		}
-		arrfree(object.place);
-	}
+	const struct signature *signature = &view_of(c)->signature;
+	FOR_EACH(parameter, signature->parameters)
+		add_default(c, parameter, parameter->name, false);
+	if (signature->results && signature->results->place)
+		add_default(c, signature->results, "retval", true);
 }
 
 static void append_part(struct value_op **code, const struct value_op *part)

@@ -7,10 +7,6 @@ struct error *values_want(struct region_set *set, const struct value_options *wa
 {
 	if (!wanted->options && !wanted->slowest)
 		return NULL;
-	if (!set->requests)
-		return error_hint(error_new("%s is about the calls of a region, and none is named",
-					    wanted->options ? value_option_name(wanted->options) : "--slowest"),
-				  "name a function with -r");
 	return value_table_create(wanted, &set->values);
 }
 

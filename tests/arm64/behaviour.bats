@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Control flow, signals, threads and children under $ENGINE. The sources give the right counts.
 load guest
+load ../e2e/values
 
 @test "nested and recursive functions, and the exit status" {
 	run -42 measure -r outer -r work -r descend basic 42
@@ -169,4 +170,11 @@ load guest
 @test "wild pointers among the values harm nothing" {
 	measure -r greet --by 'str(arg0)' slow_calls pointers | grep unharmed
 	holds 'r("greet").groups | map({ (.key): .calls }) | add == { "(unreadable)": 35, "end": 7, "world": 7 }'
+}
+
+@test "values by the convention of AAPCS64, and from the frames of unoptimised code" {
+	for program in values values-O0 values-c++; do
+		guest $program >alone
+		values_match --engine="$ENGINE" $program
+	done
 }

@@ -4,11 +4,13 @@
 #include "binary/gopclntab.h"
 #include "binary/lines.h"
 #include "binary/plt.h"
+#include "binary/source_frames.h"
 #include "binary/symbols.h"
 #include "region/catalog.h"
 #include "region/explain.h"
 #include "region/regions.h"
 #include "region/resolve.h"
+#include "region/values.h"
 #include "region/window_cache.h"
 
 void fuzz_gopclntab(const uint8_t *data, size_t size)
@@ -31,12 +33,25 @@ static void ask_about(struct binary *bin, const struct code_pointer *pointers, u
 	struct span span;
 	struct row row;
 	free(catalog_spec_at(bin, address));
+	source_frames_free(binary_source_frames(bin, address));
 	binary_frame_rule(bin, address);
 	binary_landing_pads(bin, address, &pads);
 	if (binary_row_at(bin, address, &row))
 		REQUIRE(row.file);
 	if (binary_plt_stub(bin, address, &span))
 		free(binary_plt_name(bin, pointers, span));
+}
+
+static const struct value_options *wanted_values(void)
+{
+	static const char *const texts[] = {
+		"caller",	   "arg1", "retval.y", "log2(n)", "pool", "req->next->wide", "str(hidden->name)",
+		"arg0->grid[1][2]"
+	};
+	static struct value_options wanted = { .slowest = 1 };
+	for (size_t i = arrlenu(wanted.options); i < COUNT_OF(texts); i++)
+		arrput(wanted.options, ((struct value_option){ i ? VALUE_SHOW : VALUE_BY, texts[i] }));
+	return &wanted;
 }
 
 static void resolve(struct binary *bin)
@@ -55,7 +70,9 @@ static void resolve(struct binary *bin)
 	SCOPED(array_free) uint64_t *sites = NULL;
 	for (size_t i = 0; i < COUNT_OF(specs); i++)
 		REQUIRE(!region_set_add(set, specs[i], NULL));
+	REQUIRE(!values_want(set, wanted_values()));
 	struct site_plan *plan = region_set_plan(set, bin, ROLE_PROGRAM);
+	refused(values_check(set, true));
 	FOR_EACH(request, set->requests)
 		if (!request->found)
 			refused(region_set_explain(set, request));

@@ -18,6 +18,7 @@ bool refused(struct error *err);
 const char *take_line(char **text);
 
 void fuzz_specs(const uint8_t *data, size_t size);
+void fuzz_values(const uint8_t *data, size_t size);
 void fuzz_events(const uint8_t *data, size_t size);
 void fuzz_metrics(const uint8_t *data, size_t size);
 void fuzz_limits(const uint8_t *data, size_t size);

@@ -5,13 +5,10 @@ static const struct target {
 	void (*run)(const uint8_t *data, size_t size);
 	size_t (*mutate)(uint8_t *data, size_t size, size_t room, unsigned short seed[3]);
 } targets[] = {
-	{ "specs", fuzz_specs, NULL },
-	{ "events", fuzz_events, NULL },
-	{ "metrics", fuzz_metrics, NULL },
-	{ "limits", fuzz_limits, NULL },
-	{ "profiles", fuzz_profiles, mutate_json },
-	{ "gopclntab", fuzz_gopclntab, NULL },
-	{ "instructions", fuzz_instructions, NULL },
+	{ "specs", fuzz_specs, NULL },	       { "values", fuzz_values, NULL },
+	{ "events", fuzz_events, NULL },       { "metrics", fuzz_metrics, NULL },
+	{ "limits", fuzz_limits, NULL },       { "profiles", fuzz_profiles, mutate_json },
+	{ "gopclntab", fuzz_gopclntab, NULL }, { "instructions", fuzz_instructions, NULL },
 	{ "elf", fuzz_elf, mutate_elf },
 };
 static const struct target *chosen;

@@ -5,6 +5,7 @@
 #include "metric/formula.h"
 #include "profile/read.h"
 #include "region/spec.h"
+#include "region/value_syntax.h"
 #include "report/common/remarks.h"
 #include "report/report.h"
 
@@ -35,6 +36,24 @@ void fuzz_specs(const uint8_t *data, size_t size)
 	REQUIRE(*spec.name && (spec.kind != SPEC_LINES || (spec.from.file && spec.to.file)));
 	spec_qualifier_is_version(&spec);
 	spec_release(&spec);
+}
+
+// What is left without the region must parse to the same.
+void fuzz_values(const uint8_t *data, size_t size)
+{
+	SCOPED(free) char *text = text_copy_part((const char *)data, size);
+	struct value_syntax whole, again = { 0 };
+	if (!refused(value_parse(text, &whole))) {
+		REQUIRE(*whole.name && strstr(whole.path, whole.name) && strstr(whole.text, whole.path));
+		REQUIRE(whole.argument < NUMBERED_ARGUMENTS);
+		FOR_EACH(step, whole.steps)
+			REQUIRE(*step->operand && (step->kind == STEP_MEMBER) == (step->member != NULL));
+		REQUIRE(!value_parse(whole.text, &again) && !again.region);
+		REQUIRE(again.root == whole.root && again.function == whole.function);
+		REQUIRE(arrlen(again.steps) == arrlen(whole.steps));
+	}
+	value_syntax_release(&whole);
+	value_syntax_release(&again);
 }
 
 // Each line is an -e, or a -g if it starts with a space.
