@@ -98,3 +98,38 @@ struct scopes binary_scopes_at(struct binary *bin, uint64_t address)
 	}
 	return scopes;
 }
+
+bool scope_is_frame(const struct scopes *scopes, size_t index)
+{
+	Dwarf_Die *entries = scopes->entries, origin = entry_origin(entries[index]);
+	if (!index || dwarf_tag(&entries[index]) == DW_TAG_lexical_block)
+		return !index;
+	size_t around = index - 1;
+	while (around && dwarf_tag(&entries[around]) == DW_TAG_lexical_block)
+		around--;
+	return !entry_is_second_half(&entries[index], &origin, entry_origin(entries[around]).addr);
+}
+
+// The statement is in the function whose heading is the nearest before it in its file.
+struct scopes binary_scopes_of_row(struct binary *bin, const struct row *row)
+{
+	struct scopes scopes = binary_scopes_at(bin, row->address);
+	size_t count = arrlenu(scopes.entries), owner = count;
+	uint64_t nearest = 0;
+	for (size_t i = 0; row->file && i < count; i++) {
+		Dwarf_Attribute attribute;
+		const char *file =
+			unit_file(bin, scopes.unit, entry_attribute(&scopes.entries[i], DW_AT_decl_file, &attribute));
+		uint64_t line = entry_number(&scopes.entries[i], DW_AT_decl_line, 0);
+		if (file && text_equal(path_base(file), path_base(row->file)) && line >= nearest &&
+		    line <= (uint64_t)row->line) {
+			nearest = line;
+			owner = i;
+		}
+	}
+	size_t end = owner + 1;
+	while (end < count && !scope_is_frame(&scopes, end))
+		end++;
+	TRUNCATE(scopes.entries, LESSER(end, count));
+	return scopes;
+}

@@ -28,19 +28,15 @@ struct source_frame *binary_source_frames(struct binary *bin, uint64_t address)
 {
 	struct scopes scopes = binary_scopes_at(bin, address);
 	struct source_frame *frames = NULL;
-	const void *around = NULL;
 	arrput(frames, ((struct source_frame){ .function = name_of_body(bin, address, scopes.entries) }));
-	FOR_EACH(die, scopes.entries) {
-		if (dwarf_tag(die) == DW_TAG_lexical_block)
+	for (size_t i = 1; i < arrlenu(scopes.entries); i++) {
+		if (!scope_is_frame(&scopes, i))
 			continue;
-		Dwarf_Die origin = entry_origin(*die);
+		Dwarf_Die *copy = &scopes.entries[i], origin = entry_origin(*copy);
 		Dwarf_Attribute attribute;
-		if (die != scopes.entries && !entry_is_second_half(die, &origin, around)) {
-			const char *file = unit_file(bin, scopes.unit, dwarf_attr(die, DW_AT_call_file, &attribute));
-			arrlast(frames).location = location_text(file, entry_number(die, DW_AT_call_line, 0));
-			arrput(frames, ((struct source_frame){ .function = name_of_copy(bin, &origin) }));
-		}
-		around = origin.addr;
+		const char *file = unit_file(bin, scopes.unit, dwarf_attr(copy, DW_AT_call_file, &attribute));
+		arrlast(frames).location = location_text(file, entry_number(copy, DW_AT_call_line, 0));
+		arrput(frames, ((struct source_frame){ .function = name_of_copy(bin, &origin) }));
 	}
 	struct row row;
 	if (binary_last_row_at(bin, address, &row))

@@ -7,10 +7,11 @@
 struct opening {
 	enum { OPENING_RANGE, OPENING_FUNCTION, OPENING_COPY } kind;
 	const struct inlined_copy *copy;
-	int64_t view;	     // As in struct code_point.
-	bool is_clone;	     // It stands in for a function, whose parameters it need not take as that does.
-	bool keeps_result;   // A clone that returns what its function does.
-	bool is_named_clone; // The user has named the clone itself, and so means its own registers.
+	const struct row *start; // Of a range.
+	int64_t view;		 // As in struct code_point.
+	bool is_clone;		 // It stands in for a function, whose parameters it need not take as that does.
+	bool keeps_result;	 // A clone that returns what its function does.
+	bool is_named_clone;	 // The user has named the clone itself, and so means its own registers.
 
 	// The site builder fills these in.
 	struct binary *binary;

@@ -330,6 +330,18 @@ static void view_copy(struct call_view *view)
 	pass_by_language(view, view->scopes);
 }
 
+// Those of the function that has the statement, and not of the ones that it is inlined into.
+static Dwarf_Die *scopes_in_sight(struct binary *bin, const struct row *row)
+{
+	struct scopes scopes = binary_scopes_of_row(bin, row);
+	size_t first = 0;
+	for (size_t i = 1; i < arrlenu(scopes.entries); i++)
+		first = scope_is_frame(&scopes, i) ? i : first;
+	if (first)
+		arrdeln(scopes.entries, 0, first);
+	return scopes.entries;
+}
+
 // Go's names all have a package, which those of the C code in the same program do not.
 static bool is_go_code(const struct binary *bin, const struct symbol *symbol)
 {
@@ -356,13 +368,14 @@ void call_view_open(const struct opening *opening, struct call_view *out)
 	};
 	bool is_described =
 		binary_function_entry_at(bin, opening->address, &viewpoint->unit, &viewpoint->function, &entry);
+	bool is_entry = is_described && entry == opening->address && opening->view <= 0;
 	if (opening->copy) {
 		viewpoint->unit = opening->copy->unit;
 		arrput(out->scopes, opening->copy->die);
-	} else if (is_described && entry == opening->address) {
+	} else if (is_entry) {
 		arrput(out->scopes, viewpoint->function);
 	} else if (opening->kind == OPENING_RANGE) {
-		out->scopes = binary_scopes_at(bin, opening->address).entries;
+		out->scopes = scopes_in_sight(bin, opening->start);
 	}
 	if (out->scopes)
 		signature_read(bin, viewpoint->unit, out->scopes, &out->signature);
@@ -370,9 +383,9 @@ void call_view_open(const struct opening *opening, struct call_view *out)
 	out->convention = is_go ? &arch_go_convention : &arch_c_convention;
 	out->has_own_registers =
 		opening->kind == OPENING_FUNCTION && !opening->is_clone && (!is_go || has_go_registers(out, symbol));
-	if (out->scopes && opening->copy)
+	if (opening->copy)
 		view_copy(out);
-	else if (out->scopes && entry == opening->address)
+	else if (is_entry)
 		view_function(out, symbol);
 }
 

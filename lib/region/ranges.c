@@ -133,6 +133,7 @@ static void add_range(struct site_builder builder, struct range *range)
 				       .approximate = range->is_approximate || is_interleaved(&host, range) };
 		if (!range->thread_bound)
 			open.awaits_return = add_frame_exits(builder, range, &host, start);
+		builder.opening.start = start;
 		builder.opening.view = start->file && builder.set->values ? binary_view_of(bin, start) : LAST_VIEW;
 		builder_add(builder, start->address, binary_frame_rule(bin, start->address), open);
 	}

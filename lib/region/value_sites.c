@@ -1,7 +1,7 @@
 #include "region/value_sites.h"
 
 #include "binary/frames.h"
-#include "binary/source_frames.h"
+#include "binary/scopes.h"
 #include "region/value_objects.h"
 #include "region/value_table.h"
 
@@ -56,19 +56,26 @@ static uint64_t address_within(const struct inlined_copy *copy, uint64_t address
 	return address;
 }
 
+// How many functions hold a range's start: one, and those that it has inlined.
+static uint64_t frames_of_range(const struct opening *opening)
+{
+	struct scopes scopes = binary_scopes_of_row(opening->binary, opening->start);
+	uint64_t frames = 1;
+	for (size_t i = 1; i < arrlenu(scopes.entries); i++)
+		frames += scope_is_frame(&scopes, i);
+	arrfree(scopes.entries);
+	return frames;
+}
+
 // The stack of a range begins with the function that holds it, but its caller is the one that called that function.
 static struct expression call_site(const struct opening *opening, bool is_for_stack)
 {
-	uint64_t address = opening->copy ? address_within(opening->copy, opening->address) : opening->address;
-	struct expression expression = expression_of(OP_ADDRESS, address + 1 - opening->site);
-	uint64_t frames = opening->copy ? opening->copy->depth + 1 : 0;
 	if (opening->kind == OPENING_FUNCTION)
 		return expression_of(OP_RETURN_ADDRESS, 0);
-	if (opening->kind == OPENING_RANGE && !is_for_stack) {
-		SCOPED(source_frames_free) struct source_frame *around = binary_source_frames(opening->binary, address);
-		if (!(frames = arrlenu(around) - 1))
-			expression = return_address(binary_frame_rule(opening->binary, opening->site));
-	}
+	uint64_t address = opening->copy ? address_within(opening->copy, opening->address) : opening->address;
+	uint64_t frames = opening->copy ? opening->copy->depth + 1 : frames_of_range(opening) - !is_for_stack;
+	struct expression expression = frames ? expression_of(OP_ADDRESS, address + 1 - opening->site)
+					      : return_address(binary_frame_rule(opening->binary, opening->site));
 	expression_add(&expression, OP_CALL_SITE, frames);
 	return expression;
 }
