@@ -75,8 +75,9 @@ static bool place_by_dwarf(struct call_view *view, struct parameter *parameter)
 	return located.is_in_frame;
 }
 
-// gcc's locations are exact, and it changes no convention without renaming the function.
-static void place_for_gcc(struct call_view *view)
+// gcc's locations are exact, and it changes no convention without renaming the function. Without optimisation the same
+// is true of LLVM.
+static void place_by_exact_dwarf(struct call_view *view)
 {
 	bool keeps_convention = !view->opening->is_clone && !view->opening->is_named_clone;
 	FOR_EACH(parameter, view->signature.parameters) {
@@ -86,7 +87,7 @@ static void place_for_gcc(struct call_view *view)
 	FOR_EACH(parameter, view->signature.parameters)
 		if (keeps_convention && !has_as_much(parameter->place, parameter->passed))
 			place_by_convention(parameter);
-	// The attribute ms_abi leaves no other trace.
+	// The attribute ms_abi leaves no other trace, and nor does an unused parameter that LLVM has not described.
 	FOR_EACH(parameter, view->signature.parameters)
 		if (!keeps_convention && view->has_own_registers)
 			arrfree(parameter->passed);
@@ -167,9 +168,18 @@ static bool has_any_of(const struct fragment *place, const struct fragment *want
 	return false;
 }
 
-// The convention is then surer than LLVM's locations. But callers pass anything for what the function never uses, and
-// DWARF has no location for that.
-static void place_for_llvm_with_convention(struct call_view *view)
+static bool is_in_another_register(struct call_view *view, struct parameter *parameter)
+{
+	unsigned index;
+	place_by_dwarf(view, parameter);
+	SCOPED(array_free) struct fragment *described = TAKE(parameter->place);
+	return described && is_argument_register(view->convention, described, &index) &&
+	       count_agreeing(described, parameter->passed) < 0;
+}
+
+// Other code may call it, so it keeps the convention, which is surer than LLVM's locations. But callers pass anything
+// for what the function never uses, and DWARF has no location for that.
+static void place_for_exported(struct call_view *view)
 {
 	FOR_EACH(parameter, view->signature.parameters) {
 		bool is_in_frame = place_by_dwarf(view, parameter);
@@ -280,22 +290,25 @@ static void view_function(struct call_view *view, const struct symbol *symbol)
 {
 	struct signature *signature = &view->signature;
 	const struct opening *opening = view->opening;
-	view->keeps_convention = signature->language == LANGUAGE_C && !opening->is_clone &&
-				 ((symbol && symbol->is_global) || is_unoptimised(view));
+	bool is_exact = !signature->is_by_llvm || is_unoptimised(view);
+	view->keeps_convention = signature->language == LANGUAGE_C && !opening->is_clone && symbol && symbol->is_global;
 	prologue_trace(opening->binary, opening->address, view->convention, &view->prologue);
 	view->viewpoint.prologue = &view->prologue;
 	pass_by_language(view, view->scopes);
+	FOR_EACH(parameter, signature->parameters)
+		view->keeps_convention =
+			view->keeps_convention && (is_exact || !is_in_another_register(view, parameter));
 	if (signature->language == LANGUAGE_GO && view->has_own_registers)
 		place_for_go(view);
 	else if (signature->language == LANGUAGE_GO)
 		FOR_EACH(parameter, signature->parameters)
 			place_by_dwarf(view, parameter);
-	else if (signature->is_by_llvm && view->keeps_convention)
-		place_for_llvm_with_convention(view);
-	else if (signature->is_by_llvm)
+	else if (!is_exact && view->keeps_convention)
+		place_for_exported(view);
+	else if (!is_exact)
 		place_for_llvm(view);
 	else
-		place_for_gcc(view);
+		place_by_exact_dwarf(view);
 	if (opening->kind == OPENING_FUNCTION && (view->has_own_registers || opening->keeps_result))
 		place_results(view);
 	FOR_EACH(parameter, signature->parameters)
