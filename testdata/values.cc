@@ -45,7 +45,8 @@ struct Item : Named, Counted {
 
 CALLED Handle swap(Handle handle, int extra)
 {
-	return { handle.number + extra };
+	handle.number += extra;
+	return handle;
 }
 
 CALLED void name(const std::string &whole, std::string_view part, std::string copy, const std::unique_ptr<Item> &item)

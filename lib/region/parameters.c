@@ -292,6 +292,7 @@ static void view_function(struct call_view *view, const struct symbol *symbol)
 	const struct opening *opening = view->opening;
 	bool is_exact = !signature->is_by_llvm || is_unoptimised(view);
 	view->keeps_convention = signature->language == LANGUAGE_C && !opening->is_clone && symbol && symbol->is_global;
+	view->is_result_sure = is_exact || view->keeps_convention;
 	prologue_trace(opening->binary, opening->address, view->convention, &view->prologue);
 	view->viewpoint.prologue = &view->prologue;
 	pass_by_language(view, view->scopes);

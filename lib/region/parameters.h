@@ -13,6 +13,7 @@ struct call_view {
 	const struct convention *convention;
 	bool has_own_registers; // argN and retval are simply the convention's registers, unless a type says more.
 	bool keeps_convention;	// No optimiser can have changed which parameter is in which of them.
+	bool is_result_sure;	// No optimiser can have dropped it unseen.
 	struct prologue prologue;
 };
 

@@ -159,7 +159,7 @@ static void add_defaults(struct compilation *c)
 	const struct signature *signature = &view_of(c)->signature;
 	FOR_EACH(parameter, signature->parameters)
 		add_default(c, parameter, parameter->name, false);
-	if (signature->results && signature->results->place)
+	if (c->view.is_result_sure && signature->results && signature->results->place)
 		add_default(c, signature->results, "retval", true);
 }
 

@@ -129,10 +129,10 @@ refuses() {
 	range=values.c:$(line_of values.c range)-$(line_of values.c end)
 	build -O0
 	for program in ./values "$PROGRAMS/values"; do
-		perforate -q -o out.json -r "$range" -r "again=$range" --by "$range:doubled" --per sum $program >/dev/null
+		perforate -q -o out.json -r "$range" -r "again=$range" --by "$range:doubled" --per sum "$program" >/dev/null
 		groups_are "$range" '{"0": 1, "2": 1, "4": 1}'
 		holds 'r("again").units == 3 + 7 + 11'
-		perforate -q -o out.json -r "$range" --by caller $program >/dev/null
+		perforate -q -o out.json -r "$range" --by caller "$program" >/dev/null
 		groups_are "$range" '{"call_optimised": 3}'
 	done
 	refuses 'it has base, sum and doubled' -r "$range" --by absent
