@@ -1,6 +1,7 @@
 // What lib/arch knows of each instruction, against Zydis: over whole libraries, and over the opcode maps, since
 // compilers use only part of them.
 #include "../unit.h"
+#include "arch/accesses.h"
 #include "arch/translate.h"
 
 #include <Zydis/Zydis.h>
@@ -151,6 +152,105 @@ static const char *classifying_fault(const struct insn *insn, const struct refer
 	return is_far && arch_is_translatable(insn) ? "is far" : NULL;
 }
 
+// Those that Linux programs cannot run, that only one vendor's retired CPUs had, or that handle segments.
+static bool is_exotic(const struct insn *insn, const ZydisDecodedInstruction *other)
+{
+	static const char *const sets[] = { "KNC", "XOP",     "TBM",	  "AMD3DNOW", "PADLOCK", "MPX",	   "VTX",
+					    "CET", "KEYLOCK", "AMX_TILE", "SGX",      "SVM",	 "PT",	   "LWP",
+					    "SNP", "UINTR",   "CLZERO",	  "ENQCMD",   "MOVDIR",	 "MONITOR" };
+	static const char *const names[] = { "lgdt", "sgdt", "sidt", "smsw", "lss", "lfs", "lgs", "enter" };
+	const char *set = ZydisISAExtGetString(other->meta.isa_ext);
+	for (size_t i = 0; i < COUNT_OF(sets); i++)
+		if (strncmp(set, sets[i], strlen(sets[i])) == 0)
+			return true;
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (text_equal(ZydisMnemonicGetString(other->mnemonic), names[i]))
+			return true;
+	if (other->meta.isa_ext == ZYDIS_ISA_EXT_X87 && other->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE)
+		return true;
+	bool moves_segment = other->opcode_map == ZYDIS_OPCODE_MAP_0F && (other->opcode & 0xf6) == 0xa0;
+	return other->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED || !arch_is_translatable(insn) || moves_segment ||
+	       insn->flow == FLOW_HALT || other->meta.category == ZYDIS_CATEGORY_IOSTRINGOP ||
+	       other->meta.category == ZYDIS_CATEGORY_INTERRUPT || other->meta.category == ZYDIS_CATEGORY_SYSCALL;
+}
+
+static bool is_hint(const char *name)
+{
+	return strstr(name, "prefetch") || strstr(name, "erpf") || text_equal(name, "nop") || !strncmp(name, "cl", 2);
+}
+
+static uint8_t register_number(ZydisRegister reg)
+{
+	bool is_absent = reg == ZYDIS_REGISTER_NONE || ZydisRegisterGetClass(reg) == ZYDIS_REGCLASS_IP;
+	return is_absent ? ACCESS_NO_REGISTER : (uint8_t)ZydisRegisterGetId(reg);
+}
+
+static bool lanes_match(const struct access *access, const struct reference *ref, const ZydisDecodedOperand *operand)
+{
+	if (operand->mem.type != ZYDIS_MEMOP_TYPE_VSIB)
+		return !access->lanes;
+	const char *name = ZydisMnemonicGetString(ref->insn.mnemonic);
+	bool is_vex = ref->insn.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX;
+	unsigned index_size = strstr(name, "erq") ? 8 : 4;
+	return access->index_size == index_size && access->mask_is_vector == is_vex &&
+	       access->lanes * GREATER(index_size, (unsigned)access->size) * 8 == ref->insn.avx.vector_length &&
+	       access->mask == register_number(ref->operands[is_vex ? 2 : 1].reg.value);
+}
+
+static bool access_matches(const struct access *access, const struct insn *insn, const struct reference *ref,
+			   const ZydisDecodedOperand *operand)
+{
+	const char *name = ZydisMnemonicGetString(ref->insn.mnemonic);
+	bool is_store = !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ);
+	bool is_hidden = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+	bool is_stack = is_hidden && operand->mem.segment == ZYDIS_REGISTER_SS;
+	uint64_t displacement = (uint64_t)operand->mem.disp.value;
+	uint64_t significant = access->is_narrow ? UINT32_MAX : UINT64_MAX;
+	if (is_relative_to_pc(operand))
+		displacement += insn->address + insn->size;
+	if (is_stack && is_store)
+		displacement -= operand->size / 8;
+	if (!is_hidden && text_equal(name, "pop") && register_number(operand->mem.base) == 4)
+		displacement += operand->size / 8;
+	// Zydis gives the least size of the saved state, and has xsave read its header.
+	bool is_state = !strncmp(name, "xsave", 5) || !strncmp(name, "xrstor", 6);
+	bool has_size = access->size * 8 == operand->size || (text_equal(name, "movsxd") && operand->size == 16);
+	return (is_state ? access->is_store == (name[1] == 's') : has_size && access->is_store == is_store) &&
+	       access->base == register_number(operand->mem.base) &&
+	       (text_equal(name, "xlat") || access->index == register_number(operand->mem.index)) &&
+	       (access->index == ACCESS_NO_REGISTER || 1 << access->shift == operand->mem.scale) &&
+	       !(((uint64_t)access->displacement ^ displacement) & significant) &&
+	       access->is_thread_local == (operand->mem.segment == ZYDIS_REGISTER_FS) &&
+	       access->is_narrow == (ref->insn.address_width == 32 && !is_stack) && lanes_match(access, ref, operand);
+}
+
+static const char *accessing_fault(const struct insn *insn, const struct reference *ref)
+{
+	struct access accesses[MAX_ACCESSES];
+	const char *name = ZydisMnemonicGetString(ref->insn.mnemonic);
+	size_t count = arch_accesses(insn, accesses), expected = 0;
+	enum slowness slowness = arch_slowness(insn);
+	if (is_exotic(insn, &ref->insn))
+		return NULL;
+	for (const ZydisDecodedOperand *each = ref->operands; each < ref->operands + ref->insn.operand_count; each++) {
+		if (each->type != ZYDIS_OPERAND_TYPE_MEMORY || each->mem.type == ZYDIS_MEMOP_TYPE_AGEN || is_hint(name))
+			continue;
+		bool is_found = false;
+		for (size_t i = 0; i < count; i++)
+			is_found |= access_matches(&accesses[i], insn, ref, each);
+		if (!is_found)
+			return "lacks an access";
+		expected++;
+	}
+	if (count != expected)
+		return "has an access too many";
+	if ((slowness == SLOW_DIVISION) != (strstr(name, "div") || (strstr(name, "sqrt") && !strstr(name, "rsqrt"))))
+		return "wrong about dividing";
+	bool is_atomic = ref->insn.attributes & ZYDIS_ATTRIB_HAS_LOCK || text_equal(name, "mfence") ||
+			 (text_equal(name, "xchg") && count);
+	return (slowness == SLOW_ATOMIC) != is_atomic ? "wrong about being atomic" : NULL;
+}
+
 static void report(struct comparison *c, const char *fault, const uint8_t *code, const struct reference *ref)
 {
 	c->disagreements++;
@@ -175,7 +275,7 @@ static size_t compare(struct comparison *c, const uint8_t *code, size_t size)
 	if (ref.insn.mnemonic == ZYDIS_MNEMONIC_JKZD || ref.insn.mnemonic == ZYDIS_MNEMONIC_JKNZD)
 		return 1; // Only the Knights Corner coprocessor had these.
 	const char *fault = arch_decode(code, size, ADDRESS, &insn) ? decoding_fault(&insn, &ref) : "not decoded";
-	if (fault || (fault = classifying_fault(&insn, &ref)))
+	if (fault || (fault = classifying_fault(&insn, &ref)) || (fault = accessing_fault(&insn, &ref)))
 		report(c, fault, code, &ref);
 	c->instructions++;
 	return ref.insn.length;
