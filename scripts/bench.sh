@@ -50,7 +50,7 @@ is_part() {
 	declare -F "bench_$1" >/dev/null
 }
 
-parts=(shapes real values jumps traps setup startup large memory reach count hot compare)
+parts=(shapes real values jumps traps setup startup large memory reach count pairs hot compare)
 [ $# -gt 0 ] || set -- "${parts[@]}"
 is_part "$1" || die "there is no part '$1'; the parts are: ${parts[*]}"
 echo "$(awk -F': ' '/model name/ { print $2; exit }' /proc/cpuinfo), $(nproc) cores, Linux $(uname -r)"

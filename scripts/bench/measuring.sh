@@ -16,7 +16,7 @@ build() {
 					cc -O2 -pthread -o "$kept" "$sources/crowd.c" -x assembler -
 				;;
 			value_calls) cc -O2 -g -o "$kept" "$sources/$name.c" ;;
-			workload | processes | shares) cc -O2 -g -D_GNU_SOURCE -pthread -o "$kept" "$root/testdata/$name.c" ;;
+			workload | processes | shares | pairs) cc -O2 -g -D_GNU_SOURCE -pthread -o "$kept" "$root/testdata/$name.c" ;;
 			*) cc -O2 -D_GNU_SOURCE -pthread -o "$kept" "$sources/$name.c" ;;
 			esac
 		fi
