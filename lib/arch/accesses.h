@@ -34,3 +34,28 @@ enum slowness {
 // counts whole, and a prefetch is no access.
 size_t arch_accesses(const struct insn *insn, struct access out[MAX_ACCESSES]);
 enum slowness arch_slowness(const struct insn *insn);
+
+// For a simulation, a record has a word of 64 bits for each line of code that its path enters and for each access, in
+// their order. Before each instruction, translated code stores there the part of the address that is not constant.
+// The first word, that of the first fetch, is the struct record instead. Places in a record are indexes of words.
+struct recorded_access {
+	struct access access; // Its displacement is what the word lacks.
+	uint16_t at;
+	uint16_t indexes_at, mask_at; // With lanes. These are more words.
+};
+
+// At a fragment's start, all but `line` is 0.
+struct record_plan {
+	uint32_t line; // Its size.
+	uint64_t fetched_line;
+	uint16_t length; // Of the record so far. The rest is of the latest instruction.
+	uint16_t fetch_at, fetch_count;
+	uint16_t target_at; // Of an indirect jump or call, or 0.
+	size_t access_count;
+	struct recorded_access accesses[MAX_ACCESSES];
+};
+
+// Goes on to the fragment's next instruction.
+void arch_plan_record(const struct insn *insn, struct record_plan *plan);
+// For the record of a repeated instruction: whether it steps towards lower addresses.
+bool arch_recorded_backwards(const uint64_t *record);

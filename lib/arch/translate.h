@@ -60,6 +60,7 @@ struct thread_block {
 	uint64_t limit, negated_limit; // Of the trace. A thread that has reached it traps.
 	uint64_t watched_sp;	       // A probe traps if sp is this high.
 	uint64_t negated_signal_mask;  // Setting the mask to what it is does not trap.
+	uint64_t thread_pointer;       // For a simulation, of arch_next_thread_pointer.
 	// A probe also traps for a return address or a goroutine that is not here.
 	uint64_t known_words[1 << KNOWN_WORD_BITS];
 };
@@ -74,8 +75,9 @@ struct fragment_shape {
 	uint64_t leaves_function;  // It leads to another.
 	enum fragment_probe probe; // Before its first instruction.
 	bool uses_fp, needs_flags, needs_return, awaits_return, needs_goroutine;
-	int32_t return_offset; // Of the return address: from fp if that is used, and otherwise from sp.
-	bool is_checked;       // It traps unless the original code is still the same.
+	int32_t return_offset;	 // Of the return address: from fp if that is used, and otherwise from sp.
+	uint32_t simulated_line; // Its size, or 0. With one, its records are those of arch_plan_record.
+	bool is_checked;	 // It traps unless the original code is still the same.
 	uint8_t register_count, registers[RECORDED_REGISTERS]; // To record, by their indexes in struct regs.
 };
 
@@ -151,6 +153,8 @@ enum flags_use arch_flags_use(const struct insn *insn);
 // Whether it reads or changes the block pointer, or a system call that is about to run does.
 bool arch_uses_block_pointer(const struct insn *insn);
 bool arch_syscall_uses_block_pointer(const struct regs *regs);
+// What thread-local accesses add from now on, which the system call that it is at may be about to change.
+uint64_t arch_next_thread_pointer(const struct regs *regs, bool is_at_syscall);
 
 static inline bool insn_is_branch(const struct insn *insn)
 {

@@ -16,6 +16,9 @@ void block_counts_destroy(struct block_counts *block_counts)
 	listing_destroy(block_counts->listing);
 	FOR_EACH(counts, block_counts->regions)
 		sparse_counts_release(counts);
+	FOR_EACH(costs, block_counts->costs)
+		sparse_counts_release(costs);
+	arrfree(block_counts->costs);
 	FOR_EACH(graph, block_counts->graphs)
 		call_graph_release(graph);
 	FOR_EACH(jit, block_counts->jits)
@@ -33,10 +36,14 @@ struct jit_code *block_counts_add_process(struct block_counts *block_counts, pid
 	return arrlast(block_counts->jits);
 }
 
-void block_counts_add(struct block_counts *block_counts, uint32_t region, const struct sparse_counts *counts)
+void block_counts_add(struct block_counts *block_counts, uint32_t region, const struct sparse_counts *counts,
+		      const struct sparse_counts *costs)
 {
-	while (arrlenu(block_counts->regions) <= region)
+	while (arrlenu(block_counts->regions) <= region) {
 		arrput(block_counts->regions, (struct sparse_counts){ 0 });
+		arrput(block_counts->costs, (struct sparse_counts){ 0 });
+	}
+	sparse_counts_add(&block_counts->costs[region], costs);
 	sparse_counts_add(&block_counts->regions[region], counts);
 }
 
@@ -59,7 +66,8 @@ void block_counts_result(struct block_counts *block_counts, uint32_t region, str
 	if (!block_counts->listing)
 		block_counts->listing = listing_create(&block_counts->paths, block_counts->regions);
 	struct region_listing shown = { block_counts->listing, result };
-	result->functions = listing_functions(block_counts->listing, &block_counts->regions[region], binaries);
+	result->functions = listing_functions(block_counts->listing, &block_counts->regions[region],
+					      &block_counts->costs[region], binaries);
 	call_graph_add_stubs(call_graph_of(&block_counts->graphs, region), &block_counts->paths,
 			     &block_counts->regions[region]);
 	call_graph_result(&block_counts->graphs[region], &block_counts->paths,

@@ -7,6 +7,7 @@
 struct block_counts {
 	struct path_table paths;
 	struct sparse_counts *regions; // array
+	struct sparse_counts *costs;   // array, by region: what instructions have cost in the simulation
 	struct call_graph *graphs;     // array, by region
 	struct jit_code **jits;	       // array
 	struct listing *listing;       // Made when the first result is asked for.
@@ -17,7 +18,8 @@ void block_counts_destroy(struct block_counts *block_counts); // Accepts NULL.
 
 // What names the code of a process that has no file. It lasts as long as the counts.
 struct jit_code *block_counts_add_process(struct block_counts *block_counts, pid_t pid);
-void block_counts_add(struct block_counts *block_counts, uint32_t region, const struct sparse_counts *counts);
+void block_counts_add(struct block_counts *block_counts, uint32_t region, const struct sparse_counts *counts,
+		      const struct sparse_counts *costs);
 
 // Fills in the functions, the costliest first, and their calls. Adds the files that they are in to the array *binaries.
 void block_counts_result(struct block_counts *block_counts, uint32_t region, struct region_result *result,

@@ -12,6 +12,7 @@ static bool create(struct tracee *tracee)
 	engine->records_crossings = !tracee->whole_run && !tracee->options.streams_calls && arch_has_stubs() &&
 				    !account_settings(tracee->options.account)->details.slowest;
 	engine->simulates = tracee->options.caches.line;
+	tracee->options.block_counts->paths.caches = tracee->options.caches;
 	FOR_EACH(event, tracee->options.plan->list->events)
 		engine->records_crossings &= event->source == SOURCE_TRANSLATION;
 	return true;

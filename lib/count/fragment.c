@@ -113,6 +113,7 @@ bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t
 	struct function_place place = functions_find(f.functions, f.origin.binary, f.origin.jit, address - bias);
 	f.function = (struct span){ place.alike.start + bias, GREATER(place.alike.end, place.alike.end + bias) };
 	f.piece = (struct code_piece){ .address = address - bias,
+				       .bias = bias,
 				       .binary = f.origin.binary,
 				       .jit = f.origin.jit,
 				       .function = place.function,
@@ -123,6 +124,7 @@ bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t
 	const struct insn *last = &insns[f.piece.count - 1];
 	*out = (struct fragment){ .address = address,
 				  .shape.is_checked = f.origin.may_change && f.origin.is_readable,
+				  .shape.simulated_line = paths->caches.line,
 				  .bias = bias };
 	reader.probe(reader.context, address, out);
 	for (const struct insn *insn = insns; insn <= last; f.piece.size += insn++->size) {

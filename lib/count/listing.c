@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "binary/lines.h"
 #include "binary/plt.h"
+#include "count/simulation.h"
 #include "region/catalog.h"
+#include "simulate/cycles.h"
 
 // Code that is rewritten has several instructions at one address.
 struct listed_instruction {
@@ -17,6 +19,7 @@ struct listed_instruction {
 // In the region that is being listed.
 struct instruction_count {
 	uint64_t runs, taken, steps;
+	double *simulated; // Or NULL.
 };
 
 // The first of these have the numbers of the run's functions. Code that was made at run time goes by its names at the
@@ -36,6 +39,7 @@ struct listing {
 	struct instruction_count *counts;	 // By instruction.
 	uint32_t *members;			 // array: the instructions of each piece in turn
 	uint32_t *first_members;		 // By a piece's first path: where its own begin there, plus 1.
+	uint32_t *piece_stamps; // By the same: the latest region whose simulated costs were taken from it.
 	uint32_t stamp;
 	struct {
 		char *key;
@@ -137,6 +141,7 @@ struct listing *listing_create(const struct path_table *paths, const struct spar
 	SCOPED(array_free) struct occurrence *all = NULL;
 	listing->paths = paths;
 	listing->first_members = allocate(arrlenu(paths->paths), sizeof(uint32_t));
+	listing->piece_stamps = allocate(arrlenu(paths->paths), sizeof(uint32_t));
 	sh_new_strdup(listing->by_jit_name);
 	FOR_EACH(function, functions_list(paths->functions)) {
 		if (function->jit_name)
@@ -170,6 +175,7 @@ void listing_destroy(struct listing *listing)
 	arrfree(listing->instructions);
 	arrfree(listing->members);
 	free(listing->first_members);
+	free(listing->piece_stamps);
 	free(listing->counts);
 	free(listing);
 }
@@ -207,8 +213,22 @@ static uint32_t source_index(struct code_function *function, const char *source)
 	return index;
 }
 
+// Takes over what the simulator has charged to the instruction, and adds what is the same for each of its runs.
+static double *simulated_costs(struct code_function *function, const struct listed_instruction *listed,
+			       const struct instruction_count *count)
+{
+	uint64_t fixed[SIM_EVENT_COUNT] = { 0 };
+	struct insn insn;
+	double *costs = count->simulated ? count->simulated : allocate(SIM_EVENT_COUNT, sizeof *costs);
+	arch_decode(listed->bytes, listed->size, listed->address, &insn);
+	cycles_add_fixed(&insn, count->runs, fixed);
+	for (size_t i = 0; i < SIM_EVENT_COUNT; i++)
+		function->simulated[i] += costs[i] += (double)fixed[i];
+	return costs;
+}
+
 static void add_block(struct code_function *function, const struct listed_instruction *first,
-		      const struct instruction_count *counts, size_t length)
+		      const struct instruction_count *counts, size_t length, bool is_simulated)
 {
 	static const enum block_end ends[] = { [FLOW_JUMP] = BLOCK_JUMPS,
 					       [FLOW_BRANCH] = BLOCK_BRANCHES,
@@ -234,6 +254,8 @@ static void add_block(struct code_function *function, const struct listed_instru
 			instruction->source = i && first[i].source == first[i - 1].source
 						      ? instruction[-1].source
 						      : source_index(function, first[i].source);
+		if (is_simulated)
+			instruction->simulated = simulated_costs(function, &first[i], &counts[i]);
 		function->rep_steps += instruction->rep_steps;
 	}
 	function->instructions += block.count * (double)length;
@@ -253,7 +275,7 @@ static struct code_function list_function(struct listing *listing, struct listed
 		while (end < listed->count && !code[end - 1].is_branch && counts[end].runs == counts[start].runs &&
 		       counts[end].runs && code[end].address == code[end - 1].address + code[end - 1].size)
 			end++;
-		add_block(&function, code + start, counts + start, end - start);
+		add_block(&function, code + start, counts + start, end - start, listing->paths->caches.line);
 	}
 	memset(counts, 0, listed->count * sizeof *counts);
 	return function;
@@ -270,6 +292,24 @@ static void count_path(struct listing *listing, const struct code_path *path, ui
 		if (function->stamp != listing->stamp)
 			arrput(*functions, listing->instructions[members[i]].function);
 		function->stamp = listing->stamp;
+	}
+}
+
+static void add_costs(struct listing *listing, const struct code_piece *piece, const struct sparse_counts *costs)
+{
+	const uint32_t *members = &listing->members[listing->first_members[piece->first_path] - 1];
+	if (!piece->first_instruction || listing->piece_stamps[piece->first_path] == listing->stamp)
+		return;
+	listing->piece_stamps[piece->first_path] = listing->stamp;
+	for (uint32_t i = 0; i < piece->count; i++) {
+		const uint64_t *own = sparse_counts_find(costs, (piece->first_instruction + i) * COSTS_PER_INSTRUCTION);
+		double **sums = &listing->counts[members[i]].simulated;
+		for (size_t event = 0; own && event < SIM_EVENT_COUNT; event++) {
+			if (own[event] && !*sums)
+				*sums = allocate(SIM_EVENT_COUNT, sizeof **sums);
+			if (own[event])
+				(*sums)[event] += (double)own[event];
+		}
 	}
 }
 
@@ -295,15 +335,19 @@ static void note_binary(struct binary ***binaries, struct binary *bin)
 }
 
 struct code_function *listing_functions(struct listing *listing, const struct sparse_counts *counts,
-					struct binary ***binaries)
+					const struct sparse_counts *costs, struct binary ***binaries)
 {
 	SCOPED(array_free) uint32_t *numbers = NULL;
 	SCOPED(array_free) struct ranked_function *ranked = NULL;
 	struct code_function *functions = NULL;
 	listing->stamp++;
-	FOR_EACH_COUNT(index, counts)
-		if (listing->paths->paths[index].is_counted)
-			count_path(listing, &listing->paths->paths[index], sparse_counts_get(counts, index), &numbers);
+	FOR_EACH_COUNT(index, counts) {
+		const struct code_path *path = &listing->paths->paths[index];
+		if (!path->is_counted)
+			continue;
+		count_path(listing, path, sparse_counts_get(counts, index), &numbers);
+		add_costs(listing, path->piece, costs);
+	}
 	FOR_EACH(number, numbers) {
 		struct listed_function *listed = &listing->functions[*number];
 		arrput(ranked, ((struct ranked_function){ list_function(listing, listed), *number }));

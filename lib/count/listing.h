@@ -12,6 +12,6 @@ struct listing *listing_create(const struct path_table *paths, const struct spar
 void listing_destroy(struct listing *listing); // Accepts NULL.
 // An array, the costliest first, for code_functions_free. Adds the files that they are in to the array *binaries.
 struct code_function *listing_functions(struct listing *listing, const struct sparse_counts *counts,
-					struct binary ***binaries);
+					const struct sparse_counts *costs, struct binary ***binaries);
 // The place of a function of the run in the latest such array. One that ran no instruction there is added to it.
 uint32_t listing_index_of(struct listing *listing, uint32_t function, struct code_function **functions);

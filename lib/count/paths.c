@@ -20,6 +20,9 @@ void paths_release(struct path_table *table)
 	}
 	address_map_clear(&table->pieces);
 	functions_destroy(table->functions);
+	FOR_EACH(model, table->models)
+		free(*model);
+	arrfree(table->models);
 	arrfree(table->facts);
 	arrfree(table->digests);
 	arrfree(table->paths);
@@ -36,18 +39,19 @@ static uint64_t key_of(const struct code_piece *piece, const uint8_t *bytes)
 const struct code_piece *paths_find_piece(struct path_table *table, const struct code_piece *piece,
 					  const uint8_t *bytes)
 {
-	uint64_t key = key_of(piece, bytes);
+	uint64_t key = key_of(piece, bytes), bias = table->caches.line ? piece->bias : 0;
 	struct code_piece *first = address_map_get(&table->pieces, key);
 	for (const struct code_piece *each = first; each; each = each->next)
 		if (each->address == piece->address && each->binary == piece->binary && each->jit == piece->jit &&
-		    each->size == piece->size && each->is_uncounted == piece->is_uncounted &&
+		    each->bias == bias && each->size == piece->size && each->is_uncounted == piece->is_uncounted &&
 		    each->is_stepped == piece->is_stepped && each->function == piece->function &&
 		    !memcmp(each->bytes, bytes, piece->size))
 			return each;
 	struct code_piece *copy = reallocate(NULL, sizeof *copy + piece->size);
 	*copy = *piece;
 	memcpy(copy->bytes, bytes, piece->size);
-	copy->first_path = copy->path_count = 0;
+	copy->bias = bias;
+	copy->first_instruction = copy->first_path = copy->path_count = 0;
 	copy->next = first ? first->next : NULL;
 	if (first)
 		first->next = copy;

@@ -5,10 +5,12 @@
 #include "arch/translate.h"
 #include "base/address_map.h"
 #include "count/functions.h"
+#include "profile/simulation.h"
 
 // The instructions of a fragment.
 struct code_piece {
 	uint64_t address; // Relative to its file.
+	uint64_t bias;	  // The table keeps it only for a simulation, which needs the real addresses.
 	struct binary *binary;
 	const struct jit_code *jit;
 	uint16_t size, count;
@@ -21,8 +23,9 @@ struct code_piece {
 
 	// Set by the table.
 	uint32_t first_path, path_count;
-	struct code_piece *next; // At the same address.
-	uint8_t bytes[];	 // Of one instruction after the other.
+	uint32_t first_instruction; // The simulation's number for it, or 0.
+	struct code_piece *next;    // At the same address.
+	uint8_t bytes[];	    // Of one instruction after the other.
 };
 
 enum path_flag { PATH_AT_ENTRY = 1, PATH_IN_STUB = 2 };
@@ -56,6 +59,10 @@ struct path_table {
 	struct path_digest *digests; // array
 	struct code_path *paths;     // array
 	struct function_table *functions;
+
+	struct cache_model caches;  // All 0 without a simulation.
+	struct path_model **models; // array, by path, which may be short or have NULL
+	uint32_t instruction_count; // Of those that have been given numbers.
 
 	// Private.
 	struct address_map pieces;

@@ -2,8 +2,9 @@
 
 #include "account/state.h"
 #include "count/batch.h"
+#include "count/simulation.h"
 
-enum { MOST_CONTEXTS = 1 << 18, MOST_COUNTS_SIZE = 64 << 20 };
+enum { MOST_CONTEXTS = 1 << 18, MOST_COUNTS_SIZE = 64 << 20, LONG_RUN = 32 };
 
 static uint32_t set_number(struct thread_counts *own, const uint32_t *regions, uint64_t hash)
 {
@@ -14,6 +15,7 @@ static uint32_t set_number(struct thread_counts *own, const uint32_t *regions, u
 	arrput(own->sets, COPY_OF((uint32_t *)regions));
 	arrput(own->set_hashes, hash);
 	arrput(own->counts, (struct sparse_counts){ 0 });
+	arrput(own->costs, (struct sparse_counts){ 0 });
 	if (number)
 		address_map_add(&own->sets_by_hash, hash, (void *)number);
 	return (uint32_t)number;
@@ -28,21 +30,34 @@ static struct thread_counts *create_counts(const struct block_counts *run)
 	return own;
 }
 
-void replay_init(struct replay_state *replay, struct block_counts *run)
+static uint64_t *count_in(struct thread_counts *own, struct sparse_counts *counts, uint32_t index)
 {
-	*replay = (struct replay_state){ .own = create_counts(run), .run = run, .most_contexts = MOST_CONTEXTS };
+	uint64_t *count = sparse_counts_find(counts, index);
+	if (LIKELY(count))
+		return count;
+	own->size -= counts->size;
+	count = sparse_counts_at(counts, index);
+	own->size += counts->size;
+	return count;
 }
 
 static uint64_t *count_of(struct thread_counts *own, uint32_t set, uint32_t path)
 {
-	struct sparse_counts *counts = &own->counts[set];
-	uint64_t *chunk = path / CHUNK_COUNTS < arrlenu(counts->chunks) ? counts->chunks[path / CHUNK_COUNTS] : NULL;
-	if (LIKELY(chunk))
-		return &chunk[path % CHUNK_COUNTS];
-	own->size -= counts->size;
-	uint64_t *count = sparse_counts_at(counts, path);
-	own->size += counts->size;
-	return count;
+	return count_in(own, &own->counts[set], path);
+}
+
+static uint64_t *costs_of(void *context, uint32_t instruction)
+{
+	struct thread_counts *own = ((struct replay_state *)context)->own;
+	return count_in(own, &own->costs[own->calls.set], instruction * COSTS_PER_INSTRUCTION);
+}
+
+void replay_init(struct replay_state *replay, struct block_counts *run)
+{
+	*replay = (struct replay_state){ .own = create_counts(run), .run = run, .most_contexts = MOST_CONTEXTS };
+	struct cost_sink sink = { &replay->work[WORK_FIRST_SIMULATED], costs_of, replay };
+	if (run->paths.caches.line)
+		replay->simulator = simulator_create(&run->paths.caches, sink);
 }
 
 static void empty_dense(struct thread_counts *own)
@@ -59,8 +74,9 @@ static void hand_over(struct thread_counts *own, struct block_counts *run)
 	call_graphs_add_tree(&run->graphs, &own->calls.tree);
 	for (size_t set = 0; set < arrlenu(own->sets); set++) {
 		FOR_EACH(region, own->sets[set])
-			block_counts_add(run, *region, &own->counts[set]);
+			block_counts_add(run, *region, &own->counts[set], &own->costs[set]);
 		sparse_counts_release(&own->counts[set]);
+		sparse_counts_release(&own->costs[set]);
 		arrfree(own->sets[set]);
 	}
 	call_stacks_clear(&own->calls);
@@ -69,6 +85,7 @@ static void hand_over(struct thread_counts *own, struct block_counts *run)
 	arrfree(own->sets);
 	arrfree(own->set_hashes);
 	arrfree(own->counts);
+	arrfree(own->costs);
 	free(own);
 }
 
@@ -86,6 +103,7 @@ void replay_finish(struct replay_state *replay)
 {
 	note_lost_callers(replay);
 	hand_over(TAKE(replay->own), replay->run);
+	simulator_destroy(TAKE(replay->simulator));
 }
 
 struct set_copy {
@@ -148,6 +166,30 @@ void replay_count(struct replay_state *replay, uint32_t path, uint64_t count, bo
 	add_work(replay, is_work ? work : 0);
 }
 
+void replay_simulate(struct replay_state *replay, uint32_t path, uint64_t sp)
+{
+	const uint64_t record[] = { 0, sp, sp }; // One word or two are for its fetch.
+	if (replay->simulator)
+		simulator_run_one(replay->simulator, simulation_model(&replay->run->paths, path), record);
+}
+
+void replay_simulate_steps(struct replay_state *replay, uint32_t path, uint64_t steps)
+{
+	if (replay->simulator)
+		replay->is_damaged |= !simulator_repeat(replay->simulator, simulation_model(&replay->run->paths, path),
+							(const uint64_t *)replay->cursor, steps);
+}
+
+static void replay_repeated(struct replay_state *replay, uint32_t path)
+{
+	uint64_t steps = *(const uint64_t *)(replay->cursor + 1);
+	replay_count(replay, path, 1, true);
+	replay_count(replay, path + 1, steps, true);
+	replay_simulate(replay, path, 0);
+	replay_simulate_steps(replay, path, steps);
+	replay->cursor += replay->simulator ? simulation_model(&replay->run->paths, path)->length : 2;
+}
+
 void replay_arrive(struct replay_state *replay, uint32_t path)
 {
 	if (replay->pending.kind != RECORD_PLAIN)
@@ -171,25 +213,42 @@ static bool has_dense(struct thread_counts *own, size_t paths)
 	return true;
 }
 
-// From a record of that path on.
-static void replay_batch(struct replay_state *replay, uint32_t path)
+// The first record is of that path. Returns how many it has taken.
+static size_t replay_batch(struct replay_state *replay, const struct record *records, size_t most, uint32_t path)
 {
 	struct thread_counts *own = replay->own;
 	const struct path_digest *digests = replay->run->paths.digests;
 	struct batch batch;
-	batch.records = replay->cursor;
-	batch.most = LESSER((size_t)(replay->end - replay->cursor), (size_t)BATCH_RECORDS);
+	batch.records = records;
+	batch.most = LESSER(most, (size_t)BATCH_RECORDS);
 	if (has_dense(own, arrlenu(digests))) {
 		batch_count_dense(&batch, digests, own->dense);
 	} else {
 		count_of(own, own->calls.set, path);
 		batch_count_sparse(&batch, digests, &own->counts[own->calls.set]);
-		own->sparse_records += batch_length(&batch) == BATCH_RECORDS ? BATCH_RECORDS : 0;
+		own->sparse_records += batch_length(&batch) >= LONG_RUN ? batch_length(&batch) : 0;
 	}
 	replay->pending = batch_follow(&batch, &own->calls);
 	replay->work[WORK_INSTRUCTIONS] += (uint32_t)batch.tally >> TALLY_INSTRUCTIONS;
 	replay->work[WORK_BRANCHES] += (uint16_t)(batch.tally >> TALLY_BRANCHES);
-	replay->cursor += batch_length(&batch);
+	return batch_length(&batch);
+}
+
+// The simulator takes the addresses out of the records, and the rest is counted as ever.
+static void replay_simulated(struct replay_state *replay, uint32_t first_path)
+{
+	struct path_table *paths = &replay->run->paths;
+	struct simulated_batch batch;
+	simulation_model(paths, first_path);
+	simulator_run(replay->simulator, paths->models, arrlenu(paths->models), (const uint64_t *)replay->cursor,
+		      (const uint64_t *)replay->end, &batch);
+	replay->cursor += batch.length;
+	for (size_t done = 0, taken; done < batch.count && !replay->is_damaged; done += taken) {
+		uint32_t path = batch.records[done].head >> RECORD_KIND_BITS;
+		replay_arrive(replay, path);
+		taken = replay_batch(replay, batch.records + done, batch.count - done, path);
+		replay->is_damaged = !taken;
+	}
 }
 
 bool replay_to_probe(struct replay_state *replay, struct probe_record *out)
@@ -208,13 +267,13 @@ bool replay_to_probe(struct replay_state *replay, struct probe_record *out)
 			replay->cursor += 1 + sizeof *out / sizeof *replay->cursor;
 			return true;
 		}
-		if (kind == RECORD_REPEAT) {
-			replay_count(replay, path, 1, true);
-			replay_count(replay, path + 1, *(const uint64_t *)(replay->cursor + 1), true);
-			replay->cursor += 2;
-		} else {
-			replay_batch(replay, path);
-		}
+		if (kind == RECORD_REPEAT)
+			replay_repeated(replay, path);
+		else if (replay->simulator)
+			replay_simulated(replay, path);
+		else
+			replay->cursor +=
+				replay_batch(replay, replay->cursor, (size_t)(replay->end - replay->cursor), path);
 	}
 	return false;
 }

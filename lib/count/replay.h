@@ -11,9 +11,9 @@ struct thread_counts {
 	// Arrays, by the number of a set of regions that were open together. The first is empty.
 	uint32_t **sets;
 	uint64_t *set_hashes;
-	struct sparse_counts *counts;
+	struct sparse_counts *counts, *costs;
 	struct address_map sets_by_hash;
-	size_t size; // Of the memory of `counts`.
+	size_t size; // Of the memory of `counts` and `costs`.
 	// A set that stays for long has a plain array for a while, which is quicker.
 	uint64_t *dense; // array, by path
 	uint32_t dense_set;
@@ -28,8 +28,10 @@ struct replay_state {
 	struct thread_counts *own;
 	struct block_counts *run;
 	size_t most_contexts;
+	struct simulator *simulator; // NULL without a simulation.
 };
 
+// It must stay where it is.
 void replay_init(struct replay_state *replay, struct block_counts *run);
 // Adds what it has counted to the run's counts.
 void replay_finish(struct replay_state *replay);
@@ -42,6 +44,10 @@ bool replay_to_probe(struct replay_state *replay, struct probe_record *out);
 void replay_arrive(struct replay_state *replay, uint32_t path);
 // For what is not in the trace. It is added to `work` only if `is_work`.
 void replay_count(struct replay_state *replay, uint32_t path, uint64_t count, bool is_work);
+// For a simulation, of a path that is not in the trace. `sp` is where a return finds its address.
+void replay_simulate(struct replay_state *replay, uint32_t path, uint64_t sp);
+// For a rep instruction that is not finished, whose record would be at the cursor.
+void replay_simulate_steps(struct replay_state *replay, uint32_t path, uint64_t steps);
 void replay_set_regions(struct replay_state *replay, struct open_regions open);
 // Keeps its memory within bounds, by adding to the run's counts early.
 void replay_tidy(struct replay_state *replay);

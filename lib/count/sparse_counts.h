@@ -11,6 +11,13 @@ struct sparse_counts {
 	size_t size;	   // Of its memory.
 };
 
+// NULL if it is 0, and has no memory yet.
+static inline uint64_t *sparse_counts_find(const struct sparse_counts *counts, uint32_t index)
+{
+	uint64_t *chunk = index / CHUNK_COUNTS < arrlenu(counts->chunks) ? counts->chunks[index / CHUNK_COUNTS] : NULL;
+	return chunk ? &chunk[index % CHUNK_COUNTS] : NULL;
+}
+
 uint64_t *sparse_counts_at(struct sparse_counts *counts, uint32_t index);
 // Makes `chunks` long enough for so many counts.
 void sparse_counts_reserve(struct sparse_counts *counts, size_t count);

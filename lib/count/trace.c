@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "count/crossings.h"
+#include "count/simulation.h"
 
 // A stop takes about a tenth of the time in which a busy thread fills a buffer. Many threads each use less of theirs.
 enum { BLOCK_SIZE = 128 << 10, LONGEST_TRACE = 1 << 20, SHORT_TRACE = 128 << 10, MANY_THREADS = 16 };
@@ -86,7 +87,7 @@ void trace_close(struct thread *thread)
 	*trace = (struct trace){ 0 };
 }
 
-static void take_work(struct thread *thread)
+void trace_take_work(struct thread *thread)
 {
 	uint64_t *work = translation_of(thread)->replay.work;
 	meter_add_work(thread->meter, work);
@@ -115,7 +116,7 @@ static void drain_until(struct thread *thread, uint64_t ticks)
 	while (translation->has_probe || replay_to_probe(&translation->replay, &translation->probe)) {
 		if ((translation->has_probe = translation->probe.ticks > ticks))
 			break;
-		take_work(thread);
+		trace_take_work(thread);
 		const struct fragment *fragment = crossings_read(thread, &translation->probe, &hit);
 		translation->replay.is_damaged |= !fragment;
 		if (!fragment)
@@ -125,7 +126,7 @@ static void drain_until(struct thread *thread, uint64_t ticks)
 		crossings_account(thread, fragment, &translation->probe, &hit, &scale);
 	}
 	translation->is_draining = false;
-	take_work(thread);
+	trace_take_work(thread);
 	replay_tidy(&translation->replay);
 	if (translation->replay.is_damaged)
 		tracee_lose_records(thread->space->tracee);
@@ -164,7 +165,8 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 	if (!place->path.length && place->is_repeating) {
 		replay_arrive(replay, fragment->piece->first_path);
 		replay_count(replay, fragment->piece->first_path + fragment->piece->path_count, steps, true);
-		take_work(thread);
+		replay_simulate_steps(replay, fragment->piece->first_path + 1, steps);
+		trace_take_work(thread);
 	}
 	if (!place->path.length || place->is_recorded)
 		return;
@@ -173,6 +175,8 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 		record->sp = (uint32_t)arch_sp(regs);
 	if (kind == RECORD_REPEAT)
 		memcpy(record + 1, &steps, sizeof steps);
+	if (replay->simulator) // The next instruction may have stored an address where the next record would begin.
+		record[simulation_model(paths, path)->length].head = 0;
 	record->head = path << RECORD_KIND_BITS | kind;
 	trace_drain(thread);
 }

@@ -9,7 +9,9 @@ void trace_close(struct thread *thread);
 struct thread_block *trace_block(const struct trace *trace);
 // Replays what the thread has recorded, which may still be running.
 void trace_drain(struct thread *thread);
-// The same for the other threads, where a call that began on one of them may end on this.
+// Gives the meter what the replay has counted, as a drain does.
+void trace_take_work(struct thread *thread);
+// Drains the other threads, where a call that began on one of them may end on this.
 void trace_drain_others(struct thread *thread);
 // After a drain: `pointer` is the end of the trace by the thread's own account.
 void trace_check_end(struct thread *thread, uint64_t pointer);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "count/source.h"
 #include "count/trace.h"
+#include "simulate/simulator.h"
 #include "trace/dispatch.h"
 #include "tracee/actions.h"
 #include "tracee/breakpoints.h"
@@ -142,6 +143,7 @@ static const struct code_piece *piece_in_place(struct thread *thread, const stru
 	struct path_table *paths = &translation_of(thread)->replay.run->paths;
 	const struct loaded *loaded = space_module_at(thread->space, insn->address);
 	struct code_piece wanted = { .address = insn->address - (loaded ? loaded->module.bias : 0),
+				     .bias = loaded ? loaded->module.bias : 0,
 				     .binary = loaded ? loaded->module.binary : NULL,
 				     .jit = loaded ? NULL : source_jit_code(thread),
 				     .size = insn->size,
@@ -156,25 +158,32 @@ static const struct code_piece *piece_in_place(struct thread *thread, const stru
 	return piece;
 }
 
-static void count_in_place(struct thread *thread, const struct code_piece *piece, bool is_work)
+static void count_in_place(struct thread *thread, const struct code_piece *piece, uint64_t sp, bool is_work)
 {
 	struct replay_state *replay = &translation_of(thread)->replay;
 	replay_arrive(replay, piece->first_path);
 	follow_regions(thread, piece);
-	replay_count(replay, paths_find(&replay->run->paths, piece, (struct fragment_path){ .length = 1 }, true), 1,
-		     is_work);
+	uint32_t path = paths_find(&replay->run->paths, piece, (struct fragment_path){ .length = 1 }, true);
+	replay_count(replay, path, 1, is_work);
+	replay_simulate(replay, path, sp);
 }
 
 void translation_count_return(struct thread *thread, const struct insn *insn)
 {
-	count_in_place(thread, insn ? piece_in_place(thread, insn, true) : translation_of(thread)->returning, false);
+	const struct translation *translation = translation_of(thread);
+	if (insn)
+		count_in_place(thread, piece_in_place(thread, insn, true), arch_sp(task_regs(thread->task)), false);
+	else
+		count_in_place(thread, translation->returning, translation->probe.sp, false);
+	if (translation->replay.simulator)
+		trace_take_work(thread);
 }
 
 static void count_step(struct thread *thread)
 {
 	struct translation *translation = translation_of(thread);
 	if (translation->stepped.size)
-		count_in_place(thread, piece_in_place(thread, &translation->stepped, false), true);
+		count_in_place(thread, piece_in_place(thread, &translation->stepped, false), 0, true);
 	else
 		translation->replay.work[WORK_INSTRUCTIONS]++;
 	trace_drain(thread);
@@ -351,6 +360,7 @@ static const char *enter(struct thread *thread)
 	else
 		translation->entered_sp = arch_sp(regs);
 	follow_regions(thread, piece);
+	trace_block(&translation->trace)->thread_pointer = arch_next_thread_pointer(regs, is_at_syscall);
 	arch_set_pc(regs, target);
 	arch_enter_fragment(is_at_syscall, trace_restart(thread), trace_block(&translation->trace), regs);
 	arch_set_block_pointer(regs, translation->trace.shared.address);
@@ -520,6 +530,8 @@ void translation_note_clone(struct thread *parent, struct thread *child, uint64_
 		cache_place(cache, arch_pc(task_regs(parent->task)), &fragment);
 	translation_of(child)->has_no_clock = translation_of(parent)->has_no_clock;
 	translation_of(child)->child_start = fragment ? fragment->address + fragment->piece->size : 0;
+	if (count_engine_of(parent)->simulates && !(clone_flags & CLONE_THREAD))
+		simulator_copy(translation_of(child)->replay.simulator, translation_of(parent)->replay.simulator);
 	if (parent->space->tracee->whole_run && !(clone_flags & CLONE_THREAD))
 		replay_inherit(&translation_of(child)->replay, &translation_of(parent)->replay);
 }

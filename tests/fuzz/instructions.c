@@ -57,6 +57,7 @@ static void translate_with(struct code *code, struct path_table *paths)
 	struct fragment fragment;
 	if (!arch_can_translate() || !fragment_form(reader, paths, ORIGIN, &fragment, insns))
 		return;
+	fragment.shape.simulated_line = code->choices & 128 ? 32 : 0;
 	SCOPED(free) uint8_t *copy = allocate(FRAGMENT_MAX_SIZE, 1);
 	struct fragment_source source = { &fragment.shape, insns, fragment.piece->count, LOOKUP_SIZE };
 	struct fragment_layout layout = arch_write_fragment(source, copy);

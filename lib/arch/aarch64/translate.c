@@ -1,6 +1,7 @@
 // This port has no translator, and --count uses the CPU's counter. As no instruction is translatable, no fragment is
 // ever written, and the functions that would work on one cannot be reached.
 #include "arch/translate.h"
+#include "arch/accesses.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters)
@@ -107,6 +108,31 @@ void arch_link(uint8_t *link, const uint8_t *to)
 }
 
 void arch_redirect(uint8_t *entry, const uint8_t *to)
+{
+	abort();
+}
+
+uint64_t arch_next_thread_pointer(const struct regs *regs, bool is_at_syscall)
+{
+	abort();
+}
+
+size_t arch_accesses(const struct insn *insn, struct access out[MAX_ACCESSES])
+{
+	abort();
+}
+
+enum slowness arch_slowness(const struct insn *insn)
+{
+	abort();
+}
+
+void arch_plan_record(const struct insn *insn, struct record_plan *plan)
+{
+	abort();
+}
+
+bool arch_recorded_backwards(const uint64_t *record)
 {
 	abort();
 }

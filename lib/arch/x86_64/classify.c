@@ -184,6 +184,13 @@ bool arch_syscall_uses_block_pointer(const struct regs *regs)
 	return arch_syscall_about_to_run(regs) == SYS_arch_prctl && (code == ARCH_SET_GS || code == ARCH_GET_GS);
 }
 
+uint64_t arch_next_thread_pointer(const struct regs *regs, bool is_at_syscall)
+{
+	bool sets = is_at_syscall && arch_syscall_about_to_run(regs) == SYS_arch_prctl &&
+		    (uint32_t)arch_syscall_argument(regs, 0) == ARCH_SET_FS;
+	return sets ? arch_syscall_argument(regs, 1) : regs->words[FS_BASE];
+}
+
 bool arch_is_translatable(const struct insn *insn)
 {
 	enum { MOST_PREFIXES = 6 };

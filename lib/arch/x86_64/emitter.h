@@ -2,6 +2,7 @@
 // thread needs no table: the fragment is written again, up to that offset.
 #pragma once
 
+#include "arch/accesses.h"
 #include "arch/translate.h"
 
 #include <string.h>
@@ -27,7 +28,8 @@ struct emitter {
 	struct fragment_layout layout;
 	struct fragment_place now, found;
 	size_t sought;
-	size_t return_distance; // That is to lead to the return address, as a constant.
+	size_t return_distance;	 // That is to lead to the return address, as a constant.
+	struct record_plan plan; // Empty without a simulation.
 };
 
 static inline void emit_bytes(struct emitter *e, const void *bytes, size_t size)
@@ -128,5 +130,8 @@ static inline size_t emit_distance(struct emitter *e)
 void emit_prologue(struct emitter *e);
 // A jump that arch_link can aim, and that goes on to the next instruction until then. Returns its link.
 uint16_t emit_link(struct emitter *e, bool if_below);
+// addresses.c: before an instruction, for a simulation.
+void emit_addresses(struct emitter *e, const struct insn *insn);
+void emit_recorded_word(struct emitter *e, unsigned reg, size_t at);
 // probe.c
 void emit_probe(struct emitter *e);

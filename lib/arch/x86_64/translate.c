@@ -36,14 +36,15 @@ static void emit_recorded_sp(struct emitter *e)
 // The rest of the record has been written.
 static struct fragment_exit *emit_record(struct emitter *e, enum record_kind kind)
 {
-	uint8_t size = sizeof(struct record) + (kind == RECORD_REPEAT ? sizeof(uint64_t) : 0);
+	size_t size = sizeof(uint64_t) * (e->plan.length ? e->plan.length : kind == RECORD_REPEAT ? 2U : 1U);
 	struct fragment_exit *exit = &e->layout.exits[e->layout.exit_count++];
 	*exit = (struct fragment_exit){ .path = e->now.path, .kind = (uint8_t)kind, .target = e->now.pc };
 	emit_trace_pointer(e);
 	emit_record_head(e, e->source.shape->first_path + (uint32_t)e->layout.exit_count, kind);
 	e->now.is_recorded = true;
 	e->now.is_repeating = false;
-	EMIT(e, 0x4d, LEA, 0x5b, size); // lea size(%r11),%r11
+	EMIT(e, 0x4d, LEA, size <= INT8_MAX ? 0x5b : 0x9b); // lea size(%r11),%r11
+	emit_number(e, size, size <= INT8_MAX ? 1 : sizeof(uint32_t));
 	return exit;
 }
 
@@ -59,9 +60,12 @@ static void emit_room_left(struct emitter *e)
 static void emit_exit(struct emitter *e, size_t bit, enum record_kind kind)
 {
 	const struct fragment_shape *shape = e->source.shape;
-	bool checks = exit_checks_limit(e->source.insns->address, e->source.insns[e->now.path.length - 1].address,
-					e->now.pc),
-	     compares = checks && shape->dead_flags >> bit & 1;
+	uint64_t start = e->source.insns->address;
+	// A simulation's record may be longer than the slack allows for so short a way forwards.
+	bool checks =
+		exit_checks_limit(start, e->source.insns[e->now.path.length - 1].address, e->now.pc) ||
+		e->plan.length * sizeof(uint64_t) > (e->now.pc - start) * (TRACE_SLACK / 2 >> UNCHECKED_CODE_BITS);
+	bool compares = checks && shape->dead_flags >> bit & 1;
 	if (kind == RECORD_PLAIN && shape->leaves_function >> bit & 1) {
 		emit_recorded_sp(e);
 		kind = RECORD_JUMP;
@@ -142,6 +146,8 @@ static void emit_indirect(struct emitter *e, size_t index)
 		EMIT(e, WIDE, LOAD, 0x14, 0x24, WIDE, LEA, 0xa4, 0x24); // mov (%rsp),%rdx; lea popped+8(%rsp),%rsp
 		emit_number(e, popped + sizeof(uint64_t), sizeof(uint32_t));
 	}
+	if (e->plan.target_at)
+		emit_recorded_word(e, DX, e->plan.target_at);
 	if (insn->flow == FLOW_INDIRECT_CALL) {
 		emit_constant(e, CX, e->layout.return_address = end_of(insn));
 		EMIT(e, 0x51); // push %rcx
@@ -331,7 +337,7 @@ static size_t emit_branch(struct emitter *e, size_t index, bool reversed)
 struct side_exit {
 	size_t index, distance;
 	bool taken;
-	uint16_t saved;
+	uint16_t saved, record_length;
 };
 
 // Returns whether control can come to the end of it.
@@ -367,20 +373,25 @@ static void emit_fragment(struct emitter *e)
 	struct side_exit sides[MAX_FRAGMENT_EXITS];
 	size_t side_count = 0, count = e->source.count;
 	bool goes_on = true;
+	e->plan.line = e->source.shape->simulated_line;
 	emit_prologue(e);
 	for (size_t i = 0; i < count; i++) {
+		if (e->plan.line)
+			emit_addresses(e, &insns[i]);
 		if (insns[i].flow != FLOW_BRANCH) {
 			goes_on = emit_instruction(e, i);
 			continue;
 		}
 		bool reversed = i + 1 == count && insns[i].target <= insns[i].address && is_conditional_jump(&insns[i]);
-		sides[side_count++] = (struct side_exit){ i, emit_branch(e, i, reversed), !reversed, e->now.saved };
+		sides[side_count++] =
+			(struct side_exit){ i, emit_branch(e, i, reversed), !reversed, e->now.saved, e->plan.length };
 	}
 	if (goes_on)
 		emit_exit(e, count - e->now.path.taken, RECORD_PLAIN);
 	for (const struct side_exit *side = sides; side < sides + side_count; side++) {
 		e->now = (struct fragment_place){ .path.taken = side->taken, .saved = side->saved };
 		note_run(e, side->index, side->taken ? insns[side->index].target : end_of(&insns[side->index]));
+		e->plan.length = side->record_length;
 		aim_here(e, side->distance);
 		emit_exit(e, side->index + !side->taken, RECORD_PLAIN);
 	}

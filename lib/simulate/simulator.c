@@ -1,0 +1,263 @@
+// Paths are short, and a loop over each would end where no CPU predicts it. So the models of many records are first
+// laid end to end, and then one loop runs through all their accesses, and another through all their branches.
+#include "simulate/simulator.h"
+
+#include "base/memory.h"
+#include "simulate/cycles.h"
+#include "simulate/hierarchy.h"
+#include "simulate/prefetcher.h"
+
+#include <string.h>
+
+#define LONGEST_REPETITION (UINT64_C(1) << 38) // In bytes.
+enum { BATCH_WORDS = 512, BATCH_BRANCHES = SIMULATED_RECORDS * MAX_FRAGMENT_EXITS + LONGEST_RECORD_WORDS };
+
+struct simulator {
+	struct cost_sink sink;
+	struct prefetcher prefetcher;
+	struct hierarchy hierarchy;
+	struct predictor predictor;
+};
+
+// The models of records that follow each other.
+struct batch {
+	size_t length, branch_count, jump_count;
+	uint64_t fixed;
+	const struct path_model *models[SIMULATED_RECORDS];
+	uint64_t displacements[BATCH_WORDS + LONGEST_RECORD_WORDS];
+	uint8_t room[BATCH_WORDS + LONGEST_RECORD_WORDS];
+	struct branch branches[BATCH_BRANCHES];
+	struct indirect_jump jumps[SIMULATED_RECORDS];
+};
+
+struct simulator *simulator_create(const struct cache_model *caches, struct cost_sink sink)
+{
+	struct simulator *simulator = NEW(struct simulator);
+	simulator->sink = sink;
+	hierarchy_init(&simulator->hierarchy, caches);
+	return simulator;
+}
+
+void simulator_destroy(struct simulator *simulator)
+{
+	if (simulator)
+		hierarchy_deinit(&simulator->hierarchy);
+	free(simulator);
+}
+
+void simulator_copy(struct simulator *to, const struct simulator *from)
+{
+	to->prefetcher = from->prefetcher;
+	to->predictor = from->predictor;
+	hierarchy_copy(&to->hierarchy, &from->hierarchy);
+}
+
+static void charge(struct simulator *simulator, uint32_t instruction, enum simulated_event event, uint64_t count,
+		   uint64_t cycles)
+{
+	uint64_t *own = simulator->sink.of_instruction(simulator->sink.context, instruction);
+	own[event] += count;
+	own[SIM_CYCLES] += cycles;
+	simulator->sink.totals[event] += count;
+	simulator->sink.totals[SIM_CYCLES] += cycles;
+}
+
+static void charge_fixed(struct simulator *simulator, uint64_t fixed)
+{
+	simulator->sink.totals[SIM_LOADS] += fixed % (1 << FIXED_COUNT_BITS);
+	simulator->sink.totals[SIM_STORES] += (fixed >> FIXED_COUNT_BITS) % (1 << FIXED_COUNT_BITS);
+	simulator->sink.totals[SIM_CYCLES] += fixed >> 2 * FIXED_COUNT_BITS;
+}
+
+static void use(struct simulator *simulator, const struct modelled_word *word, uint64_t address)
+{
+	uint32_t size = word->recorded.access.size;
+	enum cache_outcome outcome = hierarchy_use(&simulator->hierarchy, address, size);
+	if (outcome == CACHE_HIT)
+		return;
+	bool is_fetch = address & FETCHED;
+	uint64_t last_line = (address + size - 1) >> simulator->hierarchy.line_bits;
+	bool is_prefetched = !is_fetch && prefetcher_foresees(&simulator->prefetcher, last_line);
+	if (is_fetch)
+		charge(simulator, word->instruction, SIM_L1I_MISSES, 1, CYCLES_PER_L1I_MISS);
+	else
+		charge(simulator, word->instruction, SIM_L1D_MISSES, 1,
+		       is_prefetched ? CYCLES_PER_PREFETCHED_L1D_MISS : CYCLES_PER_L1D_MISS);
+	if (outcome == CACHE_MISSES_LAST)
+		charge(simulator, word->instruction, SIM_LL_MISSES, 1,
+		       is_prefetched ? CYCLES_PER_PREFETCHED_LL_MISS : CYCLES_PER_LL_MISS);
+}
+
+static enum simulated_event event_of(const struct modelled_word *word)
+{
+	return word->recorded.access.is_store ? SIM_STORES : SIM_LOADS;
+}
+
+static uint64_t address_of(const struct modelled_word *word, const uint64_t *record)
+{
+	return (uint64_t)word->recorded.access.displacement + (word->is_fetch ? 0 : record[word->recorded.at]);
+}
+
+static void use_lanes(struct simulator *simulator, const struct modelled_word *word, const uint64_t *record)
+{
+	const struct access *access = &word->recorded.access;
+	const uint64_t *indexes = record + word->recorded.indexes_at, *mask = record + word->recorded.mask_at;
+	for (size_t lane = 0; lane < access->lanes; lane++) {
+		if (access->mask_is_vector ? ((const int8_t *)mask)[(lane + 1) * access->size - 1] >= 0
+					   : !(*mask >> lane & 1))
+			continue;
+		uint64_t index = access->index_size == sizeof *indexes ? indexes[lane]
+								       : (uint64_t)((const int32_t *)indexes)[lane];
+		uint64_t address = address_of(word, record) + (index << access->shift);
+		use(simulator, word, access->is_narrow ? (uint32_t)address : address);
+		charge(simulator, word->instruction, event_of(word), 1, CYCLES_PER_LANE);
+	}
+}
+
+static void run_word(struct simulator *simulator, const struct modelled_word *word, const uint64_t *record)
+{
+	if (word->recorded.access.lanes)
+		use_lanes(simulator, word, record);
+	else if (word->recorded.access.size)
+		use(simulator, word, address_of(word, record));
+}
+
+void simulator_run_one(struct simulator *simulator, const struct path_model *model, const uint64_t *record)
+{
+	for (const struct modelled_word *word = model->words; word < model->words + model->length; word++)
+		if (word->is_fetch ? word == model->words : !model->repetition)
+			run_word(simulator, word, record);
+	charge_fixed(simulator, model->fixed);
+}
+
+// How many steps after the one at `address` stay in its line.
+static uint64_t steps_in_line(const struct hierarchy *hierarchy, uint64_t address, uint32_t size, bool is_backwards)
+{
+	uint64_t line = UINT64_C(1) << hierarchy->line_bits, offset = address & (line - 1);
+	return offset + size > line ? 0 : (is_backwards ? offset : line - offset - size) / size;
+}
+
+// Steps that use the same lines as the one before change nothing, unless those lines evict each other.
+bool simulator_repeat(struct simulator *simulator, const struct path_model *model, const uint64_t *record,
+		      uint64_t steps)
+{
+	const struct modelled_word *end = model->words + model->length, *first = end;
+	while (first > model->words && first[-1].recorded.at)
+		first--;
+	if (first == end) // It moves to or from a port.
+		return true;
+	uint32_t size = first->recorded.access.size;
+	bool is_backwards = arch_recorded_backwards(record);
+	if (steps > LONGEST_REPETITION / size)
+		return false;
+	for (uint64_t step = 0, alike; step < steps; step += 1 + alike) {
+		alike = simulator->hierarchy.data.ways >= end - first ? UINT64_MAX : 0;
+		for (const struct modelled_word *word = first; word < end; word++) {
+			uint64_t address = address_of(word, record) + (is_backwards ? -step : step) * size;
+			uint64_t staying = steps_in_line(&simulator->hierarchy, address, size, is_backwards);
+			use(simulator, word, address);
+			alike = LESSER(alike, staying);
+		}
+	}
+	for (const struct modelled_word *word = first; steps && word < end; word++)
+		charge(simulator, word->instruction, event_of(word), steps,
+		       word == first ? cycles_of_steps(model->repetition, steps, size) : 0);
+	return true;
+}
+
+// Each part is copied whole, and the next record's overwrites what was too much. The words that hold no address, which
+// are the first and that of a target, are taken from their displacements.
+static __attribute__((noinline)) size_t lay_out(struct path_model *const *models, size_t model_count,
+						const uint64_t *trace, size_t most_words, struct record *records,
+						struct batch *batch)
+{
+	struct branch *branches = batch->branches;
+	struct indirect_jump *jump = batch->jumps;
+	size_t count = 0, at = 0;
+	uint64_t fixed = 0;
+	for (; count < SIMULATED_RECORDS && at < most_words; count++) {
+		uint32_t head = __atomic_load_n(&((const struct record *)&trace[at])->head, __ATOMIC_ACQUIRE);
+		const struct path_model *model;
+		if (head >> RECORD_KIND_BITS >= model_count || head & RECORD_REPEAT ||
+		    !(model = models[head >> RECORD_KIND_BITS]))
+			break;
+		__builtin_prefetch(&trace[at + BATCH_WORDS]);
+		uint64_t first = trace[at], target = trace[at + model->target_at];
+		size_t part = 0;
+		do {
+			const struct model_part *from = &model->parts[part];
+			memcpy(&batch->displacements[at + part * PART_WORDS], from->displacements,
+			       sizeof from->displacements);
+			memcpy(&batch->room[at + part * PART_WORDS], from->room, sizeof from->room);
+			memcpy(&branches[part * PART_BRANCHES], from->branches, sizeof from->branches);
+		} while (++part < model->part_count);
+		batch->displacements[at] = model->parts->displacements[0] - first;
+		batch->displacements[at + model->target_at] -= target;
+		*jump = (struct indirect_jump){ model->last_instruction, model->last_address, target };
+		jump += model->target_at != model->length;
+		branches += model->branch_count;
+		fixed += model->fixed;
+		batch->models[count] = model;
+		records[count] = (struct record){ head, ((const struct record *)&trace[at])->sp };
+		at += model->length;
+	}
+	batch->length = at;
+	batch->branch_count = (size_t)(branches - batch->branches);
+	batch->jump_count = (size_t)(jump - batch->jumps);
+	batch->fixed = fixed;
+	return count;
+}
+
+// Returns the first word from `at` on that does not plainly hit.
+static inline size_t run_hits(struct hierarchy *hierarchy, const struct batch *batch, const uint64_t *trace, size_t at,
+			      unsigned line_bits)
+{
+	const uint64_t *starts = hierarchy->starts, clock = hierarchy->clock + 1 - at;
+	uint64_t *used_at = hierarchy->used_at;
+	const size_t length = batch->length;
+#pragma GCC unroll 4
+	for (; at < length; at++) {
+		uint64_t address = trace[at] + batch->displacements[at];
+		uint32_t way = hierarchy->hints[(address >> line_bits) % HINTS];
+		if (__builtin_expect(address - starts[way] >= batch->room[at], 0))
+			break;
+		used_at[way] = clock + at;
+	}
+	hierarchy->clock = clock + at;
+	return at;
+}
+
+static __attribute__((noinline)) void run_accesses(struct simulator *simulator, const struct batch *batch,
+						   const uint64_t *trace)
+{
+	struct hierarchy *hierarchy = &simulator->hierarchy;
+	const struct path_model *const *model = batch->models;
+	size_t start = 0;
+	for (size_t at = 0; (at = run_hits(hierarchy, batch, trace, at, hierarchy->line_bits)) < batch->length; at++) {
+		while (at - start >= (*model)->length)
+			start += (*model++)->length;
+		run_word(simulator, &(*model)->words[at - start], trace + start);
+	}
+}
+
+static void run_branches(struct simulator *simulator, const struct batch *batch)
+{
+	uint32_t missed[BATCH_BRANCHES + SIMULATED_RECORDS];
+	size_t count = predictor_run_branches(&simulator->predictor, batch->branches, batch->branch_count, missed);
+	count += predictor_run_jumps(&simulator->predictor, batch->jumps, batch->jump_count, missed + count);
+	for (size_t i = 0; i < count; i++)
+		charge(simulator, missed[i], SIM_BRANCH_MISSES, 1, CYCLES_PER_BRANCH_MISS);
+}
+
+void simulator_run(struct simulator *simulator, struct path_model *const *models, size_t model_count,
+		   const uint64_t *trace, const uint64_t *end, struct simulated_batch *out)
+{
+	struct batch batch;
+	out->count = lay_out(models, model_count, trace, LESSER((size_t)(end - trace), (size_t)BATCH_WORDS),
+			     out->records, &batch);
+	out->records[out->count] = (struct record){ 0 };
+	out->length = batch.length;
+	run_accesses(simulator, &batch, trace);
+	run_branches(simulator, &batch);
+	charge_fixed(simulator, batch.fixed);
+}
