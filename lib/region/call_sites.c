@@ -86,7 +86,7 @@ static const struct source_frame *frames_of(struct call_sites *sites, size_t num
 		return *frames;
 	}
 	*frames = binary_source_frames(place.binary, place.address - 1);
-	while (place.frames && arrlenu(*frames) > place.frames) {
+	while (*frames && place.frames && arrlenu(*frames) > place.frames) {
 		struct source_frame inner = arrpop(*frames);
 		free(inner.function);
 		free(inner.location);
