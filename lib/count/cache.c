@@ -10,11 +10,24 @@ struct index_list {
 	uint32_t *value; // array
 };
 
+// A mapping of constant code.
+struct cached_file {
+	struct span span;
+	struct binary *binary;
+	uint64_t bias;
+	bool is_dormant;     // It is an earlier process's.
+	uint32_t *fragments; // array
+	uint32_t *listed;    // array: while it is dormant, those that were
+};
+
 struct code_cache {
 	uint8_t *memory;
 	uint64_t address;
 	size_t lookup, unlisted, used; // Offsets: of the table, of its trap, and of the end.
 	struct path_table *paths;
+	struct cached_file *files; // array
+	size_t dormant_count;
+	bool links_files;	    // A jump leads from one straight to other code.
 	struct fragment *fragments; // array, by id and by offset
 	struct {
 		uint64_t key;
@@ -63,6 +76,11 @@ void cache_destroy(struct code_cache *cache)
 {
 	if (!cache)
 		return;
+	FOR_EACH(file, cache->files) {
+		arrfree(file->fragments);
+		arrfree(file->listed);
+	}
+	arrfree(cache->files);
 	arrfree(cache->fragments);
 	hmfree(cache->latest);
 	index_free(cache->waiting);
@@ -98,15 +116,144 @@ void cache_list(struct code_cache *cache, const struct fragment *fragment)
 	__atomic_store_n(head, cache_address(cache, first, 0), __ATOMIC_RELEASE);
 }
 
+static void make_void(struct code_cache *cache, struct fragment *fragment)
+{
+	fragment->is_void = true;
+	arch_redirect(entry_of(cache, fragment), NULL);
+}
+
+static bool is_dormant(const struct code_cache *cache, const struct fragment *fragment)
+{
+	return fragment->file && cache->files[fragment->file - 1].is_dormant;
+}
+
+// `spared` is the address of a fragment that stays, or 0.
+static void forget_in_page(struct code_cache *cache, const uint32_t *firsts, struct span span, uint64_t spared)
+{
+	FOR_EACH(first, firsts) {
+		struct fragment *fragment = latest_at(cache, cache->fragments[*first].address);
+		if (fragment && fragment->address != spared && !is_dormant(cache, fragment) &&
+		    fragment_overlaps(fragment, span))
+			make_void(cache, fragment);
+	}
+}
+
+static void forget(struct code_cache *cache, struct span span, uint64_t spared)
+{
+	uint64_t first = (span.start >> PAGE_SHIFT) - (span.start >> PAGE_SHIFT > 0), last = span.end >> PAGE_SHIFT;
+	if (last - first < hmlenu(cache->pages)) {
+		for (uint64_t page = first; page <= last; page++)
+			forget_in_page(cache, hmget(cache->pages, page), span, spared);
+		return;
+	}
+	for (ptrdiff_t i = 0; i < hmlen(cache->pages); i++)
+		if (cache->pages[i].key >= first && cache->pages[i].key <= last)
+			forget_in_page(cache, cache->pages[i].value, span, spared);
+}
+
+void cache_forget(struct code_cache *cache, struct span span)
+{
+	forget(cache, span, 0);
+}
+
+static void void_unless_probe_matches(struct code_cache *cache, struct code_reader reader, struct fragment *fragment)
+{
+	struct fragment wanted = { 0 };
+	reader.probe(reader.context, fragment->address, &wanted);
+	if (!fragment_probes_match(fragment, &wanted) && fragment == latest_at(cache, fragment->address))
+		make_void(cache, fragment);
+}
+
+// This process may have other probes than the one before it.
+static void wake(struct code_cache *cache, struct code_reader reader, const struct cached_file *file)
+{
+	SCOPED(array_free) uint64_t *probes = reader.list_probes(reader.context, file->span);
+	FOR_EACH(id, file->fragments)
+		if (cache->fragments[*id].shape.probe != PROBE_NONE)
+			void_unless_probe_matches(cache, reader, &cache->fragments[*id]);
+	FOR_EACH(probe, probes) {
+		forget(cache, (struct span){ *probe, *probe + 1 }, *probe);
+		if (latest_at(cache, *probe))
+			void_unless_probe_matches(cache, reader, latest_at(cache, *probe));
+	}
+	FOR_EACH(id, file->listed)
+		cache_list(cache, &cache->fragments[*id]);
+}
+
+// Before any thread is sent to `address`: the dormant code there is either this process's too, or is forgotten.
+static void settle(struct code_cache *cache, struct code_reader reader, uint64_t address)
+{
+	struct code_origin origin;
+	if (!cache->dormant_count || !reader.origin(reader.context, address, &origin))
+		return;
+	FOR_EACH(file, cache->files) {
+		if (!file->is_dormant || !spans_overlap(file->span, origin.span))
+			continue;
+		file->is_dormant = false;
+		cache->dormant_count--;
+		if (!origin.may_change && file->binary == origin.binary && file->bias == origin.bias &&
+		    file->span.start == origin.span.start && file->span.end == origin.span.end)
+			wake(cache, reader, file);
+		else
+			FOR_EACH(id, file->fragments)
+				if (&cache->fragments[*id] == latest_at(cache, cache->fragments[*id].address))
+					make_void(cache, &cache->fragments[*id]);
+		arrfree(file->listed);
+	}
+}
+
+// A gate serves whichever fragment is the latest at its address.
+bool cache_retire(struct code_cache *cache)
+{
+	if (cache->links_files || cache->used > CACHE_SIZE / 4)
+		return false;
+	FOR_EACH(fragment, cache->fragments) {
+		struct fragment *latest =
+			fragment->is_listed || !fragment->file ? latest_at(cache, fragment->address) : NULL;
+		if (latest && !latest->file)
+			make_void(cache, latest);
+		if (!fragment->is_listed)
+			continue;
+		fragment->is_listed = false;
+		lookup_table(cache)[fragment->address % LOOKUP_ENTRIES] = cache->address + cache->unlisted;
+		if (latest && !latest->is_void)
+			arrput(cache->files[latest->file - 1].listed, fragment->shape.id);
+	}
+	FOR_EACH(file, cache->files)
+		file->is_dormant = true;
+	cache->dormant_count = arrlenu(cache->files);
+	return true;
+}
+
+static void add_to_file(struct code_cache *cache, struct fragment *fragment)
+{
+	if (!fragment->mapping.end)
+		return;
+	struct cached_file wanted = { fragment->mapping, fragment->piece->binary, fragment->bias, false, NULL, NULL };
+	size_t at = arrlenu(cache->files);
+	while (at && (cache->files[at - 1].binary != wanted.binary || cache->files[at - 1].bias != wanted.bias ||
+		      cache->files[at - 1].span.start != wanted.span.start ||
+		      cache->files[at - 1].span.end != wanted.span.end))
+		at--;
+	if (!at)
+		arrput(cache->files, wanted);
+	fragment->file = (uint32_t)(at ? at : arrlenu(cache->files));
+	arrput(cache->files[fragment->file - 1].fragments, fragment->shape.id);
+}
+
 struct wish {
 	uint64_t address;
 	bool is_returned_to;
 };
 
-static void link_exits(struct code_cache *cache, const struct fragment *fragment, const struct fragment_layout *layout,
-		       struct wish **wishes)
+static void link_exits(struct code_cache *cache, struct code_reader reader, const struct fragment *fragment,
+		       const struct fragment_layout *layout, struct wish **wishes)
 {
 	for (const struct fragment_exit *exit = layout->exits; exit < layout->exits + layout->exit_count; exit++) {
+		if (exit->link && !span_holds(fragment->mapping, exit->target)) {
+			cache->links_files |= fragment->file;
+			settle(cache, reader, exit->target);
+		}
 		const struct fragment *target = exit->link ? latest_at(cache, exit->target) : NULL;
 		if (target) {
 			arch_link(cache->memory + fragment->offset + exit->link, entry_of(cache, target));
@@ -146,11 +293,9 @@ static void list_further_pages(struct code_cache *cache, const struct fragment *
 // A library that is loaded again and again needs no new room.
 static bool is_same(const struct fragment *a, const struct fragment *b)
 {
-	return a->piece == b->piece && a->bias == b->bias && a->site == b->site &&
-	       a->swaps_context == b->swaps_context && a->shape.probe == b->shape.probe &&
-	       a->shape.dead_flags == b->shape.dead_flags && a->shape.is_checked == b->shape.is_checked &&
-	       a->shape.awaits_return == b->shape.awaits_return && a->shape.needs_flags == b->shape.needs_flags &&
-	       a->shape.register_count == b->shape.register_count;
+	return a->piece == b->piece && a->bias == b->bias && a->mapping.start == b->mapping.start &&
+	       a->mapping.end == b->mapping.end && fragment_probes_match(a, b) &&
+	       a->shape.dead_flags == b->shape.dead_flags && a->shape.is_checked == b->shape.is_checked;
 }
 
 static struct fragment *translate(struct code_cache *cache, struct code_reader reader, uint64_t address,
@@ -179,11 +324,12 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	formed.past_syscall = layout.past_syscall;
 	// With a byte to spare, as a thread stands past a trap that it has taken.
 	cache->used += (layout.size / FRAGMENT_ALIGNMENT + 1U) * FRAGMENT_ALIGNMENT;
+	add_to_file(cache, &formed);
 	arrput(cache->fragments, formed);
 	take_over(cache, &arrlast(cache->fragments));
-	link_exits(cache, &arrlast(cache->fragments), &layout, wishes);
+	link_exits(cache, reader, &arrlast(cache->fragments), &layout, wishes);
 	list_further_pages(cache, &arrlast(cache->fragments), insns);
-	if (layout.return_address)
+	if (span_holds(formed.mapping, layout.return_address))
 		arrput(*wishes, ((struct wish){ layout.return_address, true }));
 	return &arrlast(cache->fragments);
 }
@@ -205,15 +351,10 @@ static void translate_ahead(struct code_cache *cache, struct code_reader reader,
 	}
 }
 
-static void make_void(struct code_cache *cache, struct fragment *fragment)
-{
-	fragment->is_void = true;
-	arch_redirect(entry_of(cache, fragment), NULL);
-}
-
 const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_reader reader, uint64_t address)
 {
 	SCOPED(array_free) struct wish *wishes = NULL;
+	settle(cache, reader, address);
 	struct fragment *fragment = latest_at(cache, address);
 	if (fragment && fragment->shape.is_checked && !fragment_is_current(reader, fragment))
 		make_void(cache, fragment);
@@ -225,32 +366,11 @@ const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_r
 	return fragment ? latest_at(cache, address) : NULL;
 }
 
-static void forget_in_page(struct code_cache *cache, const uint32_t *firsts, struct span span)
-{
-	FOR_EACH(first, firsts) {
-		struct fragment *fragment = latest_at(cache, cache->fragments[*first].address);
-		if (fragment && fragment_overlaps(fragment, span))
-			make_void(cache, fragment);
-	}
-}
-
-void cache_forget(struct code_cache *cache, struct span span)
-{
-	uint64_t first = (span.start >> PAGE_SHIFT) - (span.start >> PAGE_SHIFT > 0), last = span.end >> PAGE_SHIFT;
-	if (last - first < hmlenu(cache->pages)) {
-		for (uint64_t page = first; page <= last; page++)
-			forget_in_page(cache, hmget(cache->pages, page), span);
-		return;
-	}
-	for (ptrdiff_t i = 0; i < hmlen(cache->pages); i++)
-		if (cache->pages[i].key >= first && cache->pages[i].key <= last)
-			forget_in_page(cache, cache->pages[i].value, span);
-}
-
 bool cache_is_current(const struct code_cache *cache, struct code_reader reader)
 {
 	FOR_EACH(fragment, cache->fragments)
-		if (!fragment->is_void && !fragment->shape.is_checked && !fragment_is_current(reader, fragment))
+		if (!fragment->is_void && !fragment->shape.is_checked && !is_dormant(cache, fragment) &&
+		    !fragment_is_current(reader, fragment))
 			return false;
 	return true;
 }

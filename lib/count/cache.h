@@ -20,6 +20,9 @@ void cache_list(struct code_cache *cache, const struct fragment *fragment);
 void cache_forget(struct code_cache *cache, struct span span);
 // Whether all the code that was taken to be constant has stayed so.
 bool cache_is_current(const struct code_cache *cache, struct code_reader reader);
+// Makes it ready for another process, which is to map it at the same address. The translations of each file are then
+// out of reach until that process turns out to have the same file in the same place. False if it is of no use to one.
+bool cache_retire(struct code_cache *cache);
 
 // The program's address of an offset in a fragment.
 uint64_t cache_address(const struct code_cache *cache, const struct fragment *fragment, size_t offset);

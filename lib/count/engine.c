@@ -1,6 +1,7 @@
 #include "count/engine.h"
 
 #include "count/source.h"
+#include "count/spare_caches.h"
 #include "count/trace.h"
 #include "count/translation.h"
 #include "tracee/breakpoints.h"
@@ -20,6 +21,7 @@ static bool create(struct tracee *tracee)
 
 static void destroy(struct tracee *tracee)
 {
+	spare_caches_release(tracee->engine_state);
 	free(tracee->engine_state);
 }
 
@@ -40,6 +42,7 @@ static void destroy_space(struct address_space *space)
 	SCOPED(free) char *problem = jit ? jit_code_problem(jit) : NULL;
 	if (problem)
 		tracee_problem(space->tracee, "%s", problem);
+	spare_caches_give(space);
 	translator_release(translator_of(space));
 	free(space->engine_state);
 }

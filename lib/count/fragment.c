@@ -126,6 +126,7 @@ bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t
 				  .shape.is_checked = f.origin.may_change && f.origin.is_readable,
 				  .shape.simulated_line = paths->caches.line,
 				  .bias = bias };
+	out->mapping = f.origin.may_change ? (struct span){ 0 } : f.origin.span;
 	reader.probe(reader.context, address, out);
 	for (const struct insn *insn = insns; insn <= last; f.piece.size += insn++->size) {
 		memcpy(bytes + f.piece.size, insn->bytes, insn->size);
@@ -168,6 +169,12 @@ bool fragment_overlaps(const struct fragment *fragment, struct span span)
 		if (spans_overlap(spans[i], span))
 			return true;
 	return false;
+}
+
+bool fragment_probes_match(const struct fragment *a, const struct fragment *b)
+{
+	return a->site == b->site && a->action_count == b->action_count && a->swaps_context == b->swaps_context &&
+	       a->shape.probe == b->shape.probe;
 }
 
 bool fragment_is_current(struct code_reader reader, const struct fragment *fragment)

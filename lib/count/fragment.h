@@ -24,6 +24,7 @@ struct code_reader {
 	bool (*decode)(void *context, uint64_t address, uint64_t end, struct insn *out);
 	// Whether there is a probe at `address`. If so, and unless it is NULL, describes that in *out.
 	bool (*probe)(void *context, uint64_t address, struct fragment *out);
+	uint64_t *(*list_probes)(void *context, struct span span); // An array, which the caller frees.
 	void *context;
 	bool follows_jumps; // Fragments may go on through them.
 };
@@ -32,15 +33,18 @@ struct fragment {
 	uint64_t address;
 	struct fragment_shape shape;
 	const struct site *site; // Or NULL.
+	size_t action_count;	 // A site may gain more.
 	const struct code_piece *piece;
 	uint64_t bias;
-	bool is_scattered;  // Its instructions do not all lie side by side.
-	bool swaps_context; // Its probe is that hook too.
+	struct span mapping; // Of its origin. Empty if the code may change.
+	bool is_scattered;   // Its instructions do not all lie side by side.
+	bool swaps_context;  // Its probe is that hook too.
 
 	// Set by the cache.
 	uint32_t offset; // Of its translation.
 	uint32_t first;	 // The id of the first fragment at its address.
 	uint16_t chain, entry, body, syscall, past_syscall;
+	uint32_t file; // 1 more than its index among the cache's, or 0 for code that may change.
 	bool is_void, is_listed;
 };
 
@@ -51,5 +55,7 @@ bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t
 // Where the instructions lie. Returns the number of spans.
 size_t fragment_spans(const struct insn *insns, size_t count, struct span spans[MAX_FRAGMENT_INSNS]);
 bool fragment_overlaps(const struct fragment *fragment, struct span span);
+// Whether both have the same probe, or none.
+bool fragment_probes_match(const struct fragment *a, const struct fragment *b);
 // Whether the code is still what was translated.
 bool fragment_is_current(struct code_reader reader, const struct fragment *fragment);

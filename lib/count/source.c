@@ -205,14 +205,25 @@ static bool find_probe(void *context, uint64_t address, struct fragment *out)
 	out->shape.probe = describe_probe(breakpoint, &out->shape) ? PROBE_RECORDS : PROBE_STOPS;
 	out->shape.needs_goroutine = space_module_at(thread->space, address)->module.binary->is_go;
 	out->site = breakpoint->site;
+	out->action_count = out->site ? arrlenu(out->site->actions) : 0;
 	out->swaps_context = breakpoint->hooks & HOOK_SWAPCONTEXT;
 	return true;
 }
 
+static uint64_t *list_probes(void *context, struct span span)
+{
+	uint64_t *addresses = NULL;
+	FOR_EACH(each, ((struct thread *)context)->space->breakpoints)
+		if (span_holds(span, (*each)->insn.address) && find_probe(context, (*each)->insn.address, NULL))
+			arrput(addresses, (*each)->insn.address);
+	return addresses;
+}
+
 struct code_reader source_reader(struct thread *thread)
 {
-	return (struct code_reader){ find_origin, read_code, decode,
-				     find_probe,  thread,    !count_engine_of(thread)->simulates };
+	return (struct code_reader){
+		find_origin, read_code, decode, find_probe, list_probes, thread, !count_engine_of(thread)->simulates
+	};
 }
 
 void source_close(struct translator *translator)

@@ -5,9 +5,17 @@
 #include "count/replay.h"
 #include "tracee/shared.h"
 
+struct spare_cache {
+	struct shared code;
+	struct code_cache *cache;
+	const struct binary *program;
+	uint64_t bias;
+};
+
 // Of a run.
 struct count_engine {
-	bool records_crossings; // Those in translated code may do without a stop.
+	struct spare_cache *spare; // array, the latest last
+	bool records_crossings;	   // Those in translated code may do without a stop.
 	bool simulates;
 	bool saw_changed_code;
 };
@@ -28,6 +36,8 @@ struct code_page {
 struct translator {
 	struct shared code;
 	struct code_cache *cache;
+	const struct binary *program; // With its bias, what the cache is for.
+	uint64_t bias;
 	struct trace *spare;	  // array: those of threads that have ended
 	struct mapping *mappings; // As they last were, or NULL.
 	struct code_page *pages;  // map: read at this stop

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "count/source.h"
+#include "count/spare_caches.h"
 #include "count/trace.h"
 #include "simulate/simulator.h"
 #include "trace/dispatch.h"
@@ -12,7 +13,6 @@
 
 #include <linux/sched.h>
 #include <sys/prctl.h>
-#include <sys/shm.h>
 #include <sys/syscall.h>
 
 // Two stops cost about as much as running this long in translated code does.
@@ -274,11 +274,7 @@ static const char *set_up(struct thread *thread)
 		return NULL;
 	if (!translator->cache && task_may_have_shadow_stack(thread->task))
 		return "the program has a shadow stack";
-	translator->code.size = CACHE_SIZE;
-	if (!translator->cache && shared_map_aside(thread, &translator->code, SHM_RDONLY | SHM_EXEC))
-		translator->cache = cache_create(translator->code.memory, translator->code.address,
-						 &thread->space->tracee->options.block_counts->paths);
-	if (translator->cache && trace_open(thread))
+	if ((translator->cache || spare_caches_take(thread)) && trace_open(thread))
 		return NULL;
 	if (task_memory_is_forbidden(thread->task))
 		return "the program is undumpable; run perforate as root";

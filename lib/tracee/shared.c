@@ -61,6 +61,16 @@ bool shared_attach_aside(struct thread *thread, struct shared *shared, int flags
 	return (shared->address && attach(thread, shared, flags)) || attach(thread, shared, flags);
 }
 
+bool shared_attach_again(struct thread *thread, struct shared *shared, int flags)
+{
+	uint64_t *lowest = &thread->space->lowest_shared;
+	if (!attach(thread, shared, flags))
+		return false;
+	if (shared_address_aside(thread->space, 0) && shared->address < *lowest)
+		*lowest = shared->address;
+	return true;
+}
+
 static bool map_by(bool (*how)(struct thread *, struct shared *, int), struct thread *thread, struct shared *shared,
 		   int flags)
 {

@@ -18,6 +18,8 @@ bool shared_map_aside(struct thread *thread, struct shared *shared, int flags);
 // The two halves of that, for memory that several processes have.
 bool shared_create(struct shared *shared);
 bool shared_attach_aside(struct thread *thread, struct shared *shared, int flags);
+// At the address that it had in another process.
+bool shared_attach_again(struct thread *thread, struct shared *shared, int flags);
 // Such a place for any mapping, which may be taken, or 0.
 uint64_t shared_address_aside(struct address_space *space, size_t size);
 // With `thread`, from the program too.

@@ -52,7 +52,7 @@ static bool find_probe(void *context, uint64_t address, struct fragment *out)
 
 static void translate_with(struct code *code, struct path_table *paths)
 {
-	struct code_reader reader = { find_origin, read_code, decode, find_probe, code, false };
+	struct code_reader reader = { find_origin, read_code, decode, find_probe, NULL, code, false };
 	struct insn insns[MAX_FRAGMENT_INSNS];
 	struct fragment fragment;
 	if (!arch_can_translate() || !fragment_form(reader, paths, ORIGIN, &fragment, insns))
