@@ -1,14 +1,12 @@
 #include "count/cache.h"
 
+#include "base/clock.h"
+#include "count/index_lists.h"
+
 #include <string.h>
 
 // A stop takes as long as translating a dozen fragments, and about a third of those translated ahead ever run.
-enum { TRACES_PER_STOP = 24, PAGE_SHIFT = 12 };
-
-struct index_list {
-	uint64_t key;
-	uint32_t *value; // array
-};
+enum { TRACES_PER_STOP = 24, PAGE_BYTES = 4096 };
 
 // A mapping of constant code.
 struct cached_file {
@@ -27,14 +25,11 @@ struct code_cache {
 	struct path_table *paths;
 	struct cached_file *files; // array
 	size_t dormant_count;
-	bool links_files;	    // A jump leads from one straight to other code.
+	bool is_private;	    // A jump leads from a file straight to other code, or the loader has changed some.
 	struct fragment *fragments; // array, by id and by offset
-	struct {
-		uint64_t key;
-		uint32_t value;
-	} * latest;		    // map: from an address to its fragment
-	struct index_list *waiting; // map: from an address to the offsets of the links that are to lead there
-	struct index_list *pages;   // map: the fragments that have a span which begins in each
+	struct address_map latest;  // From an address to 1 more than its fragment's id.
+	struct index_lists waiting; // From an address to the offsets of the links that are to lead there.
+	struct index_lists pages;   // The fragments that have a span which begins in each.
 };
 
 static uint64_t *lookup_table(const struct code_cache *cache)
@@ -58,20 +53,6 @@ struct code_cache *cache_create(uint8_t *memory, uint64_t address, struct path_t
 	return cache;
 }
 
-static void index_add(struct index_list **map, uint64_t key, size_t value)
-{
-	uint32_t *list = hmget(*map, key);
-	arrput(list, (uint32_t)value);
-	hmput(*map, key, list);
-}
-
-static void index_free(struct index_list *map)
-{
-	for (ptrdiff_t i = 0; i < hmlen(map); i++)
-		arrfree(map[i].value);
-	hmfree(map);
-}
-
 void cache_destroy(struct code_cache *cache)
 {
 	if (!cache)
@@ -82,16 +63,21 @@ void cache_destroy(struct code_cache *cache)
 	}
 	arrfree(cache->files);
 	arrfree(cache->fragments);
-	hmfree(cache->latest);
-	index_free(cache->waiting);
-	index_free(cache->pages);
+	address_map_clear(&cache->latest);
+	index_lists_release(&cache->waiting);
+	index_lists_release(&cache->pages);
 	free(cache);
 }
 
 static struct fragment *latest_at(struct code_cache *cache, uint64_t address)
 {
-	ptrdiff_t index = hmgeti(cache->latest, address);
-	return index < 0 ? NULL : &cache->fragments[cache->latest[index].value];
+	uintptr_t number = (uintptr_t)address_map_get(&cache->latest, address);
+	return number ? &cache->fragments[number - 1] : NULL;
+}
+
+static uint64_t page_of(uint64_t address)
+{
+	return address - address % PAGE_BYTES;
 }
 
 static uint8_t *entry_of(const struct code_cache *cache, const struct fragment *fragment)
@@ -127,28 +113,47 @@ static bool is_dormant(const struct code_cache *cache, const struct fragment *fr
 	return fragment->file && cache->files[fragment->file - 1].is_dormant;
 }
 
-// `spared` is the address of a fragment that stays, or 0.
-static void forget_in_page(struct code_cache *cache, const uint32_t *firsts, struct span span, uint64_t spared)
+// An array of the ids of the latest fragments that overlap the span and are not void. It may have one twice.
+static uint32_t *find_overlapping(struct code_cache *cache, struct span span)
 {
-	FOR_EACH(first, firsts) {
-		struct fragment *fragment = latest_at(cache, cache->fragments[*first].address);
-		if (fragment && fragment->address != spared && !is_dormant(cache, fragment) &&
-		    fragment_overlaps(fragment, span))
-			make_void(cache, fragment);
+	const struct address_map *heads = &cache->pages.heads;
+	uint64_t first = excess(page_of(span.start), PAGE_BYTES), page_count = (span.end - first) / PAGE_BYTES + 1;
+	bool takes_all = page_count > heads->count;
+	uint32_t *ids = NULL;
+	for (uint64_t i = 0; heads->slots && i < (takes_all ? UINT64_C(1) << heads->bits : page_count); i++) {
+		uint64_t page = takes_all ? heads->slots[i].address : first + i * PAGE_BYTES;
+		if ((takes_all && !heads->slots[i].value) || page < first || page >= span.end)
+			continue;
+		FOR_EACH_LINK(link, &cache->pages, page) {
+			const struct fragment *fragment =
+				latest_at(cache, cache->fragments[cache->pages.links[link - 1].value].address);
+			if (!fragment->is_void && !is_dormant(cache, fragment) && fragment_overlaps(fragment, span))
+				arrput(ids, fragment->shape.id);
+		}
 	}
+	return ids;
 }
 
+// `spared` is the address of a fragment that stays, or 0.
 static void forget(struct code_cache *cache, struct span span, uint64_t spared)
 {
-	uint64_t first = (span.start >> PAGE_SHIFT) - (span.start >> PAGE_SHIFT > 0), last = span.end >> PAGE_SHIFT;
-	if (last - first < hmlenu(cache->pages)) {
-		for (uint64_t page = first; page <= last; page++)
-			forget_in_page(cache, hmget(cache->pages, page), span, spared);
-		return;
+	SCOPED(array_free) uint32_t *ids = find_overlapping(cache, span);
+	FOR_EACH(id, ids)
+		if (cache->fragments[*id].address != spared)
+			make_void(cache, &cache->fragments[*id]);
+}
+
+bool cache_forget_changed(struct code_cache *cache, struct code_reader reader, struct span span)
+{
+	SCOPED(array_free) uint32_t *ids = find_overlapping(cache, span);
+	bool any = false;
+	FOR_EACH(id, ids) {
+		if (!cache->fragments[*id].file || fragment_is_current(reader, &cache->fragments[*id]))
+			continue;
+		make_void(cache, &cache->fragments[*id]);
+		any = true;
 	}
-	for (ptrdiff_t i = 0; i < hmlen(cache->pages); i++)
-		if (cache->pages[i].key >= first && cache->pages[i].key <= last)
-			forget_in_page(cache, cache->pages[i].value, span, spared);
+	return any;
 }
 
 void cache_forget(struct code_cache *cache, struct span span)
@@ -205,7 +210,7 @@ static void settle(struct code_cache *cache, struct code_reader reader, uint64_t
 // A gate serves whichever fragment is the latest at its address.
 bool cache_retire(struct code_cache *cache)
 {
-	if (cache->links_files || cache->used > CACHE_SIZE / 4)
+	if (cache->is_private || cache->used > CACHE_SIZE / 4)
 		return false;
 	FOR_EACH(fragment, cache->fragments) {
 		struct fragment *latest =
@@ -237,6 +242,7 @@ static void add_to_file(struct code_cache *cache, struct fragment *fragment)
 		at--;
 	if (!at)
 		arrput(cache->files, wanted);
+	cache->is_private |= wanted.binary->has_text_relocations;
 	fragment->file = (uint32_t)(at ? at : arrlenu(cache->files));
 	arrput(cache->files[fragment->file - 1].fragments, fragment->shape.id);
 }
@@ -251,15 +257,16 @@ static void link_exits(struct code_cache *cache, struct code_reader reader, cons
 {
 	for (const struct fragment_exit *exit = layout->exits; exit < layout->exits + layout->exit_count; exit++) {
 		if (exit->link && !span_holds(fragment->mapping, exit->target)) {
-			cache->links_files |= fragment->file;
+			cache->is_private |= fragment->file;
 			settle(cache, reader, exit->target);
 		}
 		const struct fragment *target = exit->link ? latest_at(cache, exit->target) : NULL;
 		if (target) {
 			arch_link(cache->memory + fragment->offset + exit->link, entry_of(cache, target));
 		} else if (exit->link) {
-			index_add(&cache->waiting, exit->target, fragment->offset + exit->link);
-			arrput(*wishes, ((struct wish){ .address = exit->target }));
+			index_lists_add(&cache->waiting, exit->target, fragment->offset + exit->link);
+			if (span_holds(fragment->mapping, exit->target))
+				arrput(*wishes, ((struct wish){ .address = exit->target }));
 		}
 	}
 }
@@ -268,26 +275,29 @@ static void link_exits(struct code_cache *cache, struct code_reader reader, cons
 static void take_over(struct code_cache *cache, struct fragment *fragment)
 {
 	const struct fragment *former = latest_at(cache, fragment->address);
-	SCOPED(array_free) uint32_t *links = hmget(cache->waiting, fragment->address);
 	fragment->first = former ? former->first : fragment->shape.id;
 	if (former)
 		arch_redirect(entry_of(cache, &cache->fragments[fragment->first]), entry_of(cache, fragment));
 	if (former && former->shape.id != fragment->first)
 		arch_redirect(entry_of(cache, former), entry_of(cache, &cache->fragments[fragment->first]));
-	if (!former)
-		index_add(&cache->pages, fragment->address >> PAGE_SHIFT, fragment->shape.id);
-	hmput(cache->latest, fragment->address, fragment->shape.id);
-	FOR_EACH(link, links)
-		arch_link(cache->memory + *link, entry_of(cache, fragment));
-	(void)hmdel(cache->waiting, fragment->address);
+	void *number = (void *)((uintptr_t)fragment->shape.id + 1);
+	if (former) {
+		address_map_slot(&cache->latest, fragment->address)->value = number;
+		return;
+	}
+	address_map_add(&cache->latest, fragment->address, number);
+	index_lists_add(&cache->pages, page_of(fragment->address), fragment->shape.id);
+	FOR_EACH_LINK(link, &cache->waiting, fragment->address)
+		arch_link(cache->memory + cache->waiting.links[link - 1].value, entry_of(cache, fragment));
+	index_lists_remove(&cache->waiting, fragment->address);
 }
 
 static void list_further_pages(struct code_cache *cache, const struct fragment *fragment, const struct insn *insns)
 {
 	struct span spans[MAX_FRAGMENT_INSNS];
 	for (size_t i = 1, count = fragment_spans(insns, fragment->piece->count, spans); i < count; i++)
-		if (spans[i].start >> PAGE_SHIFT != spans[i - 1].start >> PAGE_SHIFT)
-			index_add(&cache->pages, spans[i].start >> PAGE_SHIFT, fragment->first);
+		if (page_of(spans[i].start) != page_of(spans[i - 1].start))
+			index_lists_add(&cache->pages, page_of(spans[i].start), fragment->first);
 }
 
 // A library that is loaded again and again needs no new room.
@@ -334,15 +344,13 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	return &arrlast(cache->fragments);
 }
 
-// Code that may change could be half written until it runs.
+// Only constant code is wished for, as other code could be half written until it runs.
 static void translate_ahead(struct code_cache *cache, struct code_reader reader, struct wish **wishes)
 {
-	struct code_origin origin;
 	for (size_t next = 0, made = 0; next < arrlenu(*wishes); next++) {
 		struct wish wish = (*wishes)[next];
 		const struct fragment *fragment = latest_at(cache, wish.address);
-		if (!fragment && made < TRACES_PER_STOP && reader.origin(reader.context, wish.address, &origin) &&
-		    !origin.may_change) {
+		if (!fragment && made < TRACES_PER_STOP) {
 			fragment = translate(cache, reader, wish.address, wishes);
 			made++;
 		}
@@ -361,18 +369,8 @@ const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_r
 	if (fragment && !fragment->is_void)
 		return fragment;
 	fragment = translate(cache, reader, address, &wishes);
-	if (fragment && fragment->piece->binary && !fragment->shape.is_checked)
-		translate_ahead(cache, reader, &wishes);
+	translate_ahead(cache, reader, &wishes);
 	return fragment ? latest_at(cache, address) : NULL;
-}
-
-bool cache_is_current(const struct code_cache *cache, struct code_reader reader)
-{
-	FOR_EACH(fragment, cache->fragments)
-		if (!fragment->is_void && !fragment->shape.is_checked && !is_dormant(cache, fragment) &&
-		    !fragment_is_current(reader, fragment))
-			return false;
-	return true;
 }
 
 uint64_t cache_address(const struct code_cache *cache, const struct fragment *fragment, size_t offset)

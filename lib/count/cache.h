@@ -18,8 +18,9 @@ bool cache_is_full(const struct code_cache *cache);
 void cache_list(struct code_cache *cache, const struct fragment *fragment);
 // No thread will enter the present translations of `span` again.
 void cache_forget(struct code_cache *cache, struct span span);
-// Whether all the code that was taken to be constant has stayed so.
-bool cache_is_current(const struct code_cache *cache, struct code_reader reader);
+// The same for those of constant code that is no longer what was translated. Returns whether there were any.
+bool cache_forget_changed(struct code_cache *cache, struct code_reader reader, struct span span);
+
 // Makes it ready for another process, which is to map it at the same address. The translations of each file are then
 // out of reach until that process turns out to have the same file in the same place. False if it is of no use to one.
 bool cache_retire(struct code_cache *cache);

@@ -9,7 +9,7 @@
 
 struct known_file {
 	struct binary *binary;
-	struct span stubs;
+	struct span stubs, latest_frame;
 	struct address_map by_start; // 1 more than each function's number.
 };
 
@@ -56,12 +56,22 @@ static struct known_file *file_of(struct function_table *table, struct binary *b
 	return table->files;
 }
 
+// As binary_function_around. Reading the unwind tables takes longer than translating a fragment.
+static struct span function_around(struct known_file *file, uint64_t address)
+{
+	const struct symbol *symbol = binary_symbol_around(file->binary, address);
+	if (!symbol && !span_holds(file->latest_frame, address) &&
+	    !binary_frame_span(file->binary, address, &file->latest_frame))
+		file->latest_frame = (struct span){ 0 };
+	return symbol ? symbol->span : file->latest_frame;
+}
+
 static struct function_place look_up(struct function_table *table, struct known_file *file, uint64_t address)
 {
 	struct counted_function function = { .binary = file->binary };
 	function.is_stub = span_holds(file->stubs, address) && binary_plt_stub(file->binary, address, &function.span);
-	if (!function.is_stub && !binary_function_around(file->binary, address, &function.span))
-		function.span = (struct span){ 0 };
+	if (!function.is_stub)
+		function.span = function_around(file, address);
 	uint64_t key = function.span.end ? function.span.start : UINT64_MAX;
 	uintptr_t number = (uintptr_t)address_map_get(&file->by_start, key);
 	if (!number) {

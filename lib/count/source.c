@@ -8,8 +8,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-enum { PAGE_BYTES = 4096 };
-
 static const struct mapping *executable_mapping(const struct mapping *mappings, uint64_t address)
 {
 	size_t count = COUNT_UP_TO(mappings, address);
@@ -73,59 +71,93 @@ static bool find_origin(void *context, uint64_t address, struct code_origin *out
 	return true;
 }
 
-static const uint8_t *read_page(struct thread *thread, uint64_t address)
+static void take_out_breakpoints(struct address_space *space, uint64_t address, uint8_t *bytes)
+{
+	uint8_t *end = bytes + CODE_PAGE_SIZE;
+	for (uint8_t *at = bytes; (at = memchr(at, *arch.trap, (size_t)(end - at))); at++) {
+		const struct breakpoint *breakpoint = breakpoint_at(space, address + (uint64_t)(at - bytes));
+		if (breakpoint && breakpoint->planted)
+			memcpy(at, breakpoint->insn.bytes, LESSER((size_t)arch.trap_size, (size_t)(end - at)));
+	}
+}
+
+// Constant code that has changed was written through /proc/PID/mem, or after a system call that was not seen.
+static void refresh(struct thread *thread, struct code_page *page)
 {
 	struct translator *translator = translator_of(thread->space);
-	ptrdiff_t known = hmgeti(translator->pages, address);
-	if (known >= 0)
-		return translator->pages[known].value;
-	uint8_t *page = reallocate(NULL, PAGE_BYTES);
-	if (!task_read(thread->task, address, page, PAGE_BYTES))
-		free(TAKE(page));
-	hmput(translator->pages, address, page);
-	return page;
+	struct code_origin origin;
+	uint8_t bytes[CODE_PAGE_SIZE];
+	bool is_constant = find_origin(thread, page->code, &origin) && !origin.may_change;
+	page->is_readable = task_read(thread->task, page->address, bytes, sizeof bytes);
+	page->epoch = translator->pages.epoch + 1;
+	if (!page->is_readable)
+		return;
+	take_out_breakpoints(thread->space, page->address, bytes);
+	bool has_changed = page->is_constant && memcmp(page->bytes, bytes, sizeof bytes) != 0;
+	memcpy(page->bytes, bytes, sizeof bytes);
+	page->is_constant = is_constant;
+	if (!has_changed || !translator->cache ||
+	    !cache_forget_changed(translator->cache, source_reader(thread),
+				  (struct span){ page->address, page->address + sizeof bytes }))
+		return;
+	count_engine_of(thread)->saw_changed_code = true;
+	tracee_problem(thread->space->tracee,
+		       "the program changed its code in a way that was not seen, and may have run the old code");
 }
 
 static size_t read_code(void *context, uint64_t address, size_t wanted, uint8_t *bytes)
 {
 	struct thread *thread = context;
+	struct code_pages *pages = &translator_of(thread->space)->pages;
 	size_t size = 0;
 	while (size < wanted) {
-		size_t skip = (address + size) % PAGE_BYTES, part = LESSER(wanted - size, PAGE_BYTES - skip);
-		const uint8_t *page = read_page(thread, address + size - skip);
-		if (!page)
+		size_t skip = (address + size) % CODE_PAGE_SIZE, part = LESSER(wanted - size, CODE_PAGE_SIZE - skip);
+		struct code_page *page = pages_find(pages, address + size - skip);
+		page->code = address + size;
+		if (!page_is_fresh(pages, page))
+			refresh(thread, page);
+		if (!page->is_readable)
 			break;
-		memcpy(bytes + size, page + skip, part);
+		memcpy(bytes + size, page->bytes + skip, part);
 		size += part;
-	}
-	for (uint8_t *at = bytes; (at = memchr(at, *arch.trap, (size_t)(bytes + size - at))); at++) {
-		const struct breakpoint *breakpoint = breakpoint_at(thread->space, address + (uint64_t)(at - bytes));
-		if (breakpoint && breakpoint->planted)
-			memcpy(at, breakpoint->insn.bytes, LESSER((size_t)arch.trap_size, (size_t)(bytes + size - at)));
 	}
 	return size;
 }
 
 bool source_decode(struct thread *thread, uint64_t address, uint64_t end, struct insn *out)
 {
+	const struct code_pages *pages = &translator_of(thread->space)->pages;
+	const struct code_page *page = pages->latest;
+	if (page && address - page->address <= CODE_PAGE_SIZE - INSN_MAX_SIZE && address + INSN_MAX_SIZE <= end &&
+	    page->is_readable && page_is_fresh(pages, page))
+		return arch_decode(page->bytes + (address - page->address), INSN_MAX_SIZE, address, out);
 	uint8_t bytes[INSN_MAX_SIZE];
 	size_t size = address < end ? read_code(thread, address, LESSER(end - address, sizeof bytes), bytes) : 0;
 	return size && arch_decode(bytes, size, address, out);
 }
 
-// The kernel restarts such a sequence only at its original address.
+static bool has_form_of_sequence(const struct rseq_cs *sequence)
+{
+	return !sequence->version && sequence->post_commit_offset - 1 < CODE_PAGE_SIZE;
+}
+
+// The kernel restarts such a sequence only at its original address. Most operands are ruled out by the file.
 bool source_begins_sequence(struct thread *thread, const struct insn *insn)
 {
 	enum { NEAR = 128 };
 	struct rseq_cs sequence;
 	uint64_t address = arch_operand_address(insn);
-	const uint8_t *page =
-		address && address % sizeof sequence == 0 ? read_page(thread, address - address % PAGE_BYTES) : NULL;
-	if (!page)
+	if (!address || address % sizeof sequence)
 		return false;
-	memcpy(&sequence, page + address % PAGE_BYTES, sizeof sequence);
-	return !sequence.version && sequence.start_ip - insn->address < NEAR &&
-	       sequence.post_commit_offset - 1 < PAGE_BYTES;
+	const struct loaded *loaded = space_module_at(thread->space, insn->address);
+	size_t size = 0;
+	const uint8_t *in_file =
+		loaded ? binary_bytes(loaded->module.binary, address - loaded->module.bias, &size) : NULL;
+	if (loaded &&
+	    (!in_file || size < sizeof sequence || !has_form_of_sequence(memcpy(&sequence, in_file, sizeof sequence))))
+		return false;
+	return task_read(thread->task, address, &sequence, sizeof sequence) && has_form_of_sequence(&sequence) &&
+	       sequence.start_ip - insn->address < NEAR;
 }
 
 static bool decode(void *context, uint64_t address, uint64_t end, struct insn *out)
@@ -228,9 +260,7 @@ struct code_reader source_reader(struct thread *thread)
 
 void source_close(struct translator *translator)
 {
-	for (ptrdiff_t i = 0; i < hmlen(translator->pages); i++)
-		free(translator->pages[i].value);
-	hmfree(translator->pages);
+	translator->pages.epoch++;
 }
 
 void source_forget(struct address_space *space, struct span span)
@@ -256,11 +286,14 @@ void source_note_syscall(struct thread *thread)
 			continue;
 		arrput(translator_of(space)->rewritten, loaded->module.span);
 		source_forget(space, loaded->module.span);
+		pages_distrust(&translator_of(space)->pages);
 	}
 	source_forget(space, span);
 	FOR_EACH(mapping, translator_of(space)->mappings) {
-		if (spans_overlap(mapping->span, span))
-			mapping->executable = false; // Until it has been read again.
+		if (!spans_overlap(mapping->span, span) || !mapping->executable)
+			continue;
+		mapping->executable = false; // Until it has been read again.
+		pages_distrust(&translator_of(space)->pages);
 	}
 }
 
@@ -276,19 +309,21 @@ void source_note_unloaded(struct address_space *space, struct span span)
 	FOR_EACH(spare, translator->spare)
 		trace_unlearn(spare);
 	source_forget(space, span);
+	pages_distrust(&translator->pages);
 	mappings_free(TAKE(translator->mappings));
 }
 
 void source_check(struct thread *thread)
 {
 	struct translator *translator = translator_of(thread->space);
-	uint8_t byte;
-	if (translator->cache && !cache_is_current(translator->cache, source_reader(thread)) &&
-	    task_read(thread->task, translator->code.address, &byte, 1)) {
-		count_engine_of(thread)->saw_changed_code = true;
-		tracee_problem(
-			thread->space->tracee,
-			"the program changed its code in a way that was not seen, and may have run the old code");
+	if (translator->cache && !translator->mappings)
+		translator->mappings = mappings_read(thread->task);
+	pages_distrust(&translator->pages);
+	for (size_t i = 0; i < arrlenu(translator->pages.all); i++) {
+		struct code_page *page = translator->pages.all[i];
+		if (page->is_constant && !page_is_fresh(&translator->pages, page) &&
+		    executable_mapping(translator->mappings, page->address))
+			refresh(thread, page);
 	}
 	source_close(translator);
 }

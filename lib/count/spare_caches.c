@@ -7,6 +7,7 @@ enum { MOST_SPARE = 32, CODE_ACCESS = SHM_RDONLY | SHM_EXEC };
 static void release(struct spare_cache *spare)
 {
 	cache_destroy(spare->cache);
+	pages_release(&spare->pages);
 	shared_unmap(NULL, &spare->code);
 }
 
@@ -22,6 +23,9 @@ static bool take_spare(struct thread *thread, struct translator *translator)
 		arrdel(engine->spare, i);
 		translator->code = spare.code;
 		translator->cache = spare.cache;
+		pages_release(&translator->pages);
+		translator->pages = spare.pages;
+		pages_distrust(&translator->pages);
 		return true;
 	}
 	return false;
@@ -46,8 +50,10 @@ void spare_caches_give(struct address_space *space)
 {
 	struct count_engine *engine = space->tracee->engine_state;
 	struct translator *translator = translator_of(space);
-	struct spare_cache spare = { translator->code, TAKE(translator->cache), translator->program, translator->bias };
+	struct spare_cache spare = { translator->code, TAKE(translator->cache), translator->pages, translator->program,
+				     translator->bias };
 	translator->code = (struct shared){ 0 };
+	translator->pages = (struct code_pages){ 0 };
 	if (!spare.cache || !cache_retire(spare.cache)) {
 		release(&spare);
 		return;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "count/cache.h"
+#include "count/pages.h"
 #include "count/replay.h"
 #include "tracee/shared.h"
 
 struct spare_cache {
 	struct shared code;
 	struct code_cache *cache;
+	struct code_pages pages;
 	const struct binary *program;
 	uint64_t bias;
 };
@@ -27,11 +29,6 @@ struct trace {
 	bool has_learned;
 };
 
-struct code_page {
-	uint64_t key;
-	uint8_t *value; // NULL if it cannot be read.
-};
-
 // Of an address space.
 struct translator {
 	struct shared code;
@@ -40,9 +37,9 @@ struct translator {
 	uint64_t bias;
 	struct trace *spare;	  // array: those of threads that have ended
 	struct mapping *mappings; // As they last were, or NULL.
-	struct code_page *pages;  // map: read at this stop
-	struct span *rewritten;	  // array: code of files that the program has made writable
-	struct jit_code *jit;	  // The block counts'. NULL until code without a file is met.
+	struct code_pages pages;
+	struct span *rewritten; // array: code of files that the program has made writable
+	struct jit_code *jit;	// The block counts'. NULL until code without a file is met.
 };
 
 enum sigreturn { SIGRETURN_NONE, SIGRETURN_BEFORE, SIGRETURN_INSIDE };

@@ -378,6 +378,7 @@ static void note_return_to_translation(struct thread *thread)
 	translation->left_at = translation->crossings = 0;
 	translation->probe_traps = 0;
 	mappings_free(TAKE(translator_of(thread->space)->mappings)); // Its system calls have not been seen.
+	pages_distrust(&translator_of(thread->space)->pages);
 }
 
 static void run_original(struct thread *thread)
@@ -561,6 +562,6 @@ void translator_release(struct translator *translator)
 	cache_destroy(translator->cache);
 	shared_unmap(NULL, &translator->code);
 	mappings_free(translator->mappings);
-	source_close(translator);
+	pages_release(&translator->pages);
 	*translator = (struct translator){ .jit = translator->jit };
 }
