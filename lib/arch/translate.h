@@ -33,6 +33,9 @@ enum record_kind {
 	RECORD_PROBE,  // A probe_record follows.
 };
 enum { RECORD_KIND_BITS = 3 };
+// A simulation's records differ in length. So that the next is found at once, a head has the number of words in its
+// highest bits, or 0 if that does not fit.
+enum { RECORD_LENGTH_SHIFT = 27 };
 // A thread looks at its limit at least once for so many bytes of code, and so writes no more than this beyond it.
 enum { UNCHECKED_CODE_BITS = 10, TRACE_SLACK = 64 << 10, LONGEST_RECORD = 8 << 10 };
 

@@ -1,5 +1,7 @@
 #include "count/paths.h"
 
+#include "simulate/path_model.h"
+
 #include <string.h>
 
 void paths_init(struct path_table *table)
@@ -21,7 +23,7 @@ void paths_release(struct path_table *table)
 	address_map_clear(&table->pieces);
 	functions_destroy(table->functions);
 	FOR_EACH(model, table->models)
-		free(*model);
+		path_model_destroy(*model);
 	arrfree(table->models);
 	arrfree(table->facts);
 	arrfree(table->digests);

@@ -72,7 +72,8 @@ struct path_table {
 	} * prefixes; // map
 };
 
-enum { MOST_PATHS = 1 << 28 };
+// It leaves room for those of threads that are stopped within a fragment.
+enum { MOST_PATHS = (1 << (RECORD_LENGTH_SHIFT - RECORD_KIND_BITS)) - (1 << 20) };
 
 void paths_init(struct path_table *table);
 void paths_release(struct path_table *table);

@@ -243,6 +243,7 @@ static void replay_simulated(struct replay_state *replay, uint32_t first_path)
 	simulator_run(replay->simulator, paths->models, arrlenu(paths->models), (const uint64_t *)replay->cursor,
 		      (const uint64_t *)replay->end, &batch);
 	replay->cursor += batch.length;
+	replay->is_damaged = !batch.count;
 	for (size_t done = 0, taken; done < batch.count && !replay->is_damaged; done += taken) {
 		uint32_t path = batch.records[done].head >> RECORD_KIND_BITS;
 		replay_arrive(replay, path);
@@ -255,7 +256,8 @@ bool replay_to_probe(struct replay_state *replay, struct probe_record *out)
 {
 	const struct path_table *paths = &replay->run->paths;
 	for (uint32_t word; !replay->is_damaged && (word = __atomic_load_n(&replay->cursor->head, __ATOMIC_ACQUIRE));) {
-		uint32_t path = word >> RECORD_KIND_BITS, kind = word % (1 << RECORD_KIND_BITS);
+		uint32_t path = (replay->simulator ? word % (1 << RECORD_LENGTH_SHIFT) : word) >> RECORD_KIND_BITS,
+			 kind = word % (1 << RECORD_KIND_BITS);
 		if (replay->cursor >= replay->end || !replay->own->calls.top || !path ||
 		    path >= arrlenu(paths->facts) || kind != paths->facts[path].kind) {
 			replay->is_damaged = true;

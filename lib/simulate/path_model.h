@@ -6,15 +6,13 @@
 #include "profile/simulation.h"
 #include "simulate/predictor.h"
 
-enum { PART_WORDS = 8, PART_BRANCHES = 3, LONGEST_RECORD_WORDS = LONGEST_RECORD / sizeof(uint64_t) };
-enum { FIXED_COUNT_BITS = 20 };
+enum { PART_WORDS = 8, USUAL_BRANCHES = 4, FIXED_COUNT_BITS = 20 };
 
-// A model comes in parts of one size, so that copying most takes no loop.
+// The tests of a model come in parts of one size, so that copying most takes no loop. A word of the record hits if its
+// sum with its displacement is less than `room` above the start of a line.
 struct model_part {
-	// For each word of the record. It hits if the sum of the two is less than `room` above the start of a line.
 	uint64_t displacements[PART_WORDS];
 	uint8_t room[PART_WORDS];
-	struct branch branches[PART_BRANCHES];
 };
 
 // What a word of the record stands for, in full. One of size 0 stands for no access.
@@ -24,15 +22,22 @@ struct modelled_word {
 	bool is_fetch;
 };
 
+// What few runs of a path need.
+struct path_details {
+	uint32_t last_instruction, last_address;
+	struct branch branches[MAX_FRAGMENT_EXITS]; // All of them.
+	struct modelled_word words[];
+};
+
 // Instructions go by numbers that the user chooses, and that follow each other.
 struct path_model {
-	uint16_t length;    // Of its record, in words.
-	uint16_t target_at; // Of an indirect jump or call. Without one it is `length`.
-	uint8_t part_count, branch_count;
+	uint16_t length; // Of its record, in words.
+	uint8_t branch_count;
+	bool has_target;    // It ends with an indirect jump or call, whose target is the last word.
 	uint8_t repetition; // The slowness of a repeated instruction, or 0.
-	uint32_t last_instruction, last_address;
-	uint64_t fixed; // The loads, stores and cycles of every run, from the low bits up.
-	struct modelled_word *words;
+	uint64_t fixed;	    // The loads, stores and cycles of every run, from the low bits up.
+	struct path_details *details;
+	struct branch branches[USUAL_BRANCHES];
 	struct model_part parts[];
 };
 
@@ -45,5 +50,5 @@ struct path_source {
 	uint32_t first_instruction;
 };
 
-// One block, for free.
 struct path_model *path_model_create(const struct path_source *source, uint32_t line);
+void path_model_destroy(struct path_model *model); // Accepts NULL.

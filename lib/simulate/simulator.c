@@ -2,6 +2,7 @@
 // laid end to end, and then one loop runs through all their accesses, and another through all their branches.
 #include "simulate/simulator.h"
 
+#include "account/state.h"
 #include "base/memory.h"
 #include "simulate/cycles.h"
 #include "simulate/hierarchy.h"
@@ -10,7 +11,8 @@
 #include <string.h>
 
 #define LONGEST_REPETITION (UINT64_C(1) << 38) // In bytes.
-enum { BATCH_WORDS = 512, BATCH_BRANCHES = SIMULATED_RECORDS * MAX_FRAGMENT_EXITS + LONGEST_RECORD_WORDS };
+enum { BATCH_WORDS = 512, LONGEST_RECORD_WORDS = LONGEST_RECORD / sizeof(uint64_t) };
+enum { BATCH_BRANCHES = SIMULATED_RECORDS * MAX_FRAGMENT_EXITS };
 
 struct simulator {
 	struct cost_sink sink;
@@ -24,6 +26,7 @@ struct batch {
 	size_t length, branch_count, jump_count;
 	uint64_t fixed;
 	const struct path_model *models[SIMULATED_RECORDS];
+	uint32_t starts[SIMULATED_RECORDS + 1];
 	uint64_t displacements[BATCH_WORDS + LONGEST_RECORD_WORDS];
 	uint8_t room[BATCH_WORDS + LONGEST_RECORD_WORDS];
 	struct branch branches[BATCH_BRANCHES];
@@ -124,8 +127,9 @@ static void run_word(struct simulator *simulator, const struct modelled_word *wo
 
 void simulator_run_one(struct simulator *simulator, const struct path_model *model, const uint64_t *record)
 {
-	for (const struct modelled_word *word = model->words; word < model->words + model->length; word++)
-		if (word->is_fetch ? word == model->words : !model->repetition)
+	for (const struct modelled_word *word = model->details->words; word < model->details->words + model->length;
+	     word++)
+		if (word->is_fetch ? word == model->details->words : !model->repetition)
 			run_word(simulator, word, record);
 	charge_fixed(simulator, model->fixed);
 }
@@ -141,8 +145,8 @@ static uint64_t steps_in_line(const struct hierarchy *hierarchy, uint64_t addres
 bool simulator_repeat(struct simulator *simulator, const struct path_model *model, const uint64_t *record,
 		      uint64_t steps)
 {
-	const struct modelled_word *end = model->words + model->length, *first = end;
-	while (first > model->words && first[-1].recorded.at)
+	const struct modelled_word *end = model->details->words + model->length, *first = end;
+	while (first > model->details->words && first[-1].recorded.at)
 		first--;
 	if (first == end) // It moves to or from a port.
 		return true;
@@ -165,61 +169,89 @@ bool simulator_repeat(struct simulator *simulator, const struct path_model *mode
 	return true;
 }
 
-// Each part is copied whole, and the next record's overwrites what was too much. The words that hold no address, which
-// are the first and that of a target, are taken from their displacements.
-static __attribute__((noinline)) size_t lay_out(struct path_model *const *models, size_t model_count,
-						const uint64_t *trace, size_t most_words, struct record *records,
-						struct batch *batch)
+// The thread may be writing there. Its stores come in order, and the head of a record is the last.
+static __attribute__((noinline)) size_t find_records(struct path_model *const *models, size_t model_count,
+						     const uint64_t *trace, size_t most_words, struct record *records,
+						     struct batch *batch)
 {
-	struct branch *branches = batch->branches;
-	struct indirect_jump *jump = batch->jumps;
 	size_t count = 0, at = 0;
-	uint64_t fixed = 0;
 	for (; count < SIMULATED_RECORDS && at < most_words; count++) {
-		uint32_t head = __atomic_load_n(&((const struct record *)&trace[at])->head, __ATOMIC_ACQUIRE);
+		const struct record *record = (const struct record *)&trace[at];
+		uint32_t head = __atomic_load_n(&record->head, __ATOMIC_ACQUIRE),
+			 plain = head % (1 << RECORD_LENGTH_SHIFT);
 		const struct path_model *model;
-		if (head >> RECORD_KIND_BITS >= model_count || head & RECORD_REPEAT ||
-		    !(model = models[head >> RECORD_KIND_BITS]))
+		if (UNLIKELY(plain >> RECORD_KIND_BITS >= model_count || head & RECORD_REPEAT ||
+			     !(model = models[plain >> RECORD_KIND_BITS])))
 			break;
 		__builtin_prefetch(&trace[at + BATCH_WORDS]);
-		uint64_t first = trace[at], target = trace[at + model->target_at];
-		size_t part = 0;
-		do {
-			const struct model_part *from = &model->parts[part];
-			memcpy(&batch->displacements[at + part * PART_WORDS], from->displacements,
-			       sizeof from->displacements);
-			memcpy(&batch->room[at + part * PART_WORDS], from->room, sizeof from->room);
-			memcpy(&branches[part * PART_BRANCHES], from->branches, sizeof from->branches);
-		} while (++part < model->part_count);
-		batch->displacements[at] = model->parts->displacements[0] - first;
-		batch->displacements[at + model->target_at] -= target;
-		*jump = (struct indirect_jump){ model->last_instruction, model->last_address, target };
-		jump += model->target_at != model->length;
-		branches += model->branch_count;
-		fixed += model->fixed;
+		__builtin_prefetch(model);
+		__builtin_prefetch(model->parts->room);
 		batch->models[count] = model;
-		records[count] = (struct record){ head, ((const struct record *)&trace[at])->sp };
-		at += model->length;
+		batch->starts[count] = (uint32_t)at;
+		records[count].head = plain;
+		records[count].sp = record->sp;
+		at += LIKELY(head >> RECORD_LENGTH_SHIFT) ? head >> RECORD_LENGTH_SHIFT : model->length;
 	}
+	batch->starts[count] = (uint32_t)at;
 	batch->length = at;
-	batch->branch_count = (size_t)(branches - batch->branches);
-	batch->jump_count = (size_t)(jump - batch->jumps);
-	batch->fixed = fixed;
 	return count;
 }
 
+static inline void copy_part(struct batch *batch, size_t at, const struct model_part *part)
+{
+	memcpy(&batch->displacements[at], part->displacements, sizeof part->displacements);
+	memcpy(&batch->room[at], part->room, sizeof part->room);
+}
+
+// Each part is copied whole, and the next record's overwrites what was too much. The words that hold no address, which
+// are the first and that of a target, are taken from their displacements. False if a record has the wrong length.
+static __attribute__((noinline)) bool lay_out(const uint64_t *trace, size_t count, struct batch *batch)
+{
+	uint32_t jumping[SIMULATED_RECORDS];
+	struct branch *branches = batch->branches;
+	size_t jump_count = 0;
+	uint64_t fixed = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct path_model *model = batch->models[i];
+		size_t at = batch->starts[i], length = model->length;
+		if (UNLIKELY(at + length != batch->starts[i + 1]))
+			return false;
+		copy_part(batch, at, model->parts);
+		memcpy(branches, model->branches, sizeof model->branches);
+		batch->displacements[at] = model->parts->displacements[0] - trace[at];
+		for (size_t word = PART_WORDS; word < length; word += PART_WORDS)
+			copy_part(batch, at + word, &model->parts[word / PART_WORDS]);
+		if (UNLIKELY(model->branch_count > USUAL_BRANCHES))
+			memcpy(branches, model->details->branches, sizeof model->details->branches);
+		branches += model->branch_count;
+		jumping[jump_count] = (uint32_t)i;
+		jump_count += model->has_target;
+		fixed += model->fixed;
+	}
+	for (size_t i = 0; i < jump_count; i++) {
+		const struct path_details *details = batch->models[jumping[i]]->details;
+		size_t at = batch->starts[jumping[i] + 1] - 1;
+		batch->jumps[i] = (struct indirect_jump){ details->last_instruction, details->last_address, trace[at] };
+		batch->displacements[at] -= trace[at];
+	}
+	batch->branch_count = (size_t)(branches - batch->branches);
+	batch->jump_count = jump_count;
+	batch->fixed = fixed;
+	return true;
+}
+
 // Returns the first word from `at` on that does not plainly hit.
-static inline size_t run_hits(struct hierarchy *hierarchy, const struct batch *batch, const uint64_t *trace, size_t at,
-			      unsigned line_bits)
+static inline size_t run_hits(struct hierarchy *hierarchy, const struct batch *batch, const uint64_t *trace, size_t at)
 {
 	const uint64_t *starts = hierarchy->starts, clock = hierarchy->clock + 1 - at;
 	uint64_t *used_at = hierarchy->used_at;
 	const size_t length = batch->length;
+	const unsigned line_bits = hierarchy->line_bits;
 #pragma GCC unroll 4
 	for (; at < length; at++) {
 		uint64_t address = trace[at] + batch->displacements[at];
 		uint32_t way = hierarchy->hints[(address >> line_bits) % HINTS];
-		if (__builtin_expect(address - starts[way] >= batch->room[at], 0))
+		if (UNLIKELY(address - starts[way] >= batch->room[at]))
 			break;
 		used_at[way] = clock + at;
 	}
@@ -231,12 +263,12 @@ static __attribute__((noinline)) void run_accesses(struct simulator *simulator, 
 						   const uint64_t *trace)
 {
 	struct hierarchy *hierarchy = &simulator->hierarchy;
-	const struct path_model *const *model = batch->models;
-	size_t start = 0;
-	for (size_t at = 0; (at = run_hits(hierarchy, batch, trace, at, hierarchy->line_bits)) < batch->length; at++) {
-		while (at - start >= (*model)->length)
-			start += (*model++)->length;
-		run_word(simulator, &(*model)->words[at - start], trace + start);
+	size_t record = 0;
+	for (size_t at = 0; (at = run_hits(hierarchy, batch, trace, at)) < batch->length; at++) {
+		while (batch->starts[record + 1] <= at)
+			record++;
+		size_t start = batch->starts[record];
+		run_word(simulator, &batch->models[record]->details->words[at - start], trace + start);
 	}
 }
 
@@ -253,8 +285,12 @@ void simulator_run(struct simulator *simulator, struct path_model *const *models
 		   const uint64_t *trace, const uint64_t *end, struct simulated_batch *out)
 {
 	struct batch batch;
-	out->count = lay_out(models, model_count, trace, LESSER((size_t)(end - trace), (size_t)BATCH_WORDS),
-			     out->records, &batch);
+	size_t most_words = LESSER((size_t)(end - trace), (size_t)BATCH_WORDS);
+	out->count = find_records(models, model_count, trace, most_words, out->records, &batch);
+	if (!lay_out(trace, out->count, &batch)) {
+		out->count = out->length = 0;
+		return;
+	}
 	out->records[out->count] = (struct record){ 0 };
 	out->length = batch.length;
 	run_accesses(simulator, &batch, trace);

@@ -95,8 +95,9 @@ static inline void emit_yield_trace_pointer(struct emitter *e)
 // The word that makes a record.
 static inline void emit_record_head(struct emitter *e, uint32_t path, enum record_kind kind)
 {
+	uint32_t length = e->plan.length <= UINT32_MAX >> RECORD_LENGTH_SHIFT ? e->plan.length : 0;
 	EMIT(e, 0x41, 0xc7, 0x03); // movl $word,(%r11)
-	emit_number(e, path << RECORD_KIND_BITS | kind, sizeof(uint32_t));
+	emit_number(e, length << RECORD_LENGTH_SHIFT | path << RECORD_KIND_BITS | kind, sizeof(uint32_t));
 }
 
 static inline void emit_constant(struct emitter *e, unsigned reg, uint64_t value)
