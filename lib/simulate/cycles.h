@@ -6,7 +6,7 @@
 
 // Beside those of profile/simulation.h. A miss of the last level is one of the first too, and is charged for both.
 enum {
-	CYCLES_PER_L1D_MISS = 10,
+	CYCLES_PER_L1D_MISS = 20,
 	CYCLES_PER_LL_MISS = 150,
 	CYCLES_PER_PREFETCHED_L1D_MISS = 2,
 	CYCLES_PER_PREFETCHED_LL_MISS = 8,

@@ -9,7 +9,7 @@ enum { STREAMS = 16 };
 // It starts as all 0. The low halves of the lines' numbers are enough to tell streams apart.
 struct prefetcher {
 	uint32_t latest[STREAMS], strides[STREAMS];
-	uint32_t oldest;
+	uint32_t oldest, proven; // The second has a bit for each that has foreseen a miss since it was last the oldest.
 };
 
 // Call it for each miss of the first data cache. A miss is foreseen if it lies at most two lines from the latest of a

@@ -102,6 +102,9 @@ need_trace() {
 			did_scribble
 		done
 	done
+	for part in nudge race records; do
+		scribble $part 3 --simulate
+	done
 }
 
 @test "the trap engine shares no memory to write over" {
