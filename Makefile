@@ -19,7 +19,8 @@ LIB_SOURCES := $(wildcard lib/*/*.c lib/report/*/*.c lib/arch/$(ARCH)/*.c)
 CMD_SOURCES := $(wildcard cmd/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c tests/unit/$(ARCH)/*_test.c)
 # In the order in which they run.
-PAGE_SCRIPTS := $(patsubst %,lib/report/html/page/%.js,data parts table charts flame detail calls rankings main)
+PAGE_SCRIPTS := $(patsubst %,lib/report/html/page/%.js,data address parts names table charts flame detail calls code \
+	gates rankings main)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/lib/arch/$(ARCH)/loops.o $(BUILD)/page.o $(BUILD)/runtime_image.o
 CMD_OBJECTS := $(CMD_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)

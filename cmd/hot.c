@@ -86,8 +86,8 @@ static struct error *measure_hottest(struct runs *runs, struct profile **result,
 	if (!count)
 		return error_hint(error_new("there is no function to measure, as none was sampled"),
 				  "give the program more work, or raise --frequency");
-	say_notice("%s, to measure the hottest %zu", options->measure.pids ? "attaching again" : "running it again",
-		   count);
+	say_step("%s, to measure the hottest %zu", options->measure.pids ? "attaching again" : "running it again",
+		 count);
 	TRY(run_series(&runs->measured, options, status));
 	*result = series_result(&runs->measured, 0);
 	(*result)->samples = TAKE(sampled->samples);

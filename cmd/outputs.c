@@ -189,6 +189,7 @@ struct error *outputs_write(struct outputs *outputs, const struct profile *befor
 	struct report report = { profile,
 				 comparison,
 				 gates,
+				 .notices = notices_so_far(),
 				 .as_tree = options->tree,
 				 .keeps_order = sorts || options->no_sort,
 				 .lists_all = options->verbose,

@@ -125,7 +125,7 @@ static void on_notice(void *context, const char *text)
 static void on_load(void *context, const struct binary *bin)
 {
 	(void)context;
-	say_notice("loaded %s", bin->path);
+	say_step("loaded %s", bin->path);
 }
 
 static struct each each_of(const struct series *series)

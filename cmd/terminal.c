@@ -9,6 +9,7 @@
 
 enum { BAR_WIDTH = 24, USUAL_WIDTH = 80 };
 
+static char **notices; // array
 static bool is_quiet, has_bar;
 
 void terminal_set_quiet(bool quiet)
@@ -65,6 +66,18 @@ void say_error(const struct error *err)
 }
 
 void say_notice(const char *format, ...)
+{
+	SCOPED(free) char *text = TEXT_FROM_ARGUMENTS(format);
+	strings_add_once(&notices, text);
+	say_step("%s", text);
+}
+
+char **notices_so_far(void)
+{
+	return notices;
+}
+
+void say_step(const char *format, ...)
 {
 	SCOPED(free) char *text = TEXT_FROM_ARGUMENTS(format);
 	if (!is_quiet)

@@ -14,6 +14,7 @@ struct report {
 	const struct profile *profile;	     // The new side, in a comparison.
 	const struct comparison *comparison; // Or NULL.
 	const struct gate_result *gates;     // array
+	char **notices;			     // array: what the terminal was told while the program ran
 	struct style style;
 	bool as_tree;	  // A table shows the regions as they nest.
 	bool keeps_order; // A table does not put the slowest region first.

@@ -42,13 +42,17 @@ profile() {
 		press Enter
 		expect ["5", "8", "50", "–"] := column(3)
 		press Tab Tab Tab Tab Tab Tab Tab ArrowDown
+		expect ["parse"] := texts(".detail h2")
+		press End ArrowUp
 		expect ["lex"] := texts(".detail h2")
 		press Home
 		expect ["a note of emit"] := texts(".detail .note")
 		press / S e
 		expect ["parse", "absent"] := column(1)
-		press x
-		expect [[], true] := [column(1), says("0 of 4")]
+		press z
+		expect [[], true, true, []] := [column(1), says("0 of 4"), says("Nothing matches “Sez”"), texts(".detail h2")]
+		click find("button", "Clear the filter")
+		expect [4, ["emit"]] := [column(1).length, texts(".detail h2")]
 	END
 }
 
@@ -63,7 +67,7 @@ profile() {
 	perforate report in.json --format html >saved.html
 	browse <<-'END'
 		open live.html
-		expect [["<script>"], ["./<img src=x>"], 2, 0] := [column(1), texts("h1"), all("script").length, all("img").length]
+		expect [["<script>"], ["./<img src=x>"], 2, 0] := [[...new Set(column(1))], texts("h1"), all("script").length, all("img").length]
 		expect true := texts(".listing")[0].startsWith("<script>: ")
 		open bytes.html
 		expect ["bad\\xff"] := column(1)
@@ -73,30 +77,97 @@ profile() {
 	END
 }
 
-@test "the page draws top-down bars, counted blocks, and a flame graph that zooms" {
-	need_x86 'counting by translation'
-	perforate report "$DATA/profile-v1.json" -q -o topdown.html
-	gcc -o countdown "$DATA/countdown.S"
-	perforate -q --count -r countdown -o counted.html ./countdown
-	profile 'def node(name; parent; total): {region: name, parent: parent, calls: 1, events: {time: {total: total, self: 0}}};
-		.regions = [region("outer"; [[100, 1]]), region("left"; [[60, 1]]), region("right"; [[20, 1]])] |
-		.tree = [node("outer"; null; 100), node("right"; 0; 20), node("left"; 0; 60)]' >tree.json
-	perforate report tree.json -q -o tree.html
+@test "the page draws the top-down bars of a simulated PMU" {
+	need_x86 'the simulated CPU'
+	need_stubs
+	need_machine rdpmc-faults
+	# Of 6 * 1,000 slots for each page fault, the frontend has 600 and the backend 3,300. Of 2,100 issued, 1,500 retire.
+	SIMULATED_PMU='zen4 0x76=1000 0x1000001a0=600 0x100001ea0=3300 0xc1=1500 0x7aa=2100' PERFORATE=$BUILD/perforate-simulated \
+		perforate -q --topdown -r one_step -o page.html "$(program workload)" 10 400 0
 	browse <<-'END'
-		open topdown.html
-		expect ["10%", "10%", "55%", "25%"] := all(".topdown .meter > *").map(bar => bar.style.width)
-		expect "backend bound" := texts(".topdown .bad td")[0]
-		open counted.html
-		expect true := texts(".listing .bad").some(line => /1,500 .* dec/.test(line))
-		open tree.html
+		open page.html
+		run void (bars = () => all(".topdown .meter").slice(0, 4).map(it => Math.round(20 * it.firstChild.offsetWidth / it.offsetWidth) * 5))
+		expect ["frontend bound", "bad speculation", "backend bound", "retiring"] := texts(".topdown td:first-child").slice(0, 4)
+		expect [[10, 10, 55, 25], "backend bound"] := [bars(), texts(".topdown .bad td")[0]]
+		size 390 2000
+		expect [[10, 10, 55, 25], true] := [bars(), isSeen(find(".topdown td", "bottleneck"))]
+	END
+}
+
+@test "the address keeps what the reader chose, and the table and the flame graph follow each other" {
+	profile 'def node(name; parent; total): {region: name, parent: parent, calls: 1,
+			events: {time: {total: total, self: 0}, faults: {total: (110 - total), self: 0}}};
+		.events += [{name: "faults", canonical: "page-faults", unit: "count"}] |
+		.regions = [region("outer"; [[100, 1]]), region("left"; [[60, 1]]), region("right"; [[20, 1]]), region("a&b=#"; [[5, 1]])] |
+		.regions[] |= (.events.faults = {total: (110 - .events.time.total)}) |
+		.tree = [node("outer"; null; 100), node("right"; 0; 20), node("left"; 0; 60), node("a&b=#"; 1; 5)]' >in.json
+	run -1 perforate report in.json -q --fail-if 'right:faults>50' -o page.html
+	browse <<-'END'
+		size 1100 1400
+		open page.html
 		run void (frames = () => all(".frames button").map(it => `${it.textContent} ${it.style.left} ${it.style.width}`))
-		expect ["outer 0% 100%", "left 0% 60%", "right 60% 20%"] := frames().slice(1)
+		expect ["outer 0% 100%", "left 0% 60%", "right 60% 20%", "a&b=# 60% 5%"] := frames().slice(1)
+		expect true := all(".reset")[0].disabled
 		run all(".frames [tabindex='0']")[0].focus()
 		press ArrowDown ArrowDown ArrowRight Enter
-		expect ["outer 0% 100%", "right 0% 100%"] := frames().slice(1)
-		expect true := says("right: 20 ns total")
+		expect ["outer 0% 100%", "right 0% 100%", "a&b=# 0% 25%"] := frames().slice(1)
+		expect [true, ["right"], ["right"]] := [says("right: 20 ns total"), texts(".detail h2"), texts(".frames .selected")]
+		expect ["outer", "1", "20 ns"] := texts(".callers td")
+		press ArrowUp ArrowDown
+		expect "right" := document.activeElement.textContent
+		press ArrowLeft
+		expect ["left", ["outer 0% 100%", "left 0% 100%"]] := [document.activeElement.textContent, frames().slice(1)]
 		press Escape
-		expect 4 := frames().length
+		expect 5 := frames().length
+		back
+		expect [["left"], 3] := [texts(".detail h2"), frames().length]
+		click find("tbody tr", "a&b")
+		expect [["a&b=#"], 5] := [texts(".frames .selected"), frames().length]
+		click find(".callers .link", "right")
+		expect ["right"] := texts("[aria-current] span.name")
+		click find(".frames button", "right")
+		click all(".reset")[0]
+		expect [5, {"region": "right"}] := [frames().length, address()]
+
+		click find("th button", "region")
+		run void pick("faults")
+		expect [["a&b=#", "right", "left", "outer"], ["faults", "faults"]] := [column(1), all("select").map(it => it.value)]
+		click find(".frames button", "a&b")
+		click find("th button", "total")
+		press / t e r
+		expect [["outer"], ["outer"]] := [column(1), texts(".detail h2")]
+		reload
+		expect [["outer"], "ter", "faults"] := [column(1), all("input")[0].value, all("select")[0].value]
+		back
+		expect [["outer", "left", "right", "a&b=#"], ["a&b=#"]] := [column(1), texts(".detail h2")]
+		expect ["all regions", "outer", "right", "a&b=#"] := texts(".frames button")
+
+		open page.html#filter=left&event=gone&sort=none&zoom=99&region=%
+		expect [["left"], 5] := [texts(".detail h2"), all(".frames button").length]
+		click all(".gate")[0]
+		expect [{"event": "faults", "region": "right"}, ""] := [(({event, region}) => ({event, region}))(address()), all("input")[0].value]
+		expect true := isSeen(all("[aria-current]")[0])
+	END
+}
+
+@test "the page says that a run crashed, and has the notices of the terminal" {
+	gcc -O2 -o crash -x c - <<<'__attribute__((noipa)) void one(int *p) { *p = 1; } int main(void) { one(0); }'
+	ulimit -c 0
+	run -139 perforate -n 2 --ignore-missing-regions -r one -r absent -o live.html ./crash
+	says 'run 1 of 2 ended with status 139'
+	sed -n 's/^perforate: //p' <<<"$output" | jq -Rsc 'split("\n")[:-1]' >notices.json
+	profile '.exit_status = 3 | .trapping_sites = ["0x10@prog: too short"] |
+		.regions = [region("walk"; [[410, 1]]) + {calls: 41, inlined_copies: 2}]' >in.json
+	perforate report in.json -q -o saved.html
+	browse <<-END
+		size 390 800
+		open live.html
+		expect [true, true] := [says("The run crashed: exit status 139 stands for signal 11"), isSeen(all(".failure")[0])]
+		expect [] := $(<notices.json).filter(notice => !says(notice))
+		size 1100 800
+		open saved.html
+		expect [] := ["The run failed with exit status 3", "Some probes stop", "2 inlined copies"].filter(text => !says(text))
+		expect ["outer mean", "outer mean", "410 ns"] := [...texts("th").filter(title => title.includes("mean")), column(6)[0]]
 	END
 }
 
@@ -111,6 +182,12 @@ profile() {
 		expect ["main 100%", "<script> 60%", "[vdso] 30%"] := all(".frames button").slice(1).map(it => `${it.textContent} ${it.style.width}`)
 		expect [["<script>", "[vdso]", "main"], ["60.0%", "30.0%", "100.0%"], "± 3.0"] := [column(1), column(5), column(3)[0]]
 		expect true := says("perforate -r '<script>'") && says("7 more samples were lost")
+		expect [["<script>"], ["main", "600", "100.0%"]] := [texts(".frames .selected"), texts(".callers td")]
+		click find(".frames button", "vdso")
+		reload
+		expect [["[vdso]"], ["main", "300", "100.0%"], 3] := [texts("[aria-current] span.name"), texts(".callers td"), all(".frames button").length]
+		click find(".callers .link", "main")
+		expect [["main"], true] := [texts(".frames .selected"), says("No caller")]
 		press / v d
 		expect true := says("-r cannot name")
 	END
@@ -122,7 +199,11 @@ profile() {
 	profile '.regions = [region("slower"; [[100, 1]]), region("gone"; [[50, 1]])] | '"$runs" >old.json
 	profile '.regions = [region("slower"; [[200, 1]]), region("added"; [[50, 1]])] | '"$runs" >new.json
 	run -1 perforate compare old.json new.json -q --fail-if 'slower:time>5%' -o page.html
+	jq '.regions[0].events.time.runs = [90, 95, 100, 105, 197, 197, 200, 210, 220, 230]' new.json >noisy.json
+	perforate compare old.json noisy.json -q --fail-if 'slower:time>5%' -o noisy.html
 	browse <<-'END'
+		open noisy.html
+		expect [1, 1, 0] := ["h2 .warning", ".gate.warning", "h2 .good"].map(selector => all(selector).length)
 		open page.html
 		expect ["slower", "time/call", "100 ns", "200 ns", "+100.0%"] := texts(".scroll td").slice(0, 5)
 		expect true := /^\[\+9\d\.\d%, \+1[01]\d\.\d%\]$/.test(column(7)[0])
@@ -131,6 +212,12 @@ profile() {
 		expect [1, 2] := [all(".bins .old").length, all(".bins > * > *").length]
 		press / v a n i
 		expect [["gone"], ["–"]] := [column(1), column(4)]
+		click all(".gate")[0]
+		expect {"region": "slower", "row": "time/call"} := address()
+		expect [["time, old ", "time, new "], ["100 ns", "200 ns"]] := [texts(".figures td:first-child"), texts(".figures td:last-child")]
+		size 390 1000
+		expect ["slower", "time/call", "+100.0%", "worse"] := all("[aria-current] td").filter(isSeen).map(cell => cell.textContent)
+		expect 390 := document.documentElement.scrollWidth
 	END
 }
 
@@ -151,6 +238,11 @@ profile() {
 		run all(".groups th button").find(it => it.textContent === "max").click()
 		run all(".groups tbody tr")[0].click()
 		expect ["128", "size = 128"] := [cells(1)[0], texts(".chosen h3")[0]]
+		reload
+		expect [{"group-sort": "-max", "group": "128"}, "size = 128"] := [address(), texts(".chosen h3")[0]]
+		size 390 800
+		expect 390 := document.documentElement.scrollWidth
+		size 1100 800
 		open change.html
 		expect ["f", "f[(unreadable)]", "f[128]", "f[16]", "f[<b>]"] := [...new Set(column(1))].sort()
 		press / 1 6
@@ -158,7 +250,13 @@ profile() {
 	END
 }
 
-@test "of 10,000 regions, the page draws few and searches all" {
+@test "of 10,000 regions, the page draws few and searches all; long names differ, and print has all rows" {
+	profile 'def sort(type; order): "void std::__introsort_loop<__gnu_cxx::__normal_iterator<\(type)*, std::vector<\(type)> >, long, \(order)>(long, long)";
+		.command = [range(500) | "argument"] |
+		.regions = [(sort("int"; "less"), sort("int"; "greater"), sort("double"; "less"),
+			"std::ostream& geometry::operator<<(std::ostream&, geometry::polygon const&)") | region(.; [[1000, 1]])] +
+			[range(200) | region("f\(.)"; [[10, 1]])]' >names.json
+	perforate report names.json -q -o names.html
 	profile '.regions = [range(10000) | region("f\(.)"; [[10, 1], [100, 1 + .]])] |
 		.tree = [.regions[] | {region: .name, parent: null, calls, events}]' >in.json
 	perforate report in.json -q -o page.html
@@ -166,11 +264,26 @@ profile() {
 		open page.html
 		expect ["f9999", true] := [column(1)[0], column(1).length < 200]
 		expect ["all regions", "10,000 too narrow to draw"] := texts(".frames > *")
-		run all("tbody tr").filter(row => row.closest(".scroll")).pop().focus()
+		click all(".scroll td.name").pop()
 		press PageDown
 		expect true := document.activeElement.sectionRowIndex > 60
 		press / f 1 2 3
 		expect [11, "f123"] := [column(1).length, column(1).pop()]
+		open page.html#region=f5000
+		expect [["f5000"], true, true] := [texts(".detail h2"), isSeen(all("[aria-current] span.name")[0]), column(1).length < 300]
+		click find("th button", "region")
+		expect [["f5000"], true] := [texts("[aria-current] span.name"), isSeen(all("[aria-current] span.name")[0])]
+		expect ["10,000 too narrow to draw"] := texts(".frames .selected")
+
+		size 390 800
+		open names.html
+		run void (loops = column(1).filter(name => name.includes("introsort")).map(name => name.replace("void std::__introsort_loop", "")))
+		expect ["<…double…>(…)", "<…int…greater>(…)", "<…int…less>(…)"] := loops.sort()
+		expect true := column(1).includes("std::ostream& geometry::operator<<(…)")
+		expect [true, true, 390] := [...[0, 3].map(n => isSeen(all("[aria-current] td")[n])), document.documentElement.scrollWidth]
+		run void (onPaper = () => column(1).length)
+		print names.pdf
+		expect [204, true] := [printed, column(1).length < 204]
 	END
 }
 
@@ -196,7 +309,10 @@ profile() {
 	omits 'did not fit'
 }
 
-@test "the page has a flame graph of instructions, the callers, and the simulated shares" {
+@test "counted functions, their flame graph, their loops and their listing share one selection" {
+	need_x86 'counting by translation'
+	gcc -o countdown "$DATA/countdown.S"
+	perforate -q --count -r main -o counted.html ./countdown
 	jq '.regions[0].contexts_are_cut = true' "$DATA/profile-simulated-v1.json" >in.json
 	perforate report in.json -q -o page.html
 	browse <<-'END'
@@ -204,5 +320,20 @@ profile() {
 		expect ["all of main", "main", "countdown"] := texts(".detail .frames button")
 		expect "countdown: 3,006 instructions, 99.8%, 3,006 of its own" := all(".detail .frames button")[2].title
 		expect [true, true, true] := ["Simulated top-down", "called by", "too many calling contexts"].map(text => says(text))
+		run void pick("sim-cycles")
+		expect "sim-cycles" := texts(".functions th[aria-sort]")[0]
+		open counted.html
+		expect true := texts(".listing .bad").some(line => /1,500 .* dec/.test(line))
+		expect [["countdown"], ["main", "3", "3,006"]] := [texts(".frames .selected"), texts(".callers td")]
+		click all(".frames button")[1]
+		expect [["main"], true] := [texts(".functions [aria-current] span.name"), texts(".listing .selected")[0].startsWith("main (")]
+		click find(".loops .link", "countdown")
+		expect true := isSeen(all(".listing .selected")[0])
+		reload
+		expect [["countdown"], true] := [texts(".frames .selected"), /loop, .* 3 entries, mean 500 trips/.test(texts(".listing .selected"))]
+		click all(".listing .link")[0]
+		expect true := /1,500 .* dec/.test(texts(".listing .selected"))
+		size 390 800
+		expect 390 := document.documentElement.scrollWidth
 	END
 }

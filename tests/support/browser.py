@@ -1,7 +1,11 @@
 #!/usr/bin/env python3
 """Drives headless Chromium by its DevTools pipe. Reads a step from each line of stdin:
 
-    open FILE           load a page
+    open FILE[#CHOICES] load a page
+    reload
+    back                as the browser's button does
+    click SCRIPT        with the mouse, in the middle of that element, which must be visible once scrolled to
+    print FILE          a PDF; `printed` then holds what `onPaper()` returned meanwhile
     theme light|dark    as the system's preference
     size WIDTH HEIGHT
     press KEY...        real key events: Tab, Enter, ArrowDown, a, ...
@@ -27,7 +31,14 @@ COMPLAINTS = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryA
 HELPERS = """var all = selector => [...document.querySelectorAll(selector)];
 var texts = selector => all(selector).map(element => element.textContent);
 var column = n => texts(`.scroll td:nth-child(${n})`);
-var says = text => document.body.innerText.includes(text);"""
+var says = text => document.body.innerText.includes(text);
+var find = (selector, text) => all(selector).find(element => element.textContent.includes(text));
+var address = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+var pick = name => Object.assign(all("select")[0], {value: name}).dispatchEvent(new Event("change"));
+var isSeen = element => {
+    const box = element.getBoundingClientRect(), found = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+    return box.width > 0 && box.right <= innerWidth && element.contains(found);
+};"""
 
 
 class Browser:
@@ -73,12 +84,39 @@ class Browser:
             sys.exit(f"{script}: {answer['result']}")
         return answer["result"].get("value")
 
-    def step_open(self, path):
-        self.url, self.loaded = pathlib.Path(path).resolve().as_uri(), False
-        self.call("Page.navigate", url=self.url)
+    def load(self, method, **params):
+        self.loaded = False
+        self.call(method, **params)
         while not self.loaded:
             self.receive()
         self.evaluate(HELPERS)
+
+    def step_open(self, target):
+        path, mark, choices = target.partition("#")
+        url = pathlib.Path(path).resolve().as_uri()
+        if url == self.url:  # Otherwise only the fragment would change, and nothing would load.
+            self.load("Page.navigate", url="about:blank")
+        self.url = url
+        self.load("Page.navigate", url=url + mark + choices)
+
+    def step_reload(self, _):
+        self.load("Page.reload")
+
+    def step_back(self, _):
+        self.evaluate("new Promise(done => { addEventListener('popstate', () => done()); history.back(); })")
+
+    def step_click(self, script):
+        point = self.evaluate(f"""(element => {{
+            element.scrollIntoView({{block: "nearest"}});
+            const box = element.getBoundingClientRect();
+            return isSeen(element) && {{x: box.x + box.width / 2, y: box.y + box.height / 2}};
+        }})({script})""") or sys.exit(f"{script} cannot be seen")
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **point)
+
+    def step_print(self, path):
+        self.evaluate("addEventListener('beforeprint', () => window.printed = window.onPaper?.())")
+        pathlib.Path(path).write_bytes(base64.b64decode(self.call("Page.printToPDF")["data"]))
 
     def step_theme(self, name):
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": name}])
@@ -112,7 +150,7 @@ def main():
         browser = Browser(folder)
         try:
             for line in filter(str.strip, sys.stdin):
-                step, argument = line.strip().split(" ", 1)
+                step, _, argument = line.strip().partition(" ")
                 getattr(browser, "step_" + step)(argument)
         finally:
             browser.close()

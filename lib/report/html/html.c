@@ -3,12 +3,17 @@
 #include "base/text.h"
 #include "profile/jit_names.h"
 #include "profile/json_output.h"
+#include "profile/spelling.h"
 #include "report/common/by_function.h"
+#include "report/common/grid.h"
 #include "report/common/order.h"
 #include "report/common/remarks.h"
+#include "report/html/code.h"
 #include "report/html/region.h"
 #include "report/html/values.h"
 #include "report/samples/hot.h"
+
+#include <signal.h>
 
 // A listing takes tens of kilobytes.
 enum { MOST_LISTINGS = 50 };
@@ -27,15 +32,34 @@ static void write_value(const char *prefix, json_t *value, FILE *stream)
 	}
 }
 
+// NULL if the run ended well. The caller frees it.
+static char *describe_failure(double status)
+{
+	static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS };
+	static const char caution[] = "The figures may cover only a part of its work.";
+	if (!(status > 0))
+		return NULL;
+	if (status <= 128 || status >= 128 + NSIG)
+		return text_format("The run failed with exit status %.0f. %s", status, caution);
+	int number = (int)status - 128;
+	bool crashed = false;
+	for (size_t i = 0; i < COUNT_OF(crashes); i++)
+		crashed |= crashes[i] == number;
+	return text_format("The run %s: exit status %.0f stands for signal %d (%s). %s",
+			   crashed ? "crashed" : "was cut short", status, number, strsignal(number), caution);
+}
+
 static json_t *json_from_run(const struct profile *profile)
 {
 	SCOPED(free) char *command = strings_join(profile->command, " ");
-	return json_pack("{sososo sososo sososo soso}", "command", page_text(command), "started",
+	SCOPED(free) char *failure = describe_failure(profile->exit_status);
+	return json_pack("{sososo sososo sososo sososo}", "command", page_text(command), "started",
 			 page_text(profile->started), "cpu", page_text(profile->cpu), "kernel",
 			 page_text(profile->kernel), "engine", page_text(profile->engine), "producer",
 			 page_text(profile->producer), "elapsed", json_from_number(profile->elapsed), "runs",
-			 json_from_number(profile->run_count), "ranks", json_from_number(profile->ranks), "exitStatus",
-			 json_from_number(profile->exit_status), "notes", page_texts(profile->notes));
+			 json_from_number(profile->run_count), "ranks", json_from_number(profile->ranks), "failure",
+			 page_text(failure), "trappingSites", page_texts(profile->trapping_sites), "notes",
+			 page_texts(profile->notes));
 }
 
 static json_t *json_from_events(const struct profile *profile)
@@ -48,16 +72,30 @@ static json_t *json_from_events(const struct profile *profile)
 	return list;
 }
 
+static json_t *json_from_gate(const struct gate_result *gate)
+{
+	SCOPED(free) char *message = gate_describe(gate);
+	SCOPED(free) char *subject = gate->region ? group_title(gate->region, gate->key) : NULL;
+	SCOPED(free) char *group = gate->key ? spell_for_people(gate->key) : NULL;
+	SCOPED(free)
+	char *row = gate->event ? text_format("%s%s", gate->event, basis_suffixes[gate->limit->basis]) : NULL;
+	bool is_doubtful = gate->outcome == GATE_PASSED && gate->change.estimate > gate->limit->value &&
+			   gate->change.low < gate->change.high;
+	enum tone tone = gate_failed(gate)			  ? TONE_BAD
+			 : gate_needs_notice(gate) || is_doubtful ? TONE_WARNING
+								  : TONE_DIM;
+	return json_pack("{sosi sososo soso}", "message", page_text(message), "tone", tone, "subject",
+			 page_text(subject), "region", page_text(gate->region), "group", page_text(group), "event",
+			 page_text(gate->event), "row", page_text(row));
+}
+
 static json_t *json_from_gates(const struct gate_result *gates)
 {
 	if (!gates)
 		return json_null();
 	json_t *list = json_array();
-	FOR_EACH(gate, gates) {
-		SCOPED(free) char *message = gate_describe(gate);
-		json_array_append_new(list,
-				      json_pack("{sosb}", "message", page_text(message), "failed", gate_failed(gate)));
-	}
+	FOR_EACH(gate, gates)
+		json_array_append_new(list, json_from_gate(gate));
 	SCOPED(free) char *summary = gates_summary(gates);
 	return json_pack("{soso}", "summary", page_text(summary), "results", list);
 }
@@ -98,9 +136,10 @@ static json_t *json_from_samples(const struct samples *samples)
 	FOR_EACH(function, samples->functions)
 		if (lacks_perf_map(function))
 			strings_add_once(&doubts, "Some code has no file. " PERF_MAP_ADVICE);
-	return json_pack("{soso sososososo}", "doubts", page_texts(doubts), "regions", page_texts(samples->regions),
-			 "method", page_text(samples->method), "frequency", json_from_number(samples->frequency),
-			 "count", json_from_number(samples->count), "functions", functions, "stacks", stacks);
+	return json_pack("{sbsoso sososososo}", "inKernel", samples->in_kernel, "doubts", page_texts(doubts), "regions",
+			 page_texts(samples->regions), "method", page_text(samples->method), "frequency",
+			 json_from_number(samples->frequency), "count", json_from_number(samples->count), "functions",
+			 functions, "stacks", stacks);
 }
 
 static json_t *json_from_remarks(const struct report *report)
@@ -112,12 +151,23 @@ static json_t *json_from_remarks(const struct report *report)
 	return page_texts(remarks);
 }
 
+// Those of the run's notices that are not among its notes.
+static json_t *json_from_notices(const struct report *report)
+{
+	json_t *list = json_array();
+	FOR_EACH(notice, report->notices)
+		if (!strings_contain(report->profile->notes, *notice) &&
+		    !(report->comparison && strings_contain(report->comparison->before->notes, *notice)))
+			json_array_append_new(list, page_text(*notice));
+	return list;
+}
+
 // The groups of a pair follow it in "pairs", and their new sides follow its own in "regions".
 static void write_groups(const struct report *report, const struct region_pair *pair, bool as_regions, FILE *stream)
 {
 	FOR_EACH(group, pair->groups) {
 		SCOPED(free) char *title = group_title(pair->name, group->name);
-		json_t *object = !as_regions	? page_pair(group)
+		json_t *object = !as_regions	? page_pair(report, group)
 				 : group->after ? page_region(report, group->after, group)
 						: json_null();
 		if (json_is_object(object))
@@ -136,17 +186,15 @@ static void write_regions(const struct report *report, FILE *stream)
 	for (size_t i = 0; i < (pairs ? arrlenu(pairs) : arrlenu(regions)); i++) {
 		const struct region_result *region = pairs ? pairs[i].after : regions[i];
 		json_t *object = region ? page_region(report, region, pairs ? &pairs[i] : NULL) : json_null();
-		if (region && region->functions && ++listings <= MOST_LISTINGS)
-			json_object_set_new(object, "listing", page_listing(report->profile, region));
-		if (region && region->contexts && listings <= MOST_LISTINGS)
-			json_object_set_new(object, "contexts", page_contexts(region));
+		if (region && region->functions)
+			page_add_code(object, report, region, ++listings <= MOST_LISTINGS);
 		write_value(i ? ",\n" : "\n", object, stream);
 		if (pairs)
 			write_groups(report, &pairs[i], true, stream);
 	}
 	fputs("],\n\"pairs\":[", stream);
 	FOR_EACH(pair, pairs) {
-		write_value(pair == pairs ? "\n" : ",\n", page_pair(pair), stream);
+		write_value(pair == pairs ? "\n" : ",\n", page_pair(report, pair), stream);
 		write_groups(report, pair, false, stream);
 	}
 	fputc(']', stream);
@@ -162,6 +210,7 @@ void write_html(const struct report *report, FILE *stream)
 	write_value(",\n\"events\":", json_from_events(profile), stream);
 	write_value(",\n\"leading\":", json_integer((json_int_t)leading_event(profile)), stream);
 	write_value(",\n\"remarks\":", json_from_remarks(report), stream);
+	write_value(",\n\"notices\":", json_from_notices(report), stream);
 	write_value(",\n\"gates\":", json_from_gates(report->gates), stream);
 	write_value(",\n\"tree\":", json_from_tree(profile), stream);
 	write_value(",\n\"samples\":", json_from_samples(profile->samples), stream);

@@ -6,12 +6,9 @@
 #include "metric/topdown.h"
 #include "profile/json_output.h"
 #include "profile/spelling.h"
-#include "report/annotation/annotation.h"
-#include "report/annotation/listing.h"
-#include "report/annotation/selection.h"
-#include "report/common/by_function.h"
 #include "report/common/function_changes.h"
 #include "report/common/grid.h"
+#include "report/common/group_changes.h"
 #include "report/common/groups.h"
 #include "report/common/numbers.h"
 #include "report/common/remarks.h"
@@ -20,6 +17,8 @@
 #include "report/html/values.h"
 
 #include <float.h>
+
+enum { MOST_GROWTHS = 30 };
 
 // Empties the grid.
 static json_t *json_from_grid(struct grid grid)
@@ -42,11 +41,16 @@ static void set_unless_empty(json_t *object, const char *key, json_t *list)
 		json_decref(list);
 }
 
-static json_t *json_from_figure(const struct figure *figure, const struct figure *old)
+static json_t *json_from_statistics(const struct figure *figure)
 {
 	const double values[] = { figure->total, figure->self, figure->min,  figure->p50,
 				  figure->p99,	 figure->max,  figure->marks };
-	json_t *list = page_numbers(values, COUNT_OF(values));
+	return page_numbers(values, COUNT_OF(values));
+}
+
+static json_t *json_from_figure(const struct figure *figure, const struct figure *old)
+{
+	json_t *list = json_from_statistics(figure);
 	struct spread spread = spread_of(figure, old, SPREAD_MOST_BINS);
 	if (spread.bins)
 		json_array_append_new(list,
@@ -96,6 +100,9 @@ static void add_words(json_t *object, const struct profile *profile, const struc
 	char *per_unit = region->status == STATUS_MEASURED ? costs_per_unit(profile, region) : NULL;
 	if (per_unit)
 		arrput(facts, per_unit);
+	if (region->inlined_copies > 0)
+		arrput(facts, text_format("%s inlined cop%s", show_count(region->inlined_copies).text,
+					  region->inlined_copies == 1 ? "y" : "ies"));
 	set_unless_empty(object, "facts", page_texts(facts));
 	set_unless_empty(object, "remarks", page_texts(remarks));
 	if (region->status != STATUS_MEASURED)
@@ -163,9 +170,6 @@ json_t *page_region(const struct report *report, const struct region_result *reg
 	add_words(object, profile, region);
 	add_calls(object, report, region);
 	set_unless_empty(object, "threads", json_from_threads(region));
-	static const char *const grid_keys[FUNCTION_GRID_COUNT] = { "functions", "callGraph", "misses" };
-	for (size_t i = 0; i < FUNCTION_GRID_COUNT; i++)
-		set_unless_empty(object, grid_keys[i], json_from_grid(function_grids[i](region, report->lists_all)));
 	if (any_breakdown_of(profile, region, &breakdown))
 		json_object_set_new(object, "topdown", json_from_breakdown(&breakdown));
 	return object;
@@ -184,74 +188,64 @@ static json_t *json_from_row(const struct change_row *row)
 			 page_numbers(values, COUNT_OF(values)));
 }
 
-json_t *page_pair(const struct region_pair *pair)
+// With whole names, which the page shortens itself.
+static json_t *json_from_growths(const struct region_pair *pair, enum code_event work, bool all)
+{
+	struct growth_table table = growth_table(pair, work, true);
+	SCOPED(strings_free) char **lines = table.paths;
+	if (!table.grid.rows)
+		return NULL;
+	size_t count = arrlenu(table.grid.rows) - 1;
+	json_t *rows = json_from_grid(table.grid);
+	if (!all && count > MOST_GROWTHS) {
+		arrput(lines, text_format("%s more changed less; -V keeps all.",
+					  show_count((double)(count - MOST_GROWTHS)).text));
+		for (size_t i = count; i > MOST_GROWTHS; i--)
+			json_array_remove(rows, i);
+	}
+	return json_pack("{soso}", "grid", rows, "paths", page_texts(lines));
+}
+
+// By the events of the new side.
+static json_t *json_from_old_side(const struct report *report, const struct region_result *region)
+{
+	json_t *figures = json_array();
+	for (size_t i = 0; i < arrlenu(report->profile->events); i++) {
+		ptrdiff_t old = event_is_shown(report->profile, i) ? comparison_old_event(report->comparison, i) : -1;
+		json_array_append_new(figures, old < 0 ? json_null() : json_from_statistics(&region->figures[old]));
+	}
+	return json_pack("{sososo}", "calls", json_from_number(region->calls), "outermost",
+			 json_from_number(region->outermost), "figures", figures);
+}
+
+static json_t *json_from_pair_remarks(const struct report *report, const struct region_pair *pair)
+{
+	SCOPED(strings_free) char **remarks = pair->groups ? group_change_remarks(pair, true, 0) : NULL;
+	SCOPED(strings_free)
+	char **old = pair->before ? region_remarks(report->comparison->before, pair->before) : NULL;
+	FOR_EACH(remark, old)
+		arrput(remarks, text_format("old: %s", *remark));
+	return page_texts(remarks);
+}
+
+json_t *page_pair(const struct report *report, const struct region_pair *pair)
 {
 	json_t *rows = json_array(), *growths = json_array();
 	FOR_EACH(row, pair->rows)
 		if (!row->repeats_other)
 			json_array_append_new(rows, json_from_row(row));
 	for (enum code_event work = 0; pair->functions && work < CODE_EVENT_COUNT; work++) {
-		struct growth_table table = growth_table(pair, work, false);
-		SCOPED(strings_free) char **paths = table.paths;
-		if (table.grid.rows)
-			json_array_append_new(growths, json_pack("{soso}", "grid", json_from_grid(table.grid), "paths",
-								 page_texts(paths)));
+		json_t *growth = growth_is_shown(work) || report->lists_all
+					 ? json_from_growths(pair, work, report->lists_all)
+					 : NULL;
+		if (growth)
+			json_array_append_new(growths, growth);
 	}
 	json_t *object = json_pack("{sososo}", "name", page_text(pair->name), "absence", page_text(pair_absence(pair)),
 				   "rows", rows);
 	set_unless_empty(object, "growths", growths);
-	set_unless_empty(object, "oldNotes", page_texts(pair->before ? pair->before->notes : NULL));
+	set_unless_empty(object, "remarks", json_from_pair_remarks(report, pair));
+	if (pair->before && pair->before->status == STATUS_MEASURED)
+		json_object_set_new(object, "old", json_from_old_side(report, pair->before));
 	return object;
-}
-
-json_t *page_contexts(const struct region_result *region)
-{
-	static const double least_share = 1e-4; // Below what is drawn at first, so that zooming in finds more.
-	const struct code_context *contexts = region->contexts;
-	size_t count = arrlenu(contexts);
-	SCOPED(free) double *inclusive = allocate(count, sizeof *inclusive);
-	SCOPED(free) size_t *frame_numbers = allocate(count, sizeof *frame_numbers); // From 1, as are those of names.
-	SCOPED(free) size_t *name_numbers = allocate(arrlenu(region->functions), sizeof *name_numbers);
-	json_t *names = json_array(), *frames = json_array();
-	double total = 0;
-	for (size_t i = count; i--;) {
-		inclusive[i] += contexts[i].instructions;
-		*(contexts[i].parent == NO_CONTEXT ? &total : &inclusive[contexts[i].parent]) += inclusive[i];
-	}
-	for (size_t i = 0; i < count; i++) {
-		size_t *name = &name_numbers[contexts[i].function];
-		size_t parent = contexts[i].parent == NO_CONTEXT ? 0 : frame_numbers[contexts[i].parent];
-		if (inclusive[i] < least_share * total)
-			continue;
-		if (!*name) {
-			json_array_append_new(names, page_text(region->functions[contexts[i].function].name));
-			*name = json_array_size(names);
-		}
-		const double frame[] = { (double)parent, (double)*name - 1, inclusive[i], contexts[i].instructions };
-		json_array_append_new(frames, page_numbers(frame, COUNT_OF(frame)));
-		frame_numbers[i] = json_array_size(frames);
-	}
-	return json_pack("{sosososo}", "names", names, "frames", frames, "total", json_from_number(total), "note",
-			 page_text(region->contexts_are_cut ? CUT_CONTEXTS_NOTE : NULL));
-}
-
-json_t *page_listing(const struct profile *profile, const struct region_result *region)
-{
-	SCOPED(annotation_destroy) struct annotation *annotation = NULL;
-	SCOPED(error_free)
-	struct error *err =
-		annotation_create(profile, (struct annotation_request){ .region = region->name }, &annotation);
-	if (err)
-		return page_text(err->message);
-	SCOPED(free) char *text = NULL;
-	size_t size = 0;
-	struct style style = { .color = true };
-	FILE *memory = open_memstream(&text, &size);
-	if (!memory)
-		return json_null();
-	FOR_EACH(warning, annotation->warnings)
-		write_paragraph(*warning, 0, TONE_WARNING, style, memory);
-	write_listing(annotation, style, memory);
-	fclose(memory);
-	return json_from_text(text);
 }

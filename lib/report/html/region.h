@@ -7,8 +7,4 @@
 
 // The items of "regions" and, in a comparison, of "pairs". `pair` may be NULL.
 json_t *page_region(const struct report *report, const struct region_result *region, const struct region_pair *pair);
-json_t *page_pair(const struct region_pair *pair);
-// What `annotate` prints, with its colours, or else why it has nothing.
-json_t *page_listing(const struct profile *profile, const struct region_result *region);
-// For the flame graph of its instructions.
-json_t *page_contexts(const struct region_result *region);
+json_t *page_pair(const struct report *report, const struct region_pair *pair);

@@ -21,12 +21,18 @@ function groupsPanel(region, event)
 	columns[0] = {...columns[0], title: by ?? "", key: areNumbers ? number : columns[0].key };
 	columns.splice(2, 0, { title: "share", key: share, show: group => showValue(share(group), "share") });
 	const chosen = make("div", "panels chosen");
-	/** @type {(group: Region) => void} */
-	const select = group =>
-		chosen.replaceChildren(...[panel(`${by} = ${group.name}`, ...notes(group.remarks), figuresPanel(group)),
-					   histogramPanel(group.figures[event], event)]
-					       .flatMap(part => part ?? []));
-	const table = new LongTable(groups, columns, group => group.name, select);
+	const table = new LongTable({
+		prefix: "group-",
+		items: groups,
+		columns: () => columns,
+		textOf: group => group.name,
+		identity: { group: group => group.name },
+		usualSort: sortByEvent,
+		onSelect: group => {
+			const parts = group ? [panel(`${by} = ${group.name}`, notes(group.remarks), figuresPanel(group)), histogramPanel(group.figures[event], event)] : [];
+			chosen.replaceChildren(...parts.flatMap(part => part ?? []));
+		},
+	});
 	const bar = make("div", "bar", make("h3", "", `By ${by}`), table.matchCount, table.filter);
 	return make("div", "wide groups", bar, table.element, chosen);
 }

@@ -78,9 +78,10 @@ function topdownPanel({ nodes, isSimulated, advice, marks, tooShort, absence })
 		warnings.push(`The breakdown is ${absence}.`);
 	else if (tooShort)
 		warnings.push("These calls are too short to trust the breakdown; measure a caller.");
-	const title = isSimulated ? "Simulated top-down, in shares of sim-cycles " : "Top-down, in shares of all slots ";
-	return make("div", "topdown", make("h3", "", title, markBadges(marks)),
-		    plainTable([], rows), make("p", "small", advice), notes(warnings));
+	const title =
+		isSimulated ? "Simulated top-down, in shares of sim-cycles " : "Top-down, in shares of all slots ";
+	return make("div", "topdown", make("h3", "", title, markBadges(marks)), plainTable([], rows),
+		    make("p", "small", advice), notes(warnings));
 }
 
 /**

@@ -1,4 +1,4 @@
-// The data that lib/report/html.c and html_region.c write. What there are thousands of is a tuple, to keep files small.
+// The data that the C files in lib/report/html write. What there are thousands of is a tuple, to keep files small.
 
 /** @typedef {number | null} Amount Null where it was not measured. */
 /** @typedef {[low: number, high: number, logarithmic: boolean, counts: number[], oldCounts: number[]]} Spread */
@@ -7,12 +7,34 @@
 /** @typedef {{title: string, level: number, share: number, bottleneck: boolean}} TopdownNode */
 /** @typedef {{marks: number, tooShort: boolean, absence: ?string}} TopdownDoubts */
 /** @typedef {{nodes: TopdownNode[], isSimulated: boolean, advice: ?string} & TopdownDoubts} Topdown */
-/** @typedef {[parent: number, name: number, inclusive: number, own: number]} Context Parents count from 1; 0 is none. */
+/**
+ * @typedef {[parent: number, name: number, inclusive: number, own: number]} Context Parents count from 1; 0 is none.
+ */
 /** @typedef {{names: string[], frames: Context[], total: number, note: ?string}} Contexts */
 /** @typedef {{grid: Grid, paths: string[]}} Growth */
 /** @typedef {{name: string, parent: Amount, calls: Amount, totals: Amount[], selves: Amount[]}} Nesting */
 /** @typedef {{name: string, isSpec: boolean, file: string, self: number, total: number}} Sampled */
-/** @typedef {{summary: string, results: {message: string, failed: boolean}[]}} Gates */
+/**
+ * @typedef {Record<"subject" | "region" | "group" | "event" | "row", ?string>} GateTarget The subject is REGION[KEY].
+ */
+/** @typedef {{message: string, tone: number} & GateTarget} Gate */
+/** @typedef {{summary: string, results: Gate[]}} Gates */
+/** @typedef {{calls: Amount, outermost: Amount, figures: Figure[]}} Measured */
+
+/**
+ * @typedef {object} Counted
+ * @property {string} name
+ * @property {string} file
+ * @property {Amount[]} counts Its own, by the events of its Code.
+ * @property {Amount} inclusive
+ * @property {Amount} calls
+ * @property {[index: number, calls: Amount, inclusive: Amount][]} callers
+ * @property {number} otherCallers Too small to be on the page.
+ */
+/**
+ * @typedef {{events: string[], totals: number[], functions: Counted[], others: number, areCallersMissing: boolean}}
+ * Code
+ */
 
 /**
  * @typedef {object} Region
@@ -25,12 +47,10 @@
  * @property {string[]} [facts]
  * @property {string[]} [remarks]
  * @property {{name: string, calls: Amount, totals: Amount[]}[]} [threads]
- * @property {Grid} [functions]
- * @property {Grid} [callGraph]
- * @property {Grid} [misses]
+ * @property {Code} [code]
  * @property {Contexts} [contexts]
  * @property {Topdown} [topdown]
- * @property {string} [listing]
+ * @property {{text: string, functions: string[]}} [listing]
  * @property {[count: number, areTooFew: boolean]} [units]
  * @property {string} [by]
  * @property {Region[]} [groups] Each is named by its key.
@@ -41,13 +61,17 @@
  * The title, unit and marks; the verdict, change and interval in words; and old, new, estimate, low and high.
  * @typedef {[string, string, number, string, string, string, Amount[]]} ChangeRow
  */
-/** @typedef {{name: string, absence: ?string, rows: ChangeRow[], growths?: Growth[], oldNotes?: string[]}} Pair */
+/**
+ * @typedef {{name: string, absence: ?string, rows: ChangeRow[], growths?: Growth[], old?: Measured, remarks?:
+ * string[]}} Pair
+ */
 
 /**
  * @typedef {object} Samples
  * @property {string[]} doubts
  * @property {string[]} regions Only their time was sampled.
  * @property {string} method
+ * @property {boolean} inKernel
  * @property {number} frequency
  * @property {number} count
  * @property {Sampled[]} functions
@@ -55,8 +79,10 @@
  */
 
 /** @typedef {Record<"started" | "cpu" | "kernel" | "engine" | "producer", ?string>} RunTexts */
-/** @typedef {Record<"elapsed" | "runs" | "ranks" | "exitStatus", Amount>} RunAmounts */
-/** @typedef {{command: string, notes: string[]} & RunTexts & RunAmounts} Run */
+/** @typedef {Record<"elapsed" | "runs" | "ranks", Amount>} RunAmounts */
+/**
+ * @typedef {{command: string, failure: ?string, notes: string[], trappingSites: string[]} & RunTexts & RunAmounts} Run
+ */
 
 /**
  * @typedef {object} PageData
@@ -65,6 +91,7 @@
  * @property {{name: string, unit: string, hidden: boolean}[]} events
  * @property {number} leading The event that ranks regions.
  * @property {string[]} remarks
+ * @property {string[]} notices
  * @property {?Gates} gates
  * @property {Nesting[]} tree
  * @property {?Samples} samples

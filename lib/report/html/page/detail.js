@@ -4,7 +4,7 @@
 const STATISTICS = ["total", "self", "mean", "p50", "p99", "max"];
 
 /**
- * @param {Region} region
+ * @param {Measured} region
  * @param {number} event
  * @param {typeof STATISTICS[number]} which
  */
@@ -16,26 +16,83 @@ function statistic(region, event, which)
 	return total !== null && region.outermost ? total / region.outermost : null;
 }
 
-/** @type {(region: Region, event: number, value: Amount) => string} */
+/**
+ * A recursive function's mean is far more than its cost per call, so it has another title.
+ * @type {(which: string, regions: Measured[]) => string}
+ */
+const statisticTitle = (which, regions) =>
+	which === "mean" && regions.some(({ calls, outermost }) => outermost !== null && outermost < (calls ?? 0))
+		? "outer mean"
+		: which;
+
+/** @type {(region: Measured, event: number, value: Amount) => string} */
 const showIn = (region, event, value) => showValue(value, DATA.events[event].unit, region.figures[event][FIGURE.marks]);
 
-/** @type {(title: string, ...content: Child[]) => HTMLElement} */
-const panel = (title, ...content) => make("div", "", make("h3", "", title), content);
-
-/** @param {Region} region */
-function figuresPanel(region)
+/**
+ * @param {?Region} region
+ * @param {Measured} [old] Its old side, in a comparison.
+ */
+function figuresPanel(region, old)
 {
-	const rows = SHOWN_EVENTS.map(event => {
-		const title = [`${DATA.events[event].name} `, ...markBadges(region.figures[event][FIGURE.marks])];
-		return {
-			cells: [
-				title,
-				...STATISTICS.map(which => showIn(region, event, statistic(region, event, which)))
-			]
-		};
-	});
-	return make("div", "", plainTable([DATA.oldRun ? "new" : "event", ...STATISTICS], rows),
-		    make("p", "small", region.facts?.join(" \u00b7 ")));
+	/** @type {[string, ?Measured | undefined][]} */
+	const sides = [["old", old], ["new", region?.absence ? null : region]];
+	const rows = SHOWN_EVENTS.flatMap(event => sides.flatMap(([word, side]) => {
+		if (!side?.figures[event])
+			return [];
+		const title = [
+			`${DATA.events[event].name}${DATA.oldRun ? `, ${word}` : ""} `,
+			...markBadges(side.figures[event][FIGURE.marks])
+		];
+		const cells = [title, ...STATISTICS.map(which => showIn(side, event, statistic(side, event, which)))];
+		return [{ style: side === old ? "dim" : "", cells }];
+	}));
+	const titles = STATISTICS.map(which => statisticTitle(which, sides.flatMap(([, side]) => side ?? [])));
+	return make("div", "figures", plainTable(["event", ...titles], rows),
+		    make("p", "small", region?.facts?.join(" \u00b7 ")));
+}
+
+/**
+ * @param {HTMLElement} holder
+ * @param {string} name Of the callee. If it is empty, so is the holder.
+ * @param {string[]} titles
+ * @param {Child[][]} [rows]
+ */
+function showCallers(holder, name, titles, rows)
+{
+	const list = rows?.length ? plainTable(["called by", ...titles], rows.map(cells => ({ cells })))
+				  : make("p", "small", "No caller was recorded.");
+	holder.replaceChildren(...name ? [make("h3", "", "Callers of ", nameText(name)), list] : []);
+}
+
+/**
+ * The regions that this one ran directly inside.
+ * @param {Region} region
+ * @param {number} event
+ * @param {(name: string) => Child} link
+ */
+function parentsPanel(region, event, link)
+{
+	/** @type {Map<string, {calls: number, total: Amount}>} */
+	const parents = new Map();
+	for (const node of DATA.tree.filter(({ name }) => name === region.name)) {
+		const name = DATA.tree[node.parent ?? -1]?.name ?? "", total = node.totals[event] ?? null;
+		const sum = parents.get(name) ?? { calls: 0, total: 0 };
+		parents.set(name, {
+			calls: sum.calls + (node.calls ?? 0),
+			total: total === null || sum.total === null ? null : sum.total + total
+		});
+	}
+	if (![...parents.keys()].some(Boolean))
+		return null;
+	const holder = make("div", "callers");
+	const rows =
+		[...parents]
+			.sort(([, a], [, b]) => (b.total ?? 0) - (a.total ?? 0))
+			.map(([
+				     name, { calls, total }
+			     ]) => [name ? link(name) : "no region", showCount(calls), showIn(region, event, total)]);
+	showCallers(holder, region.name, ["calls", DATA.events[event].name], rows);
+	return holder;
 }
 
 /** @param {Region} region */
@@ -50,54 +107,30 @@ function threadsPanel(region)
 	return rows && panel("By thread", plainTable(titles, rows));
 }
 
-/** @param {Region} region */
-function contextsPanel({ name, contexts })
-{
-	return contexts && make("div", "wide", make("h3", "", "Instructions by call stack"),
-				new FlameGraph(framesOfContexts(name, contexts)).element, notes(contexts.note ? [contexts.note] : []));
-}
-
 /**
- * The listing is the one that `annotate` prints, in which a line has at most one colour.
- * @param {Region} region
- */
-function listingPanel({ listing })
-{
-	if (!listing)
-		return make("p", "wide small",
-			    "Only the first regions have their blocks here; perforate annotate shows any.");
-	/** @type {Record<string, string>} */
-	const tones = { 1: "bold", 2: "dim", 31: "bad", 32: "good", 33: "warning" };
-	const lines = listing.trimEnd().split("\n").map(line => {
-		const [, code, text] = /^\x1b\[(\d+)m([^]*)\x1b\[0m$/.exec(line) ?? ["", "", line];
-		return make("div", tones[code], text);
-	});
-	const box = make("div", "listing", lines);
-	box.tabIndex = 0;
-	return make("div", "wide", make("h3", "", "Counted blocks"), box);
-}
-
-/**
- * @param {HTMLElement} holder
  * @param {?Region} region
  * @param {number} event
+ * @param {(name: string) => Child} link To another region.
  * @param {Pair} [pair]
  */
-function showDetail(holder, region, event, pair)
+function detailCard(region, event, link, pair)
 {
-	const title = make("span", "name", region?.name ?? pair?.name);
+	const name = region?.name ?? pair?.name ?? "";
 	const calls = region ? region.absence ?? showMany(region.calls, "call") : pair?.absence;
 	const outermost = region?.outermost !== region?.calls && `${showCount(region?.outermost ?? null)} outermost`;
-	const summary = make("span", "dim", [region?.place, calls, outermost].filter(Boolean).join(" \u00b7 "));
+	const before = pair?.old && pair.old.calls !== region?.calls && `${showMany(pair.old.calls, "call")} before`;
+	const summary = make("span", "dim", [region?.place, calls, outermost, before].filter(Boolean).join(" \u00b7 "));
+	const code = region?.code && codePanels(region, region.code), isMeasured = region && !region.absence;
+	/** @type {(growth: Growth) => HTMLElement} */
+	const growthPanel = ({ grid, paths }) => make("div", "growth", make("h3", "", "What changed"), gridTable(grid, cell => code?.table.link(cell) ?? nameText(cell)),
+				  paths.map(path => make("p", "name small", path)));
 	/** @type {Child[]} */
-	const panels = (pair?.growths ?? []).map(({ grid, paths }) => panel("What changed", gridTable(grid), ...paths.map(path => make("p", "name small", path))));
-	if (region && !region.absence)
-		panels.unshift(figuresPanel(region), histogramPanel(region.figures[event], event),
-			       region.topdown && topdownPanel(region.topdown), threadsPanel(region),
-			       groupsPanel(region, event), slowestPanel(region));
-	if (region?.functions)
-		panels.push(panel("By function", gridTable(region.functions)), region.callGraph && panel("Calls", gridTable(region.callGraph)),
-region.misses && panel("Simulated misses", gridTable(region.misses)), contextsPanel(region), listingPanel(region));
-	holder.replaceChildren(card(title, [summary], notes(region?.remarks),
-				    notes(pair?.oldNotes?.map(note => `old: ${note}`)), make("div", "panels", panels)));
+	const panels = pair?.growths?.map(growthPanel) ?? [];
+	panels.push((isMeasured || pair?.old) && figuresPanel(region, pair?.old));
+	if (isMeasured)
+		panels.push(histogramPanel(region.figures[event], event),
+			    region.topdown && topdownPanel(region.topdown), parentsPanel(region, event, link),
+			    threadsPanel(region), groupsPanel(region, event), slowestPanel(region));
+	return card(nameText(name), [summary], shortName(name) !== name && make("p", "name small", name),
+		    notes(region?.remarks), notes(pair?.remarks), make("div", "panels", panels, code?.panels));
 }

@@ -29,15 +29,50 @@ const card = (title, controls, ...content) =>
 /** @type {(fraction: number) => string} */
 const percent = fraction => `${100 * Math.min(Math.max(fraction || 0, 0), 1)}%`;
 
-/** @param {(event: number) => void} choose */
-function eventPicker(choose)
+/** @type {(title: Child, ...content: (Child | Child[])[]) => HTMLElement} */
+const panel = (title, ...content) => make("div", "", make("h3", "", title), ...content);
+
+/**
+ * Lines that show on a click, and in print.
+ * @param {string} summary
+ * @param {HTMLElement[]} lines
+ */
+function folded(summary, lines)
 {
-	const options = SHOWN_EVENTS.map(i => new Option(DATA.events[i].name, `${i}`, false, i === DATA.leading));
-	const select = make("select", "control", options);
+	const details = make("details", "", make("summary", "small", summary), lines);
+	follow(details, [], () => details.open = isPrinting);
+	return lines.length > 0 && details;
+}
+
+/**
+ * Unlike scrollIntoView, this leaves the page itself where it is.
+ * @param {HTMLElement} box
+ * @param {Element} element
+ * @param {number} covered The height of what sticks to the top of the box.
+ */
+function scrollWithin(box, element, covered = 0)
+{
+	const top = box.getBoundingClientRect().top, place = element.getBoundingClientRect();
+	if (place.top < top + covered)
+		box.scrollTop += Math.floor(place.top - top - covered);
+	else if (place.bottom > top + box.clientHeight)
+		box.scrollTop += Math.ceil(place.bottom - top - box.clientHeight);
+}
+
+// Choosing an event takes back each table's own sort, so that all rank by it.
+function eventPicker()
+{
+	const select = make("select", "control", SHOWN_EVENTS.map(event => new Option(DATA.events[event].name)));
+	const sorts = { "group-sort": "", "function-sort": "", ...DATA.oldRun ? {} : { sort: "" } };
 	select.setAttribute("aria-label", "Event");
-	select.onchange = () => choose(Number(select.value));
-	select.hidden = options.length < 2;
-	return select;
+	select.onchange = () => go({ event: DATA.events[SHOWN_EVENTS[select.selectedIndex]].name, ...sorts });
+	select.hidden = SHOWN_EVENTS.length < 2;
+	const printed = make("span", "printed small"), picker = make("span", "", select, printed);
+	follow(picker, ["event"], () => {
+		select.selectedIndex = SHOWN_EVENTS.indexOf(viewedEvent());
+		printed.textContent = DATA.events[viewedEvent()]?.name;
+	});
+	return picker;
 }
 
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });

@@ -48,27 +48,87 @@ function regionColumns(event, regions = REGIONS)
 	const figures = STATISTICS.map(title => {
 		/** @type {(region: Region) => Amount} */
 		const key = region => statistic(region, event, title);
-		return { title, key, show: region => showIn(region, event, key(region)) };
+		return {
+			title: statisticTitle(title, regions),
+			key,
+			isMain: title === "total",
+			show: region => showIn(region, event, key(region))
+		};
 	});
 	return [
-		{ title: "region", style: "name", key: region => region.name, show: region => region.name },
+		{
+			title: "region",
+			style: "name",
+			isMain: true,
+			key: region => region.name,
+			show: region => nameText(region.name)
+		},
 		{ title: "", show: share },
 		{ title: "calls", key: region => region.calls, show: region => showCount(region.calls) },
 		...figures,
 		...regions.some(region => region.units) ? [unitColumn(event)] : [],
 		{ title: "spread", style: "left", show: shape },
-		{ title: "marks", style: "left", show: flags },
+		{ title: "marks", style: "left marks", isMain: true, show: flags },
 	];
 }
+
+const sortByEvent = () => viewed("event") && "-total";
+
+// The choices that were made inside the region that was selected.
+const INSIDE_REGION = {
+	group: "",
+	"group-filter": "",
+	function: "",
+	"function-filter": "",
+	"function-zoom": "",
+	line: ""
+};
+
+/**
+ * @template Item
+ * @param {LongTable<Item>} table
+ */
+function nestingGraph(table)
+{
+	return DATA.tree.length > 1 ? new FlameGraph("zoom", () => framesOfTree(viewedEvent()), table) : null;
+}
+
+/** @type {<Item>(graph: ?FlameGraph<Item>) => Child} */
+const nestingCard = graph => graph && card(DATA.oldRun ? "How the new regions nest" : "How the regions nest",
+					   [...graph.controls, eventPicker()], graph.element);
 
 function regionCards()
 {
 	const detail = make("div", "detail");
-	let event = DATA.leading;
-	const table = new LongTable(REGIONS, regionColumns(event), region => `${region.name} ${region.place ?? ""}`,
-				    region => showDetail(detail, region, event));
-	const picker = eventPicker(chosen => table.setColumns(regionColumns(event = chosen)));
-	return [card("Regions", [table.matchCount, picker, table.filter], table.element), detail];
+	/** @type {LongTable<Region>} */
+	const table = new LongTable({
+		prefix: "",
+		items: REGIONS,
+		columns: () => regionColumns(viewedEvent()),
+		textOf: region => `${region.name} ${region.place ?? ""}`,
+		identity: { region: region => region.name },
+		usualSort: sortByEvent,
+		alongWith: region => ({...INSIDE_REGION, ...graph?.zoomToShow(region.name) }),
+		onSelect: region => {
+			graph?.highlight(region?.name ?? "");
+			detail.replaceChildren(region ? detailCard(region, viewedEvent(), name => table.link(name))
+						      : "");
+		},
+	});
+	const graph = nestingGraph(table);
+	/** @type {(gate: Gate) => void} */
+	const jumpTo = gate => {
+		const region = table.named(gate.region ?? "");
+		const event = DATA.events.some(({ name }) => name === gate.event) ? gate.event : null;
+		if (region)
+			table.jumpTo(region,
+				     { group: gate.group ?? "", "group-filter": "", event: event ?? viewed("event") });
+	};
+	return [
+		DATA.gates && gatesCard(DATA.gates, jumpTo),
+		card("Regions", [table.matchCount, eventPicker(), table.filter], table.element), detail,
+		nestingCard(graph)
+	];
 }
 
 /** @typedef {{pair: Pair, region: ?Region, title: string, verdict: string, row?: ChangeRow}} Change */
@@ -90,17 +150,35 @@ function changeColumns(reach)
 		row ? (row[0].endsWith("/unit") ? showRate : showValue)(row[6][index], row[1], row[2])
 		    : showCount(null);
 	/** @type {(change: Change) => Child[]} */
-	const verdict =
-		change => [make("span", `badge ${tone(change)}`, change.verdict), ...markBadges(change.row?.[2] ?? 0)];
+	const verdict = change => [make("span", `badge ${tone(change)}`, change.verdict),
+				   ...markBadges(change.row?.[2] ?? 0)
+					   .filter(badge => !change.verdict.includes(badge.textContent ?? ""))];
 	return [
-		{ title: "region", style: "name", key: change => change.pair.name, show: change => change.pair.name },
-		{ title: "event", style: "left", key: change => change.title, show: change => change.title },
+		{
+			title: "region",
+			style: "name",
+			isMain: true,
+			key: change => change.pair.name,
+			show: change => nameText(change.pair.name)
+		},
+		{
+			title: "event",
+			style: "left event",
+			isMain: true,
+			key: change => change.title,
+			show: change => change.title
+		},
 		{ title: "old", key: value(0), show: side(0) },
 		{ title: "new", key: value(1), show: side(1) },
-		{ title: "change", key: value(2), show: change => make("span", tone(change), change.row?.[4]) },
+		{
+			title: "change",
+			isMain: true,
+			key: value(2),
+			show: change => make("span", tone(change), change.row?.[4])
+		},
 		{ title: "", show: change => change.row && intervalPlot(change.row[6], reach, tone(change)) },
 		{ title: "interval", style: "left", show: change => make("span", "dim", change.row?.[5]) },
-		{ title: "verdict", style: "left", key: change => change.verdict, show: verdict },
+		{ title: "verdict", style: "left marks", isMain: true, key: change => change.verdict, show: verdict },
 	];
 }
 
@@ -118,15 +196,40 @@ function changeCards()
 	// Past a doubling, points sit at the edge, so that one wild row does not flatten the rest.
 	const sizes = changes.flatMap(({ row }) => row?.[6].slice(2) ?? []).map(size => Math.abs(size ?? 0));
 	const largest = sizes.reduce((most, size) => Math.max(most, size), 0.05);
-	/** @type {(change: Change) => void} */
-	const select = ({ pair, region, title }) => {
-		const event =
-			SHOWN_EVENTS.find(index => DATA.events[index].name === title.replace(/\/(call|unit)$/, ""));
-		showDetail(detail, region, event ?? DATA.leading, pair);
+	/** @type {(change: Change) => HTMLElement} */
+	const detailOf = ({ pair, region, title }) => {
+		const event = SHOWN_EVENTS.find(
+			index => [title, title.replace(/\/[^/]*$/, "")].includes(DATA.events[index].name));
+		return detailCard(region, event ?? DATA.leading, name => table.link(name), pair);
 	};
-	const table = new LongTable(changes, changeColumns(1.1 * Math.min(largest, 1)),
-				    change => `${change.pair.name} ${change.title} ${change.verdict}`, select);
-	return [card("Old against new", [table.matchCount, table.filter], table.element), detail];
+	/** @type {LongTable<Change>} */
+	const table = new LongTable({
+		prefix: "",
+		items: changes,
+		columns: () => changeColumns(1.1 * Math.min(largest, 1)),
+		textOf: change => `${change.pair.name} ${change.title} ${change.verdict}`,
+		identity: { region: change => change.pair.name, row: change => change.title },
+		alongWith: ({ pair }) =>
+			pair.name === viewed("region") ? {} : {...INSIDE_REGION, ...graph?.zoomToShow(pair.name) },
+		onSelect: change => {
+			graph?.highlight(change?.pair.name ?? "");
+			detail.replaceChildren(change ? detailOf(change) : "");
+		},
+	});
+	const graph = nestingGraph(table);
+	/** @type {(gate: Gate) => void} */
+	const jumpTo = ({ subject, region, event, row }) => {
+		const own = [subject, region].flatMap(name => changes.filter(change => change.pair.name === name));
+		const change = own.find(({ title }) => title === row) ??
+			       own.find(({ title }) => title.split("/")[0] === event) ?? own[0];
+		if (change)
+			table.jumpTo(change);
+	};
+	return [
+		DATA.gates && gatesCard(DATA.gates, jumpTo),
+		changes.length > 0 && card("Old against new", [table.matchCount, table.filter], table.element), detail,
+		nestingCard(graph)
+	];
 }
 
 /**
@@ -140,6 +243,21 @@ function samplingError(hits, count)
 	return z * Math.sqrt(share * (1 - share) / trials);
 }
 
+/**
+ * Each with the samples in which it called `callee`, the most first. A recursive stack counts once for each caller.
+ * @param {Samples} samples
+ * @param {Sampled} callee
+ */
+function sampledCallers({ functions, stacks }, callee)
+{
+	/** @type {Map<string, number>} */
+	const counts = new Map();
+	for (const [count, frames] of stacks)
+		for (const caller of new Set(frames.filter((_, depth) => functions[frames[depth + 1]] === callee)))
+			counts.set(functions[caller].name, (counts.get(functions[caller].name) ?? 0) + count);
+	return [...counts].sort(([, a], [, b]) => b - a);
+}
+
 /** @param {Samples} samples */
 function sampleCards(samples)
 {
@@ -150,31 +268,55 @@ function sampleCards(samples)
 		/** @type {(item: Sampled) => string} */
 		const error = item => `\u00b1 ${(100 * samplingError(item[which], samples.count)).toFixed(1)}`;
 		return [
-			{ title: which, key, show: item => showValue(key(item), "share") },
+			{ title: which, key, isMain: true, show: item => showValue(key(item), "share") },
 			{ title: "", style: "left dim", show: error },
 			{ title: "", style: "left", show: item => meter(key(item)) },
 		];
 	};
 	/** @type {Column<Sampled>[]} */
 	const columns = [
-		{ title: "function", style: "name", key: item => item.name, show: item => item.name },
+		{
+			title: "function",
+			style: "name",
+			isMain: true,
+			key: item => item.name,
+			show: item => nameText(item.name)
+		},
 		...shares("self"),
 		...shares("total"),
 		{ title: "file", style: "left", key: item => item.file, show: item => item.file },
 	];
-	const spec = make("p", "status name small");
-	/** @type {(item: Sampled) => void} */
-	const select = item => {
-		const command = `To measure it: perforate -r '${item.name.replace(/'/g, "'\\''")}'`;
-		spec.textContent = item.isSpec ? command : "-r cannot name this code.";
-	};
-	const table = new LongTable(samples.functions, columns, item => `${item.name} ${item.file}`, select);
+	const spec = make("p", "name small"), callers = make("div", "callers");
+	/** @type {LongTable<Sampled>} */
+	const table = new LongTable({
+		prefix: "sampled-",
+		items: samples.functions,
+		columns: () => columns,
+		textOf: item => `${item.name} ${item.file}`,
+		identity: { sampled: item => item.name },
+		alongWith: item => graph.zoomToShow(item.name),
+		onSelect: item => {
+			const name = item?.name ?? "",
+			      command = `To measure it: perforate -r '${name.replace(/'/g, "'\\''")}'`;
+			spec.textContent = !item ? "" : item.isSpec ? command : "-r cannot name this code.";
+			graph.highlight(name);
+			showCallers(
+				callers, name, ["samples", "share"],
+				item && sampledCallers(samples, item)
+						.map(([caller, count]) => [table.link(caller), showCount(count),
+									   showValue(count / item.total, "share")]));
+		},
+	});
+	const frames = framesOfSamples(samples), graph = new FlameGraph("sampled-zoom", () => frames, table);
 	const method =
-		`${showMany(samples.count, "sample")} at ${showCount(samples.frequency)} Hz, by ${samples.method}`;
+		`${showMany(samples.count, "sample")} of ${samples.inKernel ? "user and kernel" : "user"} time, ` +
+		`at ${showCount(samples.frequency)} Hz, by ${samples.method}`;
 	return [
 		...notes(samples.doubts),
-		flameCard("Sampled stacks", new FlameGraph(framesOfSamples(samples)), null),
-		card("Sampled functions", [table.matchCount, table.filter], table.element, spec,
-		     make("p", "small", `${method}. \u00b1 is the sampling error, in points, at 95% confidence.`)),
+		card(DATA.oldRun ? "Sampled stacks of the new side" : "Sampled stacks", graph.controls, graph.element),
+		card(DATA.oldRun ? "Sampled functions of the new side" : "Sampled functions",
+		     [table.matchCount, table.filter], table.element,
+		     make("p", "small", `${method}. \u00b1 is the sampling error, in points, at 95% confidence.`), spec,
+		     callers),
 	];
 }

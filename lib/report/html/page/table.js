@@ -1,4 +1,4 @@
-// Tables. A long one sorts and filters all its items, but draws only as many as have been scrolled to.
+// Tables. A long one sorts and filters all its items, but draws only those near its selection and those scrolled to.
 
 const ROWS_AT_ONCE = 60;
 
@@ -9,6 +9,20 @@ const ROWS_AT_ONCE = 60;
  * @property {(item: Item) => Child | Child[]} show
  * @property {(item: Item) => Amount | string} [key] What it sorts by.
  * @property {string} [style] The class of its cells.
+ * @property {boolean} [isMain] A narrow screen shows only these, and the one that sorts.
+ */
+
+/**
+ * @template Item
+ * @typedef {object} TableSpec
+ * @property {string} prefix Of "filter" and "sort" in the address.
+ * @property {Item[]} items
+ * @property {() => Column<Item>[]} columns
+ * @property {(item: Item) => string} textOf What the filter looks in.
+ * @property {Record<string, (item: Item) => string>} identity The keys that select an item. The first is its name.
+ * @property {(item: Item | undefined) => void} onSelect
+ * @property {(item: Item) => Choices} [alongWith] What else changes when the reader selects another item.
+ * @property {() => string} [usualSort] A column's title, after "-" if it falls.
  */
 
 /**
@@ -19,142 +33,229 @@ function plainTable(titles, rows)
 {
 	const body = rows.map(row => make("tr", row.style, row.cells.map(cell => make("td", "", cell))));
 	const head = make("tr", "", titles.map(title => make("th", "", title)));
-	return make("table", "", titles.length > 0 && make("thead", "", head), make("tbody", "", body));
+	return make("div", "plain",
+		    make("table", "", titles.length > 0 && make("thead", "", head), make("tbody", "", body)));
 }
 
-/** @type {(grid: Grid) => HTMLElement} */
-const gridTable = ([head, ...rows]) =>
-	plainTable(head.cells, rows.map(row => ({ style: TONES[row.tone], cells: row.cells })));
+/** @type {(grid: Grid, showName?: (name: string) => Child) => HTMLElement} */
+const gridTable = ([head, ...rows], showName = nameText) => plainTable(
+	head.cells,
+	rows.map(({ tone, cells }) => ({ style: TONES[tone], cells: [showName(cells[0]), ...cells.slice(1)] })));
 
 /** @template Item */
 class LongTable
 {
-	/**
-	 * @param {Item[]} items
-	 * @param {Column<Item>[]} columns
-	 * @param {(item: Item) => string} textOf What the filter looks in.
-	 * @param {(item: Item) => void} onSelect
-	 */
-	constructor(items, columns, textOf, onSelect)
+	/** @param {TableSpec<Item>} spec */
+	constructor(spec)
 	{
-		this.entries = items.map(item => ({ item, text: textOf(item).toLowerCase() }));
-		this.columns = columns;
-		this.onSelect = onSelect;
+		this.spec = spec;
+		this.filterKey = `${spec.prefix}filter`;
+		this.sortKey = `${spec.prefix}sort`;
+		this.entries = spec.items.map(item => ({ item, text: spec.textOf(item).toLowerCase() }));
+		/** @type {Column<Item>[]} */
+		this.columns = [];
+		/** @type {string[]} */
+		this.styles = [];
 		/** @type {Item[]} */
 		this.matches = [];
-		/** @type {Item | undefined} */
-		this.selected = undefined;
-		this.sortColumn = -1;
-		this.rising = false;
+		this.first = 0; // The match in the first row that is drawn.
+		this.at = -1;	// The match that is selected.
+		/** @type {{item: Item | undefined, event: number} | undefined} */
+		this.announced = undefined;
 		this.head = make("tr");
 		this.body = make("tbody");
-		this.element = make("div", "scroll", make("table", "", make("thead", "", this.head), this.body));
+		this.empty = make("p", "empty dim");
+		this.element =
+			make("div", "scroll", make("table", "", make("thead", "", this.head), this.body), this.empty);
 		this.matchCount = make("span", "small");
 		this.matchCount.setAttribute("role", "status");
 		this.filter = make("input", "control");
 		Object.assign(this.filter, { type: "search", placeholder: "Filter ( / )", ariaLabel: "Filter" });
-		this.filter.oninput = () => this.refresh();
+		this.filter.oninput = () => go({ [this.filterKey]: this.filter.value }, this.filterKey);
 		this.body.onkeydown = event => this.onKey(event);
-		this.element.onscroll = () => {
-			if (this.element.scrollTop + 2 * this.element.clientHeight > this.element.scrollHeight)
-				this.drawUpTo(this.body.rows.length + ROWS_AT_ONCE);
-		};
-		this.setColumns(columns);
+		this.element.onscroll = () => this.drawMore();
+		const layout = [this.filterKey, this.sortKey, "event"];
+		follow(this.element, layout, () => this.arrange());
+		follow(this.element, [...layout, ...Object.keys(spec.identity)], () => this.showSelection());
 	}
 
-	/** @param {Column<Item>[]} columns */
-	setColumns(columns)
+	/** @param {string} text */
+	passesFilter(text)
 	{
-		this.columns = columns;
-		this.head.replaceChildren(...columns.map((column, index) => {
-			const title = column.key ? button(column.title, "", () => this.sortBy(index)) : column.title;
-			return make("th", column.style === "left" ? "left" : "", title);
-		}));
-		this.refresh();
+		return this.filter.value.toLowerCase().split(/\s+/).every(word => text.includes(word));
 	}
 
-	/** @param {number} index */
-	sortBy(index)
+	arrange()
 	{
-		// Words rise at first, and numbers fall.
-		this.rising = index === this.sortColumn ? !this.rising : Boolean(this.columns[index].style);
-		this.sortColumn = index;
-		this.refresh();
-	}
-
-	/** @param {Item[]} items */
-	sorted(items)
-	{
-		const key = this.columns[this.sortColumn]?.key, sign = this.rising ? 1 : -1;
-		if (!key)
-			return items;
-		const keyed = items.map(item => ({ item, key: key(item) }));
+		const sort = viewed(this.sortKey) || (this.spec.usualSort?.() ?? ""),
+		      sign = sort.startsWith("-") ? -1 : 1;
+		this.columns = this.spec.columns();
+		const sorter = this.columns.find(column => column.key && column.title === sort.replace(/^-/, ""));
+		if (this.filter.value !== viewed(this.filterKey))
+			this.filter.value = viewed(this.filterKey);
+		const keyed = this.entries.filter(entry => this.passesFilter(entry.text))
+				      .map(({ item }) => ({ item, key: sorter?.key?.(item) ?? null }));
 		keyed.sort(({ key: a }, { key: b }) => {
 			if (a === null || b === null) // What was not measured comes last either way.
 				return Number(a === null) - Number(b === null);
 			return sign * (Number(a > b) - Number(a < b));
 		});
-		return keyed.map(entry => entry.item);
-	}
-
-	refresh()
-	{
-		const words = this.filter.value.toLowerCase().split(/\s+/);
-		const found = this.entries.filter(entry => words.every(word => entry.text.includes(word)));
-		this.matches = this.sorted(found.map(entry => entry.item));
-		this.matchCount.textContent = `${showCount(found.length)} of ${showCount(this.entries.length)}`;
-		for (const cell of this.head.cells)
-			cell.removeAttribute("aria-sort");
-		this.head.cells[this.sortColumn]?.setAttribute("aria-sort", this.rising ? "ascending" : "descending");
+		this.matches = keyed.map(entry => entry.item);
+		this.styles = this.columns.map(
+			column => `${column.style ?? ""}${column.isMain || column === sorter ? "" : " minor"}`);
+		this.drawHead(sorter, sign);
+		const filtered = isPrinting && this.filter.value ? ` match \u201c${this.filter.value}\u201d` : "";
+		this.matchCount.textContent =
+			`${showCount(keyed.length)} of ${showCount(this.entries.length)}${filtered}`;
+		this.empty.hidden = keyed.length > 0;
+		this.empty.replaceChildren("There is nothing to list.");
+		if (this.entries.length)
+			this.empty.replaceChildren(
+				`Nothing matches \u201c${this.filter.value}\u201d. `,
+				button("Clear the filter", "link", () => go({ [this.filterKey]: "" })));
 		this.body.replaceChildren();
-		this.element.scrollTop = 0;
-		this.drawUpTo(ROWS_AT_ONCE);
-		const kept = this.matches.slice(0, ROWS_AT_ONCE).findIndex(item => item === this.selected);
-		if (found.length)
-			this.select(Math.max(kept, 0));
-	}
-
-	/** @param {number} count */
-	drawUpTo(count)
-	{
-		const drawn = this.body.rows.length;
-		this.matches.slice(drawn, count).forEach((item, offset) => {
-			const row =
-				make("tr", "", this.columns.map(column => make("td", column.style, column.show(item))));
-			row.tabIndex = -1;
-			row.cells[0].title = row.cells[0].textContent ?? "";
-			row.onclick = () => this.select(drawn + offset);
-			this.body.append(row);
-		});
 	}
 
 	/**
-	 * The selected row is the table's one tab stop.
-	 * @param {number} index
+	 * @param {Column<Item> | undefined} sorter
+	 * @param {number} sign
 	 */
-	select(index)
+	drawHead(sorter, sign)
 	{
-		const former = this.body.querySelector("[aria-current]");
+		const focused = [...this.head.cells].findIndex(cell => cell.contains(document.activeElement));
+		this.head.replaceChildren(...this.columns.map((column, index) => {
+			// Words rise at first, and numbers fall.
+			const rises = column === sorter ? sign < 0 : Boolean(column.style);
+			const sort = () => go({ [this.sortKey]: `${rises ? "" : "-"}${column.title}` });
+			const cell = make("th", this.styles[index].replace("name", ""),
+					  column.key ? button(column.title, "", sort) : column.title);
+			if (column === sorter)
+				cell.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+			return cell;
+		}));
+		this.head.cells[focused]?.querySelector("button")?.focus();
+	}
+
+	/**
+	 * @param {number} from
+	 * @param {number} to
+	 */
+	rowsOf(from, to)
+	{
+		const rows = document.createDocumentFragment();
+		for (const item of this.matches.slice(from, to)) {
+			const row =
+				make("tr", "",
+				     this.columns.map((column, i) => make("td", this.styles[i], column.show(item))));
+			row.tabIndex = -1;
+			row.onclick = () => this.choose(item);
+			rows.append(row);
+		}
+		return rows;
+	}
+
+	drawMore()
+	{
+		const box = this.element, end = this.first + this.body.rows.length;
+		if (box.scrollTop + 2 * box.clientHeight > box.scrollHeight)
+			this.body.append(this.rowsOf(end, end + ROWS_AT_ONCE));
+		if (this.first && box.scrollTop < box.clientHeight) {
+			const height = box.scrollHeight, first = Math.max(this.first - ROWS_AT_ONCE, 0);
+			this.body.prepend(this.rowsOf(first, this.first));
+			this.first = first;
+			box.scrollTop += box.scrollHeight - height;
+		}
+	}
+
+	// The first match stands in for an item that the filter hides. The selected row is the table's one tab stop.
+	showSelection()
+	{
+		const tests = Object.entries(this.spec.identity), hadFocus = this.body.contains(document.activeElement);
+		/** @type {(count: number) => number} */
+		const find = count => this.matches.findIndex(
+			item => tests.slice(0, count).every(([key, of]) => of(item) === viewed(key)));
+		this.at = [find(tests.length), find(1)].find(index => index >= 0) ?? 0;
+		if (!this.selectedRow()) {
+			const reach = isPrinting ? Infinity : ROWS_AT_ONCE;
+			this.first = Math.max(this.at - reach, 0);
+			this.body.replaceChildren(this.rowsOf(this.first, this.at + reach));
+		}
+		const former = this.body.querySelector("[aria-current]"), row = this.selectedRow();
 		former?.removeAttribute("aria-current");
 		former?.setAttribute("tabindex", "-1");
-		this.drawUpTo(index + 1);
-		this.body.rows[index].setAttribute("aria-current", "true");
-		this.body.rows[index].tabIndex = 0;
-		this.selected = this.matches[index];
-		this.onSelect(this.selected);
+		if (row) {
+			row.setAttribute("aria-current", "true");
+			row.tabIndex = 0;
+			scrollWithin(this.element, row, this.head.offsetHeight);
+			if (isLoading() && viewed(tests[0][0]))
+				row.scrollIntoView({ block: "nearest" });
+			if (hadFocus)
+				row.focus({ preventScroll: true });
+		}
+		const item = this.matches[this.at], event = viewedEvent();
+		if (this.announced?.event !== event || this.announced.item !== item)
+			this.spec.onSelect(item);
+		this.announced = { item, event };
+	}
+
+	selectedRow()
+	{
+		return this.at < this.first ? null : this.body.rows.item(this.at - this.first);
+	}
+
+	/**
+	 * Selects an item, and clears a filter that would hide it.
+	 * @param {Item} item
+	 * @param {Choices} others
+	 * @param {string} gesture
+	 */
+	choose(item, others = {}, gesture = "")
+	{
+		const choices = item === this.matches[this.at] ? {} : this.spec.alongWith?.(item) ?? {};
+		for (const [key, of] of Object.entries(this.spec.identity))
+			choices[key] = of(item);
+		if (!this.matches.includes(item))
+			choices[this.filterKey] = "";
+		go({...choices, ...others }, gesture);
+	}
+
+	/** @param {string} name */
+	named(name)
+	{
+		const [nameOf] = Object.values(this.spec.identity);
+		return this.spec.items.find(item => nameOf(item) === name);
+	}
+
+	/**
+	 * A name that takes the reader to its row, if it has one.
+	 * @param {string} name
+	 */
+	link(name)
+	{
+		const item = this.named(name);
+		return item ? nameLink(name, () => this.jumpTo(item)) : nameText(name);
+	}
+
+	/**
+	 * @param {Item} item
+	 * @param {Choices} others
+	 */
+	jumpTo(item, others = {})
+	{
+		this.choose(item, others);
+		this.selectedRow()?.focus();
 	}
 
 	/** @param {KeyboardEvent} event */
 	onKey(event)
 	{
-		const at = event.target instanceof HTMLTableRowElement ? event.target.sectionRowIndex : 0;
 		/** @type {Record<string, number>} */
-		const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Home: -at };
-		if (!(event.key in steps))
+		const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Home: -Infinity, End: Infinity };
+		if (!(event.key in steps) || event.altKey)
 			return;
-		const index = Math.min(Math.max(at + steps[event.key], 0), this.matches.length - 1);
 		event.preventDefault();
-		this.select(index);
-		this.body.rows[index].focus();
+		const index = Math.min(Math.max(this.at + steps[event.key], 0), this.matches.length - 1);
+		this.choose(this.matches[index], {}, `${this.spec.prefix}keys`);
+		this.selectedRow()?.focus();
 	}
 }
