@@ -29,9 +29,9 @@ perforate -q -r main -r build_index -r sort_words -r count_distinct -r qsort -o 
 	size 680 356
 	open terminal.html
 	shoot $root/docs/terminal.png
-	size 1100 940
+	size 1100 925
 	theme light
 	open report.html
-	run all("tbody tr")[4].click()
+	click find("tbody tr", "build_index")
 	shoot $root/docs/page.png
 END

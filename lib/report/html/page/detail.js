@@ -122,8 +122,9 @@ function detailCard(region, event, link, pair)
 	const summary = make("span", "dim", [region?.place, calls, outermost, before].filter(Boolean).join(" \u00b7 "));
 	const code = region?.code && codePanels(region, region.code), isMeasured = region && !region.absence;
 	/** @type {(growth: Growth) => HTMLElement} */
-	const growthPanel = ({ grid, paths }) => make("div", "growth", make("h3", "", "What changed"), gridTable(grid, cell => code?.table.link(cell) ?? nameText(cell)),
-				  paths.map(path => make("p", "name small", path)));
+	const growthPanel = ({ grid, paths }) => make("div", "growth", make("h3", "", "What changed"),
+						      gridTable(grid, cell => code?.table.link(cell) ?? nameText(cell)),
+						      paths.map(path => make("p", "name small", path)));
 	/** @type {Child[]} */
 	const panels = pair?.growths?.map(growthPanel) ?? [];
 	panels.push((isMeasured || pair?.old) && figuresPanel(region, pair?.old));

@@ -2,7 +2,7 @@
 
 const FRAME_HEIGHT = 23;
 const NARROWEST_FRAME = 0.002; // Of the graph. Narrower ones appear on zooming in.
-const NARROWEST_LABEL = 4; // In letters.
+const NARROWEST_LABEL = 4;     // In letters.
 const LETTER_WIDTH = 7.3;
 
 /**
@@ -237,8 +237,7 @@ class FlameGraph
 	 */
 	draw(frame, left, width, depth)
 	{
-		const element =
-			button(labelOf(frame.name, width * this.letters), "", () => this.enter(frame));
+		const element = button(labelOf(frame.name, width * this.letters), "", () => this.enter(frame));
 		element.title = `${frame.name}: ${frame.describe()}`;
 		element.tabIndex = -1;
 		element.style.setProperty("--hue", `${hueOf(frame.name)}`);
@@ -263,7 +262,8 @@ class FlameGraph
 		if (!(width >= NARROWEST_FRAME))
 			return;
 		const text = `${showCount(frames.length)} too narrow to draw`;
-		const element = Object.assign(make("span", "above", width * this.letters > NARROWEST_LABEL && text), { title: text });
+		const element = Object.assign(make("span", "above", width * this.letters > NARROWEST_LABEL && text),
+					      { title: text });
 		this.place(element, left, width, depth);
 		this.narrow.push({ element, frames });
 	}
