@@ -27,7 +27,7 @@ UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 STYLED := $(shell find cmd lib tests testdata scripts -name '*.[ch]' -o -name '*.cc' -o -name '*.js')
 SCRIPTS := .ci/run $(wildcard scripts/*.sh scripts/bench/*.sh tests/run tests/pool.bash tests/e2e/*.bats tests/e2e/*.bash) \
 	$(filter-out %.mk,$(wildcard tests/arm64/*))
-SCRIPTS += tests/fuzz/run
+SCRIPTS += tests/fuzz/run tests/support/interface.sh
 SCRIPTS += $(wildcard tests/stress/*)
 # Each architecture's files are linted as code for it, on any machine.
 ONLY_aarch64 := $(wildcard lib/arch/aarch64/*.c testdata/aarch64/*.c tests/unit/aarch64/*.c)

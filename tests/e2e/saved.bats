@@ -5,13 +5,13 @@ load helpers
 SAVED=$DATA/profiles/v1
 
 @test "every value of a saved profile is there when it is written again" {
-	for name in plain repeated counted sampled merged huge-counts; do
-		perforate report "$SAVED/$name.json" -o - >again.json
+	for file in "$SAVED"/*.json "$DATA"/profiles/released/*.json; do
+		perforate report "$file" -o - >again.json
 		# shellcheck disable=SC2016 # The variables are jq's.
 		run -0 jq -c --slurpfile again again.json \
 			'. as $old | [paths(type != "object" and type != "array") as $path |
-				$path | select(($old | getpath($path)) != ($again[0] | getpath($path)))]' "$SAVED/$name.json"
-		[ "$output" = '[]' ] || fail "$name.json has lost or changed: $output"
+				$path | select(($old | getpath($path)) != ($again[0] | getpath($path)))]' "$file"
+		[ "$output" = '[]' ] || fail "$file has lost or changed: $output"
 	done
 }
 
