@@ -282,6 +282,7 @@ static const struct option_facts {
 	const char *help;
 } table[] = {
 	{ "region", 'r', "SPEC", MEASURING | COMMAND_HOT, READ(read_region), "what to measure (many)" },
+	{ "benchmarks", 0, NULL, MEASURING, STORE(benchmarks), "each benchmark of a suite, per iteration" },
 	{ "events", 'e', "LIST", MEASURING | COMMAND_HOT, READ(read_events),
 	  "events or @sets to count; +LIST adds to the default" },
 	{ "group", 'g', "LIST", MEASURING | COMMAND_HOT, READ(read_group), "events to count at the same time" },
@@ -334,6 +335,7 @@ static const struct option_facts {
 	  "samples a second of each thread; 1000 by default" },
 	{ "sampler", 0, "NAME", COMMAND_HOT, READ(read_sampler), "perf, ptrace, or auto for the first that works" },
 	{ "fail-if", 0, "LIMIT", REPORTING, READ(read_limit), "exit 1 past [REGION:]EVENT[/call|/p99]>N[%] (many)" },
+	{ "baseline", 0, "FILE", COMMAND_RUN, STORE(baseline), "compare the run with this saved profile" },
 	{ "function", 0, "NAME", COMMAND_ANNOTATE, STORE(annotation.function),
 	  "only this function; a glob, or NAME@FILE" },
 	{ "start", 0, "ADDR", COMMAND_ANNOTATE, READ(read_start), "only the code from this address" },

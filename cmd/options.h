@@ -30,11 +30,11 @@ struct options {
 	const struct format *format;
 	struct annotation_request annotation;
 	const struct annotation_format *annotation_format;
-	const char *sort_key, *prepare, *list, *timeline;
+	const char *sort_key, *prepare, *list, *timeline, *baseline;
 	const char *measuring_option; // One that was given and means something only when a program is run.
 	uint64_t repeat, warm_up, timeline_limit, measured_count;
 	unsigned self_test; // A bit for each part that is wanted.
-	bool tree;
+	bool tree, benchmarks;
 	bool each, dry_run, reverse_sort, no_sort, quiet, verbose, help, full_help, version;
 };
 

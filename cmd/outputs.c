@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "measure/blank_profile.h"
 #include "measure/interrupts.h"
+#include "profile/read.h"
 #include "report/common/order.h"
 #include "report/common/remarks.h"
 #include "report/formats.h"
@@ -14,6 +15,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_FAILURES_LISTED = 50 };
@@ -21,6 +23,7 @@ enum { MOST_FAILURES_LISTED = 50 };
 struct destination {
 	struct output *output;
 	const struct format *format;
+	char *path;
 	bool is_stdout, is_taken;
 };
 
@@ -60,6 +63,7 @@ static struct error *add_destination(struct outputs *outputs, const char *patter
 	TRY(output_open(path, &destination.output));
 	if (!destination.is_stdout)
 		interrupts_survive(SIGPIPE); // The table's reader may leave before the file is saved.
+	destination.path = TAKE(path);
 	arrput(outputs->destinations, destination);
 	return NULL;
 }
@@ -80,8 +84,10 @@ void outputs_close(struct outputs *outputs)
 {
 	if (!outputs)
 		return;
-	FOR_EACH(destination, outputs->destinations)
+	FOR_EACH(destination, outputs->destinations) {
 		output_close(destination->output);
+		free(destination->path);
+	}
 	arrfree(outputs->destinations);
 	free(outputs);
 }
@@ -102,9 +108,10 @@ struct error *refuse_relative_limits(const struct options *options)
 {
 	FOR_EACH(limit, options->limits)
 		if (limit->relative)
-			return error_hint(error_new("the limit '%s' is relative, and there is nothing to compare with",
-						    limit->text),
-					  "use it with `perforate compare`, or give a budget without %%");
+			return error_hint(
+				error_new("the limit '%s' is relative, and there is nothing to compare with",
+					  limit->text),
+				"use it with `perforate compare` or --baseline FILE, or give a budget without %%");
 	return NULL;
 }
 
@@ -133,17 +140,64 @@ static struct error *show_table(const struct outputs *outputs, struct report rep
 	return matters ? error_from_errno(errnum, "cannot write to stdout") : NULL;
 }
 
+static bool is_baseline(const struct options *options, const char *path)
+{
+	SCOPED(free) char *baseline = options->baseline ? expand_path(options->baseline) : NULL;
+	struct stat a, b;
+	return baseline && stat(baseline, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+static bool holds_good_profile(const char *path)
+{
+	SCOPED(profile_destroy) struct profile *profile = NULL;
+	struct stat status;
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && !failed(profile_load(path, &profile)) &&
+	       profile->exit_status == 0;
+}
+
+// run.json becomes run.failed.json.
+static struct error *divert(struct destination *destination, const char *cause)
+{
+	const char *path = destination->path, *extension = text_ends(path, ".json") ? ".json" : "";
+	SCOPED(free)
+	char *other = text_format("%.*s.failed%s", (int)(strlen(path) - strlen(extension)), path, extension);
+	SCOPED(free)
+	char *text = text_format("%s, so %s is kept as it was, and the result goes to %s", cause, path, other);
+	output_close(TAKE(destination->output));
+	say_error(&(struct error){ .message = text });
+	return output_open(other, &destination->output);
+}
+
+// How the result came out.
+struct failures {
+	bool of_run, of_gates;
+};
+
+static struct error *save(const struct options *options, struct destination *destination, struct report report,
+			  struct failures failures)
+{
+	bool is_file = !destination->is_stdout && !destination->is_taken;
+	bool renews_baseline = is_file && is_baseline(options, destination->path);
+	if (is_file && failures.of_run && holds_good_profile(destination->path))
+		TRY(divert(destination, "the run failed"));
+	else if (renews_baseline && failures.of_gates)
+		TRY(divert(destination, "a limit was not met"));
+	if (renews_baseline)
+		report.comparison = NULL;
+	report.style =
+		destination->is_stdout ? terminal_style(stdout, options->verbose) : (struct style){ .verbose = true };
+	if (!destination->is_taken)
+		destination->format->write(&report, output_stream(destination->output));
+	return output_commit(destination->output);
+}
+
 // One file that cannot be written does not cost the others.
-static struct error *save_all(const struct outputs *outputs, struct report report)
+static struct error *save_all(const struct outputs *outputs, struct report report, struct failures failures)
 {
 	struct error *first = NULL;
 	FOR_EACH(destination, outputs->destinations) {
-		FILE *stream = output_stream(destination->output);
-		report.style = destination->is_stdout ? terminal_style(stdout, outputs->options->verbose)
-						      : (struct style){ .verbose = true };
-		if (!destination->is_taken)
-			destination->format->write(&report, stream);
-		struct error *err = output_commit(destination->output);
+		struct error *err = save(outputs->options, destination, report, failures);
 		if (err && first)
 			say_error(first);
 		if (err) {
@@ -169,7 +223,7 @@ static bool announce_gates(const struct gate_result *gates)
 		fprintf(stderr, "perforate: %zu more failed; --format junit lists all\n",
 			failures - MOST_FAILURES_LISTED);
 	if (unjudged > MOST_FAILURES_LISTED)
-		fprintf(stderr, "perforate: %zu more were not judged; --format junit lists all\n",
+		fprintf(stderr, "perforate: %zu more were not judged, or too noisy to tell; --format junit lists all\n",
 			unjudged - MOST_FAILURES_LISTED);
 	return failures;
 }
@@ -195,7 +249,10 @@ struct error *outputs_write(struct outputs *outputs, const struct profile *befor
 				 .lists_all = options->verbose,
 				 .shows_notes = true };
 	SCOPED(error_free) struct error *unshown = wants_table(outputs) ? show_table(outputs, report) : NULL;
-	struct error *unsaved = save_all(outputs, report);
+	struct failures failures = { .of_run = *status, .of_gates = unjudged };
+	FOR_EACH(gate, gates)
+		failures.of_gates |= gate_failed(gate);
+	struct error *unsaved = save_all(outputs, report, failures);
 	// The table may be all that is left of a run.
 	if (unsaved && !wants_table(outputs) && outputs->screen == stderr)
 		unshown = show_table(outputs, report);

@@ -10,6 +10,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "measure/interrupts.h"
+#include "profile/caches.h"
+#include "profile/read.h"
 
 enum { USUAL_TIMELINE_MEGABYTES = 256 };
 
@@ -40,13 +42,15 @@ static struct error *check_options(const struct options *options)
 {
 	const struct measure_options *measure = &options->measure;
 	TRY(check_target(options, "perforate -r main ./prog"));
+	if (options->benchmarks && !options->operand_count && !measure->pids)
+		return error_hint(error_new("no suite was given"), "write it as in: perforate --benchmarks ./suite");
 	if (measure->skip && !measure->specs)
 		return error_hint(error_new("--skip drops a region's first calls, and there is no region"),
 				  "name one with -r, or use --warmup");
 	if (options->timeline_limit && !options->timeline)
 		return error_hint(error_new("--timeline-limit is for a timeline, and there is none"),
 				  "add --timeline FILE");
-	return refuse_relative_limits(options);
+	return options->baseline ? NULL : refuse_relative_limits(options);
 }
 
 static struct error *dry_run(struct series *series)
@@ -95,12 +99,27 @@ static void save_timeline(struct series *series, struct output *output, int *sta
 	}
 }
 
+static struct error *load_baseline(const struct series *series, struct profile **out)
+{
+	const struct options *options = series->options;
+	SCOPED(free) char *path = expand_path(options->baseline);
+	struct error *err = profile_load(path, out);
+	if (!err)
+		err = caches_check_alike(&(*out)->caches, &options->measure.caches);
+	if (!err)
+		err = gates_check_baseline(options->limits, series->events, *out);
+	return err ? error_context(err, "--baseline") : NULL;
+}
+
 static struct error *measure(struct series *series, const struct options *options, int *status)
 {
 	SCOPED(outputs_close) struct outputs *outputs = NULL;
 	SCOPED(output_close) struct output *timeline = NULL;
 	SCOPED(output_close) struct output *rows = NULL;
+	SCOPED(profile_destroy) struct profile *baseline = NULL;
 	TRY(series_init(series, options));
+	if (options->baseline)
+		TRY(load_baseline(series, &baseline));
 	if (options->operand_count || options->measure.pids)
 		TRY(series_add_side(series, options->operand_count ? options->operands : NULL));
 	if (options->dry_run)
@@ -120,7 +139,7 @@ static struct error *measure(struct series *series, const struct options *option
 	TRY(series_run(series, status));
 	if (timeline)
 		save_timeline(series, timeline, status);
-	return outputs_write(outputs, NULL, series_result(series, 0), status);
+	return outputs_write(outputs, baseline, series_result(series, 0), status);
 }
 
 struct error *command_run(struct options *options, int *status)

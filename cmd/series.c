@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "front.h"
+#include "limit_checks.h"
 #include "measure/blank_profile.h"
 #include "status.h"
 #include "terminal.h"
@@ -84,33 +85,57 @@ static struct error *check_values(const struct options *options)
 		return error_hint(error_new("--show is for single calls, and none would be shown"),
 				  "add --slowest N, --each or --timeline FILE, or group the calls with --by");
 	FOR_EACH(limit, options->limits)
-		if (limit->basis == BASIS_PER_UNIT && !is_given[VALUE_PER])
+		if (limit->basis == BASIS_PER_UNIT && !is_given[VALUE_PER] && !options->benchmarks)
 			return error_hint(
 				error_new("the limit '%s' is per unit, and nothing says what a unit is", limit->text),
 				"add --per VALUE, as in --per size");
 	return NULL;
 }
 
+static struct error *check_benchmarks(const struct options *options)
+{
+	const struct measure_options *measure = &options->measure;
+	if (measure->specs || measure->values.options || measure->values.slowest || measure->skip ||
+	    measure->per_thread || measure->pids || options->each || options->timeline)
+		return error_hint(error_new("--benchmarks starts a suite, and chooses its own regions and values"),
+				  "leave out -r, -p, --by, --per, --show, --slowest, --skip, --each, --per-thread and "
+				  "--timeline; the suite's own options choose among its benchmarks");
+	FOR_EACH(limit, options->limits)
+		if (basis_is_of_one_call(limit->basis))
+			return error_hint(
+				error_new("the limit '%s' cannot be judged: single iterations are not measured",
+					  limit->text),
+				"leave out %s", basis_suffixes[limit->basis]);
+	return NULL;
+}
+
 struct error *series_init(struct series *series, const struct options *options)
 {
 	*series = (struct series){ .options = options };
+	if (options->benchmarks)
+		TRY(check_benchmarks(options));
 	TRY(check_values(options));
 	TRY(counting_create(&options->counting, &series->counting));
 	series->events = profile_for_plan(series->counting->plan);
 	series->value_names = value_names(&options->measure.values);
 	if (options->sort_key)
 		TRY(report_sort(series->events, options->sort_key, false));
+	counting_describe(series->counting, series->events);
+	if (!options->benchmarks)
+		TRY(limits_check_regions(options->limits, series->events, &options->measure));
 	return gates_check_runs(options->limits, series->events, arrlenu(options->measure.specs), options->repeat);
 }
 
 void series_release(struct series *series)
 {
-	for (size_t i = 0; i < series->side_count; i++) {
+	for (size_t i = 0; i < COUNT_OF(series->sides); i++) {
 		FOR_EACH(run, series->sides[i].runs)
 			profile_destroy(*run);
 		arrfree(series->sides[i].runs);
 		measurer_destroy(series->sides[i].measurer);
+		round_probes_release(&series->sides[i].probes);
 	}
+	rounds_release(&series->rounds);
 	strings_free(series->value_names);
 	profile_destroy(series->events);
 	counting_destroy(series->counting);
@@ -149,6 +174,8 @@ static void on_call(void *context, const char *region, const struct ended_call *
 	struct series *series = context;
 	if (series->each)
 		each_write_call(each_of(series), region, call);
+	if (series->rounds.harness)
+		rounds_add(&series->rounds, region, call);
 	if (series->timeline.stream)
 		timeline_add(&series->timeline, region, call);
 }
@@ -170,18 +197,27 @@ static bool shows_status(const struct series *series)
 struct error *series_add_side(struct series *series, char *const *command)
 {
 	struct measure_options options = series->options->measure;
+	struct round_probes *probes = &series->sides[series->side_count].probes;
 	options.command = command;
 	options.prefers_fixed_addresses = series->options->counting.in_software;
 	options.wants_calls_at_once = series->options->each;
 	options.plan = series->counting->plan;
 	options.cpus = series->counting->pins ? &series->counting->cpus : NULL;
-	options.listener =
-		(struct measure_listener){ on_notice,
-					   series->options->verbose ? on_load : NULL,
-					   on_start,
-					   series->options->each || series->options->timeline ? on_call : NULL,
-					   shows_status(series) ? on_progress : NULL,
-					   series };
+	if (series->options->benchmarks) {
+		TRY(round_probes_find(&options, probes));
+		options.specs = probes->specs;
+		options.delimiter = NULL;
+		options.values.options = probes->values;
+		options.may_lack_regions = options.ignore_missing = false;
+	}
+	options.listener = (struct measure_listener){
+		on_notice,
+		series->options->verbose ? on_load : NULL,
+		on_start,
+		series->options->each || series->options->timeline || probes->harness ? on_call : NULL,
+		shows_status(series) ? on_progress : NULL,
+		series
+	};
 	TRY(measurer_create(&options, &series->sides[series->side_count].measurer));
 	series->side_count++;
 	return NULL;
@@ -223,6 +259,21 @@ struct progress {
 	bool over;
 };
 
+static struct error *measure_benchmarks(struct series *series, struct side *side, struct run_request request,
+					struct measurement *out)
+{
+	const struct harness *harness = side->probes.harness;
+	rounds_release(&series->rounds);
+	series->rounds = (struct rounds){ .harness = harness, .event_count = arrlenu(series->events->events) };
+	struct error *err = measurer_run(side->measurer, request, out);
+	// What is missing is none of the user's own choosing, so the usual advice would not help.
+	if (err && text_starts(err->message, "--show"))
+		return error_hint(error_context(err, "--benchmarks"), "%s", harness->build_advice);
+	if (!err && out->profile)
+		rounds_to_regions(&series->rounds, out->profile);
+	return err;
+}
+
 static struct error *run_once(struct series *series, struct side *side, struct run_request request,
 			      struct progress *progress, struct profile **out)
 {
@@ -239,7 +290,8 @@ static struct error *run_once(struct series *series, struct side *side, struct r
 		lseek(STDIN_FILENO, progress->input_start, SEEK_SET);
 	if (!series->each)
 		show_progress(progress->done, progress->total, progress->began);
-	TRY(measurer_run(side->measurer, request, &measurement));
+	TRY(side->probes.harness ? measure_benchmarks(series, side, request, &measurement)
+				 : measurer_run(side->measurer, request, &measurement));
 	progress->done++;
 	series->was_interrupted = measurement.interruption;
 	progress->status = measurement.exit_status;
@@ -316,6 +368,21 @@ static bool report_missing_values(struct series *series)
 	return false;
 }
 
+// After a run that failed, its status tells more.
+static bool report_missing_benchmarks(const struct series *series, int status)
+{
+	for (const struct side *side = series->sides; !status && side < series->sides + series->side_count; side++) {
+		if (!side->runs || arrlen(arrlast(side->runs)->regions))
+			continue;
+		SCOPED(error_free)
+		struct error *err = error_hint(error_new("no benchmark was seen to run"),
+					       "check the suite's filter; %s", side->probes.harness->build_advice);
+		say_error(err);
+		return true;
+	}
+	return false;
+}
+
 // The sides swap places in each round, so that neither always runs in the other's wake.
 struct error *series_run(struct series *series, int *status)
 {
@@ -342,8 +409,21 @@ struct error *series_run(struct series *series, int *status)
 			   (uintmax_t)progress.total, progress.status);
 	if (err)
 		progress.status = err->kind == ERROR_INTERRUPTED ? 128 + interrupts_ending_signal() : STATUS_FAILED;
-	*status = report_missing(series) || (!err && report_missing_values(series)) ? STATUS_FAILED : progress.status;
+	bool lacks = options->benchmarks ? report_missing_benchmarks(series, progress.status)
+					 : report_missing(series) || (!err && report_missing_values(series));
+	*status = lacks ? STATUS_FAILED : progress.status;
 	error_free(err);
+	return NULL;
+}
+
+// Only a program in which regions were looked for has its symbols at hand.
+static const struct harness *harness_in(const struct side *side)
+{
+	const struct region_set *regions = measurer_regions(side->measurer);
+	struct site_plan **plans = regions->requests ? region_set_plans(regions) : NULL;
+	FOR_EACH(plan, plans)
+		if ((*plan)->is_program)
+			return harness_of((*plan)->binary);
 	return NULL;
 }
 
@@ -356,5 +436,7 @@ struct profile *series_result(struct series *series, size_t side)
 		profile_combine_runs(runs);
 	counting_describe(series->counting, arrlast(runs));
 	arrlast(runs)->caches = series->options->measure.caches;
+	const struct harness *harness = harness_in(&series->sides[side]);
+	arrlast(runs)->harness = harness ? text_copy(harness->title) : NULL;
 	return arrlast(runs);
 }

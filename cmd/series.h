@@ -3,11 +3,13 @@
 
 #include "options.h"
 
+#include "measure/rounds.h"
 #include "report/calls/timeline.h"
 
 struct side {
 	struct measurer *measurer;
-	struct profile **runs; // array
+	struct profile **runs;	    // array
+	struct round_probes probes; // With --benchmarks.
 };
 
 struct series {
@@ -19,6 +21,7 @@ struct series {
 	char **value_names;	  // array
 	FILE *each;		  // Takes a row for each call. Or NULL.
 	struct timeline timeline; // If it has a stream.
+	struct rounds rounds;	  // Of the run that is under way, with --benchmarks.
 	bool each_as_csv, is_explained;
 	bool was_interrupted; // By a signal to perforate, in the latest run.
 };

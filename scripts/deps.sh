@@ -16,7 +16,7 @@ packages_for() {
 			libiberty-dev libstb-dev libutf8proc-dev liblzma-dev libzstd-dev zlib1g-dev
 		;;
 	test)
-		echo libcmocka-dev libzydis-dev bats jq g++ clang lld gfortran go:golang-go rustc:rustc musl-tools gdb strace sqlite3 dwz \
+		echo libcmocka-dev libzydis-dev libbenchmark-dev git bats jq g++ clang lld gfortran go:golang-go rustc:rustc musl-tools gdb strace sqlite3 dwz \
 			xz-utils libdebuginfod1 python3 python3-jsonschema mpiexec.mpich:mpich util-linux procps man-db tmux \
 			zsh fish llvm-dwp:llvm setcap:libcap2-bin \
 			dot:graphviz callgrind_annotate:valgrind zstd "$(perf_package)"

@@ -74,6 +74,10 @@ struct repeatability repeatability_of(struct figure_place before, struct figure_
 {
 	struct repeatability result = { is_work(before) && is_work(after), 0 };
 	double total = dividend_of(before.region, before.event, basis).overall;
+	if (result.is_work && region_is_benchmark(after.region)) {
+		result.tolerance = HARDWARE_TOLERANCE * total + ITERATION_TOLERANCE_FLOOR;
+		return result;
+	}
 	if (!result.is_work || !(is_from_hardware(before) || is_from_hardware(after)) || !(total > 0))
 		return result;
 	result.tolerance =
@@ -96,6 +100,13 @@ static double *logarithms(const double *values)
 	return logs;
 }
 
+void change_set_estimate(struct change *change, double estimate)
+{
+	change->estimate = estimate;
+	change->low = change->low > estimate ? estimate : change->low;
+	change->high = change->high < estimate ? estimate : change->high;
+}
+
 struct change change_between(struct rank_tables *tables, const double *before, const double *after,
 			     struct repeatability repeatability, size_t family)
 {
@@ -112,12 +123,13 @@ struct change change_between(struct rank_tables *tables, const double *before, c
 		SCOPED(array_free) double *new_logs = positive ? logarithms(new) : NULL;
 		struct shift shift =
 			shift_between(tables, positive ? old_logs : old, positive ? new_logs : new, family);
-		const double from[] = { shift.estimate, shift.low, shift.high };
-		double *to[] = { &change.estimate, &change.low, &change.high }, exact = change.estimate;
+		const double from[] = { shift.low, shift.high };
+		double *to[] = { &change.low, &change.high }, exact = change.estimate;
 		for (size_t i = 0; i < COUNT_OF(from) && !isnan(shift.low); i++)
 			*to[i] = constant   ? exact
 				 : positive ? expm1(from[i])
-					    : relative(change.before, change.before + from[i]);
+					    : relative(change.before, fmax(0, change.before + from[i]));
+		change_set_estimate(&change, exact);
 		change.p = shift.p;
 	}
 	if (repeatability.is_work && isnan(change.low)) {

@@ -18,6 +18,10 @@ struct change {
 #define HARDWARE_TOLERANCE 0.002
 #define HARDWARE_TOLERANCE_FLOOR 3
 
+// The cost of an iteration comes from two rounds, whose set-up may differ a little. It has the same fraction, and this
+// much more.
+#define ITERATION_TOLERANCE_FLOOR 0.01
+
 // How far one run can be trusted.
 struct repeatability {
 	bool is_work;	  // One run tells the figure,
@@ -35,6 +39,8 @@ struct repeatability repeatability_of(struct figure_place before, struct figure_
 
 // One value for each run that has it. `event` does not matter for calls. The caller frees the array.
 double *run_values_of(const struct region_result *region, size_t event, enum basis basis);
+// Makes the estimate the change between the two medians that are shown beside it, and has the interval hold it.
+void change_set_estimate(struct change *change, double estimate);
 // Neither array is empty. Counts of work get an interval from any number of runs.
 struct change change_between(struct rank_tables *tables, const double *before, const double *after,
 			     struct repeatability repeatability, size_t family);

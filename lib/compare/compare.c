@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "compare/traps.h"
+#include "compare/workload.h"
 #include "metric/derived.h"
 #include "metric/models.h"
 #include "metric/topdown.h"
@@ -80,6 +81,10 @@ static struct error *check_conditions(struct comparison *comparison)
 		return error_hint(
 			error_new("cannot compare counts of a %s with counts of a %s", before->scope, after->scope),
 			"measure both with the same regions and the same --scope");
+	if (arrlen(before->regions) && arrlen(after->regions) &&
+	    profile_has_benchmarks(before) != profile_has_benchmarks(after))
+		return error_hint(error_new("cannot compare iterations of benchmarks with whole regions"),
+				  "measure both with --benchmarks, or neither");
 	struct error *err = caches_check_alike(&before->caches, &after->caches);
 	if (err)
 		return error_context(err, "cannot compare the profiles");
@@ -180,6 +185,23 @@ static void warn_of_regions(struct comparison *comparison, bool (*applies)(const
 		warn(comparison, "%s: %s", names, what);
 }
 
+static bool follows_clock(const struct region_pair *pair)
+{
+	return pair->follows_clock;
+}
+
+static void warn_of_work(struct comparison *comparison)
+{
+	FOR_EACH(pair, comparison->pairs)
+		pair->follows_clock =
+			both_ran(pair) && pair_follows_clock(comparison->after, pair,
+							     pair->after->units > 0 ? BASIS_PER_UNIT : BASIS_PER_CALL);
+	SCOPED(free) char *advice = comparison->after->harness ? clock_advice(comparison->after) : NULL;
+	if (advice)
+		warn_of_regions(comparison, follows_clock, advice);
+	warn_of_regions(comparison, pair_differs_in_set_up, SET_UP_ON_ONE_SIDE);
+}
+
 static void warn_of_values(struct comparison *comparison)
 {
 	warn_of_regions(comparison, lacks_same_keys,
@@ -208,9 +230,12 @@ static void judge(struct change_row *row, size_t runs, bool steady, size_t famil
 	// An interval reaches twice the tolerance when the counts differ by no more than it.
 	double band = fmax(SAME_WITHIN, 2 * change->tolerance);
 	row->runs_needed = NAN;
-	if (change->low > 0 || change->high < 0) {
+	if (fabs(change->low) < NEGLIGIBLE_CHANGE && fabs(change->high) < NEGLIGIBLE_CHANGE) {
+		row->verdict = VERDICT_SAME;
+	} else if (change->low > 0 || change->high < 0) {
 		row->verdict = (change->low > 0) == more_is_better ? VERDICT_BETTER : VERDICT_WORSE;
 	} else if ((change->low >= -band && change->high <= band) ||
+		   (row->is_of_iteration && fmax(change->before, change->after) < ITERATION_TOLERANCE_FLOOR) ||
 		   ((steady || change->before == 0) && runs > 1 && change->estimate == 0 &&
 		    change->after == change->before)) {
 		row->verdict = VERDICT_SAME;
@@ -254,6 +279,7 @@ static void add_row(struct builder *builder, struct region_pair *pair, struct ch
 			struct shift shift = shift_between(builder->tables, before, after, *family);
 			row.change = (struct change){ median_of(before), median_of(after), shift.estimate, shift.low,
 						      shift.high,	 shift.p,	   false,	   0 };
+			change_set_estimate(&row.change, row.change.after - row.change.before);
 		} else if (row.repeats_other) {
 			row.change = arrlast(pair->rows).change;
 			row.change.before = median_of(before);
@@ -262,6 +288,10 @@ static void add_row(struct builder *builder, struct region_pair *pair, struct ch
 			row.change = change_between(builder->tables, before, after, repeatability, *family);
 		}
 		judge(&row, LESSER(arrlenu(before), arrlenu(after)), !varies(before) && !varies(after), *family);
+		if (pair->before->calls > 0 && pair->after->calls == 0) {
+			row.verdict = VERDICT_NONE;
+			row.runs_needed = NAN;
+		}
 		arrput(pair->rows, row);
 	}
 	arrfree(before);
@@ -303,9 +333,11 @@ static void add_rows(struct builder *builder, struct region_pair *pair, unsigned
 	const struct region_result *before = pair->before, *after = pair->after;
 	bool same_calls = before->calls == after->calls && after->calls > 0 && !varies(before->call_runs) &&
 			  !varies(after->call_runs);
-	add_row(builder, pair, (struct change_row){ .event = "calls", .unit = "count" },
-		(struct repeatability){ .is_work = true }, run_values_of(before, 0, BASIS_CALLS),
-		run_values_of(after, 0, BASIS_CALLS));
+	bool is_benchmark = region_is_benchmark(before) && region_is_benchmark(after);
+	if (!is_benchmark)
+		add_row(builder, pair, (struct change_row){ .event = "calls", .unit = "count" },
+			(struct repeatability){ .is_work = true }, run_values_of(before, 0, BASIS_CALLS),
+			run_values_of(after, 0, BASIS_CALLS));
 	for (size_t event = 0; event < arrlenu(comparison->after->events); event++) {
 		const struct profile_event *facts = &comparison->after->events[event];
 		if (builder->old_events[event] < 0 || facts->hidden)
@@ -316,9 +348,16 @@ static void add_rows(struct builder *builder, struct region_pair *pair, unsigned
 		struct change_row row = { .event = facts->key, .unit = facts->unit, .basis = BASIS_PER_CALL };
 		row.marks = before->figures[old].marks | after->figures[event].marks;
 		row.marks |= event_name_is_work(facts->canonical) ? 0 : trap_marks;
+		row.is_recursive = before->outermost < before->calls || after->outermost < after->calls;
+		row.is_of_iteration = is_benchmark;
+		if (is_benchmark)
+			row.basis = BASIS_PER_UNIT;
 		add_row(builder, pair, row, repeatability_of(from, to, row.basis),
 			run_values_of(before, old, row.basis), run_values_of(after, event, row.basis));
+		if (is_benchmark)
+			continue;
 		row.basis = BASIS_TOTAL;
+		row.is_recursive = false;
 		row.repeats_other = same_calls;
 		add_row(builder, pair, row, repeatability_of(from, to, row.basis),
 			run_values_of(before, old, row.basis), run_values_of(after, event, row.basis));
@@ -397,6 +436,8 @@ struct error *comparison_create(const struct profile *before, const struct profi
 	warn_of_breakdowns(comparison, false);
 	warn_of_breakdowns(comparison, true);
 	warn_of_values(comparison);
+	warn_of_work(comparison);
+	comparison->sampled = compare_samples(before->samples, after->samples, &comparison->warnings);
 	FOR_EACH(pair, comparison->pairs)
 		if (pair->before && pair->after && pair_has_same_keys(pair))
 			pair->groups = pair_groups(pair);
@@ -432,6 +473,9 @@ void comparison_destroy(struct comparison *comparison)
 		arrfree(pair->rows);
 		function_changes_free(pair->functions);
 	}
+	FOR_EACH(pair, comparison->sampled)
+		arrfree(pair->rows);
+	arrfree(comparison->sampled);
 	arrfree(comparison->pairs);
 	strings_free(comparison->warnings);
 	free(comparison);

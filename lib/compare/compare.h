@@ -1,31 +1,17 @@
 // Two profiles side by side. A comparison borrows from both.
 #pragma once
 
-#include "compare/change.h"
+#include "compare/change_row.h"
 #include "compare/growth.h"
 #include "compare/pairing.h"
-
-// Changes within this fraction count as none.
-#define SAME_WITHIN 0.02
-
-enum verdict { VERDICT_WORSE, VERDICT_BETTER, VERDICT_INCONCLUSIVE, VERDICT_SAME, VERDICT_NONE /* It is distorted. */ };
-extern const char *const verdict_names[];
-
-struct change_row {
-	const char *event, *unit; // For a share, the top-down node.
-	enum basis basis;
-	struct change change;
-	enum verdict verdict;
-	double runs_needed; // A side, if it is inconclusive.
-	unsigned marks;
-	bool repeats_other; // A total that changed just as the cost per call did, since the calls are the same.
-};
+#include "compare/sampled.h"
 
 struct comparison {
 	const struct profile *before, *after;
-	struct region_pair *pairs; // array, ranked
-	char **warnings;	   // array
-	size_t family;		   // How many tests the intervals are corrected for.
+	struct region_pair *pairs;   // array, ranked
+	struct region_pair *sampled; // array, ranked: the functions of samples, which have only names and rows
+	char **warnings;	     // array
+	size_t family;		     // How many tests the intervals are corrected for.
 	size_t group_family; // The same for groups, which are apart so that they do not blur the verdicts on regions.
 };
 

@@ -1,43 +1,13 @@
 #include "compare/gate.h"
 
 #include "base/text.h"
+#include "compare/subject.h"
 #include "compare/targets.h"
 #include "compare/traps.h"
-#include "counter/generic.h"
+#include "compare/workload.h"
 #include "profile/median.h"
 
-enum { EVENT_CALLS = -2, EVENT_UNKNOWN = -1 };
-
 const char *const gate_outcome_names[] = { "passed", "exceeded", "unmeasured", "skipped", "unjudged" };
-
-struct subject {
-	char *region; // NULL for all.
-	ptrdiff_t event;
-};
-
-static ptrdiff_t event_called(const struct profile *profile, const char *text)
-{
-	struct generic_event generic;
-	SCOPED(free) char *name = text_trimmed(text, strlen(text));
-	if (text_ends(name, ":u") && profile_find_event(profile, name) < 0)
-		name[strlen(name) - strlen(":u")] = '\0';
-	if (!strcasecmp(name, "calls"))
-		return EVENT_CALLS;
-	ptrdiff_t event = profile_find_event(profile, name);
-	return event < 0 && generic_event_find(name, &generic) ? profile_find_event(profile, generic.name) : event;
-}
-
-// The longest ending that is an event.
-static struct subject split_subject(const struct profile *profile, const char *text)
-{
-	struct subject subject = { NULL, event_called(profile, text) };
-	for (const char *colon = text; subject.event == EVENT_UNKNOWN && (colon = strchr(colon, ':')); colon++) {
-		subject.event = event_called(profile, colon + 1);
-		if (subject.event != EVENT_UNKNOWN)
-			subject.region = text_trimmed(text, (size_t)(colon - text));
-	}
-	return subject;
-}
 
 static struct error *too_few_runs(const struct limit *limit, size_t have, size_t family)
 {
@@ -64,36 +34,55 @@ static bool is_judged_as_seen(const struct limit *limit)
 	return !limit->relative && basis_is_of_one_call(limit->basis);
 }
 
-static struct error *check_basis(const struct limit *limit, const struct profile *events)
+static bool is_noisy(const struct limit *limit, const struct profile *events)
 {
-	struct subject subject = split_subject(events, limit->subject);
+	struct subject subject = subject_of(limit, events);
 	free(subject.region);
-	if (subject.event != EVENT_CALLS || limit->basis == BASIS_TOTAL || limit->basis == BASIS_PER_CALL)
-		return NULL;
-	return error_hint(error_new("the limit '%s' cannot be judged: calls have no %s", limit->text,
-				    basis_suffixes[limit->basis]),
-			  "name time or an event, as in 'time%s>1ms'", basis_suffixes[limit->basis]);
+	if (subject.event == EVENT_METRIC)
+		return !subject.metric.is_exact;
+	return subject.event >= 0 && !is_judged_as_seen(limit) &&
+	       !event_name_is_work(events->events[subject.event].canonical);
+}
+
+static struct error *check_event(const struct limit *limit, const struct profile *events)
+{
+	TRY(subject_check(limit, events));
+	struct subject subject = subject_of(limit, events);
+	const struct profile_event *event = subject.event >= 0 ? &events->events[subject.event] : NULL;
+	free(subject.region);
+	if (event && text_equal(event->method, "unavailable"))
+		return error_hint(
+			error_new("the limit '%s' can match nothing: %s is unavailable here", limit->text, event->key),
+			"--count counts instructions and branches anywhere; `perforate doctor` tells the rest");
+	if (profile_is_translated(events) && (event ? !event_is_translated(event) : is_noisy(limit, events)))
+		return distorted(limit, event ? event->key : subject.metric.key);
+	return NULL;
 }
 
 struct error *gates_check_runs(const struct limit *limits, const struct profile *events, size_t regions, size_t runs)
 {
 	size_t family = 0;
+	FOR_EACH(limit, limits) {
+		TRY(check_event(limit, events));
+		SCOPED(free) char *region = subject_of(limit, events).region;
+		family += !is_noisy(limit, events) ? 0 : region ? 1 : GREATER(regions, (size_t)1);
+	}
 	FOR_EACH(limit, limits)
-		TRY(check_basis(limit, events));
-	for (int counted = 0; counted < 2; counted++) {
-		FOR_EACH(limit, limits) {
-			struct subject subject = split_subject(events, limit->subject);
-			bool noisy = subject.event >= 0 && !is_judged_as_seen(limit) &&
-				     !event_name_is_work(events->events[subject.event].canonical);
-			family += noisy && !counted ? (subject.region ? 1 : GREATER(regions, (size_t)1)) : 0;
-			free(subject.region);
-			if (subject.event >= 0 && profile_is_translated(events) &&
-			    !event_is_translated(&events->events[subject.event]))
-				return distorted(limit, events->events[subject.event].key);
-			if (noisy && counted &&
-			    runs < (limit->relative ? runs_for_shift(family) : runs_for_median(family)))
-				return too_few_runs(limit, runs, family);
-		}
+		if (is_noisy(limit, events) &&
+		    runs < (limit->relative ? runs_for_shift(family) : runs_for_median(family)))
+			return too_few_runs(limit, runs, family);
+	return NULL;
+}
+
+struct error *gates_check_baseline(const struct limit *limits, const struct profile *events,
+				   const struct profile *baseline)
+{
+	FOR_EACH(limit, limits) {
+		if (!limit->relative)
+			continue;
+		TRY(subject_check(limit, baseline));
+		if (is_noisy(limit, events) && baseline->run_count < 2)
+			return too_few_runs(limit, 1, 1);
 	}
 	return NULL;
 }
@@ -195,30 +184,71 @@ static const char *take_samples(const struct gating *gating, const struct limit 
 	return !trial->after || (limit->relative && !trial->before) ? "the event was unavailable" : NULL;
 }
 
-static void add_result(struct gating *gating, const struct limit *limit, ptrdiff_t index, const struct target *target)
+static const char *formula_of(const struct profile *profile, const char *name)
 {
+	FOR_EACH(metric, profile->metrics)
+		if (text_equal(metric->name, name))
+			return metric->formula;
+	return "";
+}
+
+static const char *take_metric_samples(const struct gating *gating, const struct limit *limit,
+				       const struct derived *metric, const struct region_pair *pair,
+				       struct trial *trial)
+{
+	const struct profile *before = limit->relative ? gating->comparison->before : NULL;
+	unsigned marks = 0;
+	if (before && !text_equal(formula_of(before, metric->key), formula_of(gating->profile, metric->key)))
+		return "the sides were not measured with the same --metric";
+	trial->after = metric_run_values(gating->profile, pair->after, metric->key, &marks);
+	trial->before = before ? metric_run_values(before, pair->before, metric->key, &marks) : NULL;
+	trial->is_distorted = marks & MARK_DISTORTED;
+	trial->repeatability.is_work = metric->is_exact && !(marks & MARK_SCALED);
+	if (!trial->after || (before && !trial->before))
+		return "the metric has no value";
+	FOR_EACH(value, trial->before)
+		if (*value < 0)
+			return "the metric was negative, so a change in percent means nothing";
+	return NULL;
+}
+
+static void add_result(struct gating *gating, const struct limit *limit, const struct subject *subject,
+		       const struct target *target)
+{
+	ptrdiff_t index = subject->event;
+	const struct derived *metric = index == EVENT_METRIC ? &subject->metric : NULL;
 	const struct profile_event *event = index >= 0 ? &gating->profile->events[index] : NULL;
 	struct gate_result result = { limit,
 				      target->region->name,
 				      target->group.name,
-				      event ? event->key : "calls",
-				      event ? event->unit : "count",
+				      event    ? event->key
+				      : metric ? metric->key
+					       : "calls",
+				      event			   ? event->unit
+				      : metric && metric->is_share ? "share"
+								   : "count",
 				      GATE_UNMEASURED,
 				      why_unmeasured(limit, target),
 				      { NAN, NAN, NAN, NAN, NAN, NAN, false, 0 },
-				      *pair_of(target) };
+				      *pair_of(target),
+				      .profile = gating->profile };
 	struct trial trial = { .result = arrlenu(gating->results) };
 	if (result.reason && is_incidental(target))
 		result.outcome = GATE_SKIPPED;
 	if (!result.reason)
-		result.reason = take_samples(gating, limit, index, pair_of(target), &trial);
-	if (!result.reason && !trial.is_distorted && limit->relative && event &&
-	    !event_name_is_work(event->canonical)) {
+		result.reason = metric ? take_metric_samples(gating, limit, metric, pair_of(target), &trial)
+				       : take_samples(gating, limit, index, pair_of(target), &trial);
+	if (!result.reason && !trial.is_distorted && limit->relative &&
+	    (event ? !event_name_is_work(event->canonical) : metric && !metric->is_exact)) {
 		enum trapped_side side = trapped_side_of(gating->comparison->before, gating->profile, target->region);
 		if (side != TRAPPED_ALIKE) {
 			result.outcome = GATE_UNJUDGED;
 			result.reason = trapped_side_describe(side);
 		}
+	}
+	if (!result.reason && limit->relative && pair_differs_in_set_up(target->region)) {
+		result.outcome = GATE_UNJUDGED;
+		result.reason = SET_UP_ON_ONE_SIDE;
 	}
 	arrput(gating->results, result);
 	arrput(gating->trials, trial);
@@ -231,7 +261,7 @@ static void add_unmatched(struct gating *gating, const struct limit *limit, cons
 				      NULL,    limit->subject,
 				      "count", GATE_UNMEASURED,
 				      reason,  { NAN, NAN, NAN, NAN, NAN, NAN, false, 0 },
-				      { 0 } };
+				      { 0 },   .profile = gating->profile };
 	arrput(gating->results, result);
 }
 
@@ -243,32 +273,42 @@ static bool is_without_units(const struct target *target)
 	       (!pair->before || isnan(pair->before->units));
 }
 
-static void add_limit(struct gating *gating, const struct limit *limit, const struct region_pair *pairs)
+// Such a limit is a mistake of the user's, and no fault of the program's.
+static struct error *matches_nothing(const struct limit *limit, const char *region, const struct region_pair *pairs,
+				     const char *reason)
 {
-	struct subject subject = split_subject(gating->profile, limit->subject);
+	struct suggestions suggestions = { .typed = region ? region : "" };
+	FOR_EACH(pair, pairs)
+		if (region && !text_equal(pair->name, region))
+			suggestions_offer(&suggestions, pair->name);
+	SCOPED(free) char *nearest = suggestions_finish(&suggestions);
+	return error_hint(error_new("the limit '%s' can match nothing: %s", limit->text, reason), "%s",
+			  nearest ? nearest : "a limit takes the regions and keys that the table shows");
+}
+
+static struct error *add_limit(struct gating *gating, const struct limit *limit, const struct region_pair *pairs)
+{
+	struct subject subject = subject_of(limit, gating->profile);
 	SCOPED(free) char *region = subject.region;
 	const char *reason = NULL;
 	bool is_judged = false;
-	if (subject.event == EVENT_UNKNOWN) {
-		add_unmatched(gating, limit,
-			      strcasestr(limit->subject, "sim-") && !gating->profile->caches.line
-				      ? "its event was not counted; measure with --simulate"
-				      : "its event was not counted; a limit takes calls, time, or an event of -e, and "
-					"no metric");
-		return;
-	}
 	SCOPED(array_free) struct target *targets = targets_of(region, pairs, &reason);
+	size_t earlier = arrlenu(gating->results);
 	if (targets && limit->basis == BASIS_PER_UNIT)
 		reason = "none of its regions has units; measure with --per";
 	FOR_EACH(target, targets) {
 		if (limit->basis == BASIS_PER_UNIT && is_without_units(target))
 			continue;
-		add_result(gating, limit, subject.event, target);
+		add_result(gating, limit, &subject, target);
 		is_judged |= arrlast(gating->results).outcome != GATE_SKIPPED;
 		reason = target->group.name ? "none of its groups could be judged" : "none of its regions was called";
 	}
+	// Which keys occur is the program's doing.
+	if (arrlenu(gating->results) == earlier && !text_equal(reason, NO_SUCH_KEY))
+		return matches_nothing(limit, region, pairs, reason);
 	if (!is_judged)
 		add_unmatched(gating, limit, reason);
+	return NULL;
 }
 
 static struct change against_budget(const struct trial *trial, size_t family)
@@ -319,14 +359,14 @@ struct error *gates_apply(const struct limit *limits, const struct profile *prof
 	SCOPED(array_free) struct region_pair *alone = NULL;
 	*out = NULL;
 	FOR_EACH(limit, limits)
-		TRY(check_basis(limit, profile));
+		TRY(subject_check(limit, profile));
 	for (size_t i = 0; limits && !comparison && i < arrlenu(profile->regions); i++)
 		arrput(alone,
 		       ((struct region_pair){ .name = profile->regions[i].name, .after = &profile->regions[i] }));
-	FOR_EACH(limit, limits)
-		add_limit(&gating, limit, comparison ? comparison->pairs : alone);
-	struct rank_tables *tables = rank_tables_create();
 	struct error *err = NULL;
+	FOR_EACH(limit, limits)
+		err = err ? err : add_limit(&gating, limit, comparison ? comparison->pairs : alone);
+	struct rank_tables *tables = rank_tables_create();
 	FOR_EACH(trial, gating.trials) {
 		err = err ? err : run_trial(&gating, tables, trial);
 		arrfree(trial->before);

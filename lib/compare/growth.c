@@ -13,20 +13,25 @@ static int compare_growth(const void *left, const void *right)
 						: strcmp(a->function->name, b->function->name);
 }
 
-struct growth *growth_of(const struct region_pair *pair, enum code_event work, bool per_call)
+static double divisor_of(const struct region_result *region, enum basis basis)
+{
+	return basis == BASIS_PER_CALL ? region->calls : basis == BASIS_PER_UNIT ? region->units : 1;
+}
+
+struct growth *growth_of(const struct region_pair *pair, enum code_event work, enum basis basis)
 {
 	static const double rounding = 1e-13;
 	struct growth *all = NULL;
 	if (!pair->functions || (work >= CODE_FIRST_SIMULATED && !pair_is_simulated(pair)))
 		return NULL;
-	const double divisors[2] = { per_call ? pair->before->calls : 1, per_call ? pair->after->calls : 1 };
+	const double divisors[2] = { divisor_of(pair->before, basis), divisor_of(pair->after, basis) };
 	if (!(divisors[0] > 0 && divisors[1] > 0))
 		return NULL;
 	SCOPED(free) double *moves = moves_between(pair->functions, work, divisors);
 	FOR_EACH(function, pair->functions) {
 		double old = function->counts[work][0] / divisors[0], new = function->counts[work][1] / divisors[1];
 		double moved = moves[function - pair->functions];
-		moved = per_call ? moved : rint(moved);
+		moved = basis == BASIS_TOTAL ? rint(moved) : moved;
 		double amount = fabs(new - old - moved) > rounding * fabs(moved) ? new - old - moved : 0;
 		if (new != old)
 			arrput(all, ((struct growth){ function, { old, new }, moved, amount }));
@@ -44,10 +49,10 @@ static bool is_on_path(const struct function_change *const *path, const struct f
 }
 
 const struct function_change **growth_path(const struct region_pair *pair, const struct function_change *function,
-					   bool per_call, size_t most)
+					   enum basis basis, size_t most)
 {
 	const struct function_change **path = NULL;
-	double scale = per_call ? pair->after->calls / pair->before->calls : 1;
+	double scale = divisor_of(pair->after, basis) / divisor_of(pair->before, basis);
 	for (const struct function_change *at = function; arrlenu(path) < most;) {
 		const struct call_change *best = NULL;
 		double best_growth = 0;

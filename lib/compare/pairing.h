@@ -12,6 +12,7 @@ struct region_pair {
 	struct change_row *rows;		    // array, ranked
 	struct function_change *functions;	    // array, if both sides were counted in software
 	struct region_pair *groups;		    // array, ranked. Each is named by its key.
+	bool follows_clock; // Its functions ran more or less often by chance, so their changes say nothing.
 };
 
 // Whether both sides have the same --by, or the same --per.

@@ -57,8 +57,7 @@ struct target *targets_of(const char *text, const struct region_pair *pairs, con
 		FOR_EACH(region, regions) {
 			const struct region_result *after = region->region->after;
 			has_groups |= after && (after->by || after->groups);
-			*reason =
-				has_groups ? "no group has that key" : "the region has no groups; measure it with --by";
+			*reason = has_groups ? NO_SUCH_KEY : "the region has no groups; measure it with --by";
 			add_groups(&targets, *region, key);
 		}
 	}

@@ -3,6 +3,8 @@
 
 #include "compare/pairing.h"
 
+#define NO_SUCH_KEY "no group has that key"
+
 struct target {
 	const struct region_pair *region;
 	struct region_pair group; // Its name is NULL if the limit is about the whole region.

@@ -23,12 +23,16 @@ struct totals_scope {
 	const struct region_result *region;
 	ptrdiff_t run;
 	unsigned marks;
+	bool is_noisy;
 };
 
 static double total_at(struct totals_scope *scope, ptrdiff_t event)
 {
 	const struct figure *figure = &scope->region->figures[event];
+	const struct profile_event *facts = &scope->profile->events[event];
 	scope->marks |= figure->marks;
+	scope->is_noisy |= !event_name_is_work(facts->canonical) || figure->marks & MARK_SCALED ||
+			   (facts->method && text_equal(facts->method, "hardware-counter"));
 	return scope->run >= 0 && scope->run < arrlen(figure->runs) ? figure->runs[scope->run] : figure->total;
 }
 
@@ -36,7 +40,9 @@ static bool find_total(void *context, struct formula_name name, double *out)
 {
 	struct totals_scope *scope = context;
 	ptrdiff_t event = profile_find_event(scope->profile, name.text);
-	*out = event >= 0 ? total_at(scope, event) : scope->region->calls;
+	const struct region_result *region = scope->region;
+	bool has_run = scope->run >= 0 && scope->run < arrlen(region->call_runs);
+	*out = event >= 0 ? total_at(scope, event) : has_run ? region->call_runs[scope->run] : region->calls;
 	return event >= 0 || !strcasecmp(name.text, "calls");
 }
 
@@ -59,22 +65,28 @@ static bool find_pair(const struct profile *profile, const char *numerator, cons
 
 struct derived *derived_of(const struct profile *profile, const struct region_result *region)
 {
+	return derived_in_run(profile, region, -1);
+}
+
+struct derived *derived_in_run(const struct profile *profile, const struct region_result *region, ptrdiff_t run)
+{
 	struct derived *all = NULL;
 	for (size_t i = 0; i < COUNT_OF(ratios); i++) {
-		struct totals_scope scope = { profile, region, -1, 0 };
+		struct totals_scope scope = { profile, region, .run = run };
 		ptrdiff_t pair[2];
 		if (!find_pair(profile, ratios[i].numerator, ratios[i].denominator, pair))
 			continue;
 		double above = total_at(&scope, pair[0]), below = total_at(&scope, pair[1]);
 		arrput(all, ((struct derived){ ratios[i].key, ratios[i].title, below > 0 ? above / below : NAN,
-					       scope.marks, i > 0, false }));
+					       scope.marks, i > 0, false, !scope.is_noisy }));
 	}
 	FOR_EACH(metric, profile->metrics) {
-		struct totals_scope scope = { profile, region, -1, 0 };
+		struct totals_scope scope = { profile, region, .run = run };
 		double value;
 		if (failed(formula_evaluate(metric->formula, (struct formula_scope){ find_total, &scope }, &value)))
 			value = NAN;
-		arrput(all, ((struct derived){ metric->name, metric->name, value, scope.marks, false, true }));
+		arrput(all, ((struct derived){ metric->name, metric->name, value, scope.marks, false, true,
+					       !scope.is_noisy }));
 	}
 	return all;
 }
@@ -168,7 +180,7 @@ bool breakdown_of(const struct profile *profile, const struct region_result *reg
 		  struct breakdown *out)
 {
 	const struct topdown_model *model = topdown_model_named(profile->topdown);
-	struct totals_scope scope = { profile, region, run, 0 };
+	struct totals_scope scope = { profile, region, .run = run };
 	if (!model || region->status != STATUS_MEASURED)
 		return false;
 	struct count_source source = { count_named, &scope };
@@ -198,7 +210,7 @@ static const char *const simulated_advice[NODE_COUNT] = {
 static bool simulated_breakdown_of(const struct profile *profile, const struct region_result *region,
 				   struct breakdown *out)
 {
-	struct totals_scope scope = { profile, region, -1, 0 };
+	struct totals_scope scope = { profile, region, .run = -1 };
 	double cycles = count_of_work(&scope, CODE_SIM_CYCLES);
 	double retiring = count_of_work(&scope, CODE_INSTRUCTIONS) * (CYCLES_PER_INSTRUCTION);
 	double frontend = count_of_work(&scope, CODE_L1I_MISSES) * (CYCLES_PER_L1I_MISS);

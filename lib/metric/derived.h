@@ -10,10 +10,14 @@ struct derived {
 	unsigned marks; // Of the totals that it comes from.
 	bool is_share;	// A fraction, to be shown in percent.
 	bool is_users;	// From --metric.
+	bool is_exact;	// It comes only from counts of work that repeat exactly, so one run tells it.
 };
 
 // The standard ratios whose events the profile has, and then its metrics. The caller frees the array.
 struct derived *derived_of(const struct profile *profile, const struct region_result *region);
+
+// The same in one of the runs, or over all of them if `run` is -1.
+struct derived *derived_in_run(const struct profile *profile, const struct region_result *region, ptrdiff_t run);
 
 // The time for which the thread was not running, in nanoseconds.
 struct time_off_cpu {

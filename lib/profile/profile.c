@@ -90,8 +90,10 @@ void profile_destroy(struct profile *profile)
 		free(metric->name);
 		free(metric->formula);
 	}
-	char *texts[] = { profile->producer, profile->engine,	    profile->scope,   profile->started, profile->cpu,
-			  profile->kernel,   profile->architecture, profile->topdown, profile->rank };
+	char *texts[] = {
+		profile->producer, profile->engine,	  profile->scope,   profile->started, profile->cpu,
+		profile->kernel,   profile->architecture, profile->topdown, profile->rank,    profile->harness
+	};
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
 		free(texts[i]);
 	strings_free(profile->command);
@@ -136,7 +138,7 @@ struct region_result region_unmeasured(const char *name, size_t event_count)
 	region.calls = region.outermost = region.unwound = region.unfinished = region.migrated = NAN;
 	region.skipped = region.inlined_copies = region.probe_time = region.slowest_call = region.slowest_tid = NAN;
 	region.trapped_crossings = region.off_cpu.blocked = region.off_cpu.preempted = NAN;
-	region.units = region.calls_without_units = region.slowest_wanted = NAN;
+	region.units = region.calls_without_units = region.slowest_wanted = region.iterations = NAN;
 	for (size_t i = 0; i < event_count; i++)
 		arrput(region.figures, unmeasured);
 	return region;
@@ -163,6 +165,11 @@ struct thread_result *region_add_thread(struct region_result *region)
 	}
 	arrput(region->threads, thread);
 	return &arrlast(region->threads);
+}
+
+bool profile_has_benchmarks(const struct profile *profile)
+{
+	return arrlen(profile->regions) && region_is_benchmark(profile->regions);
 }
 
 bool region_keeps_slowest(const struct region_result *region)

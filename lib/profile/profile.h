@@ -14,6 +14,7 @@
 
 #define WHOLE_RUN_NAME "(program)"
 #define OTHER_KEYS_NAME "(others)"
+#define SET_UP_NOTE "all its rounds had the same number of iterations, so its figures include its set-up"
 #define PROBE_COST_NOTE "the probes cost over a tenth of this region, so its times are rough"
 
 enum mark {
@@ -87,6 +88,8 @@ struct region_result {
 	struct region_result *groups;
 	struct slow_call *slowest; // array: the slowest first
 	double slowest_wanted;	   // The N of --slowest.
+	// Of a benchmark: the iterations of its longest round. Its figures are then those of one iteration.
+	double iterations;
 };
 
 struct profile_file {
@@ -100,6 +103,7 @@ struct profile_metric {
 struct profile {
 	char *producer, *engine, *scope, *started;
 	char *cpu, *kernel, *architecture;
+	char *harness; // The benchmark framework that the program has, or NULL.
 	char *rank;    // Of an MPI or Slurm job, or NULL.
 	double ranks;  // How many profiles it is the sum of.
 	char *topdown; // The name of the formulas that its events are for, or NULL.
@@ -133,6 +137,11 @@ struct region_result region_unmeasured(const char *name, size_t event_count); //
 void region_result_release(struct region_result *region);
 void region_forget_runs(struct region_result *region); // Keeps the medians.
 
+static inline bool region_is_benchmark(const struct region_result *region)
+{
+	return region && !isnan(region->iterations);
+}
+bool profile_has_benchmarks(const struct profile *profile);    // Whether it was measured with --benchmarks.
 bool region_keeps_slowest(const struct region_result *region); // Whether it was measured with --slowest.
 // By canonical name, or else by key. -1 if it is absent.
 ptrdiff_t profile_find_event(const struct profile *profile, const char *name);

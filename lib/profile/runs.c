@@ -49,7 +49,8 @@ static void combine_region(struct region_result *into, const void *const *region
 		offsetof(struct region_result, migrated),	 offsetof(struct region_result, skipped),
 		offsetof(struct region_result, probe_time),	 offsetof(struct region_result, trapped_crossings),
 		offsetof(struct region_result, units),		 offsetof(struct region_result, calls_without_units),
-		offsetof(struct region_result, off_cpu.blocked), offsetof(struct region_result, off_cpu.preempted)
+		offsetof(struct region_result, off_cpu.blocked), offsetof(struct region_result, off_cpu.preempted),
+		offsetof(struct region_result, iterations)
 	};
 	into->call_runs = gather(regions, offsetof(struct region_result, calls), 0);
 	into->unit_runs = into->per ? gather(regions, offsetof(struct region_result, units), 0) : NULL;

@@ -20,6 +20,7 @@ const struct field run_fields[] = {
 	ALWAYS(profile, "run_count", run_count, NUMBER),
 	ALWAYS(profile, "ranks", ranks, NUMBER),
 	IF_SET(profile, "rank", rank, TEXT),
+	IF_SET(profile, "harness", harness, TEXT),
 	ALWAYS(profile, "engine", engine, TEXT),
 	ALWAYS(profile, "stop_cost", stop_cost, NUMBER),
 	ALWAYS(profile, "stub_cost", stub_cost, NUMBER),
@@ -82,6 +83,7 @@ const struct field region_fields[] = {
 	IF_SET(region_result, "callers_are_missing", callers_are_missing, FLAG),
 	IF_SET(region_result, "by", by, TEXT),
 	IF_SET(region_result, "per", per, TEXT),
+	IF_SET(region_result, "iterations", iterations, NUMBER),
 	IF_SET(region_result, "slowest_wanted", slowest_wanted, NUMBER),
 	{ 0 },
 };

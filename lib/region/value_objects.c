@@ -122,6 +122,26 @@ static struct error *step_to_member(struct binary *bin, struct object *object, c
 	return NULL;
 }
 
+// libstdc++'s std::vector, which has two pointers where a slice has a length.
+static bool step_into_vector(struct binary *bin, struct object *object, int64_t index)
+{
+	struct member inner, first, end;
+	if (object->part.type.kind != TYPE_STRUCT || !type_member(bin, &object->part.type, "_M_impl", &inner) ||
+	    !type_member(bin, &inner.type, "_M_start", &first) || !type_member(bin, &inner.type, "_M_finish", &end) ||
+	    first.type.kind != TYPE_POINTER)
+		return false;
+	struct type element = type_target(&first.type);
+	enter(object, inner);
+	struct expression address = fetch(object, &first), start = address, bytes = fetch(object, &end);
+	expression_append(&bytes, &start);
+	expression_add(&bytes, OP_SUBTRACT, 0);
+	expression_append(&address, &bytes);
+	expression_add(&address, OP_ABOVE, (uint64_t)index * element.size);
+	expression_add(&address, OP_DROP, 0);
+	move_to(object, address, element);
+	return true;
+}
+
 static struct error *step_to_element(struct binary *bin, struct object *object, const struct value_step *step)
 {
 	struct type *type = &object->part.type;
@@ -144,7 +164,7 @@ static struct error *step_to_element(struct binary *bin, struct object *object, 
 		expression_add(&address, OP_ABOVE, (uint64_t)step->index);
 		expression_add(&address, OP_DROP, 0);
 		move_to(object, address, slice.element);
-	} else {
+	} else if (!step_into_vector(bin, object, step->index)) {
 		return error_hint(
 			error_new("'%s' is %s, and neither a pointer nor an array", step->operand, kind_text(type)),
 			"use it as it is");
@@ -160,6 +180,11 @@ static struct error *step_to_element(struct binary *bin, struct object *object, 
 
 struct error *object_step(struct binary *bin, struct object *object, const struct value_step *step)
 {
+	if (object->is_words && step->kind != STEP_MEMBER) {
+		move_to(object, fetch_whole(object), object->part.type);
+		object->part.offset = (uint64_t)step->index * object->part.type.size;
+		return NULL;
+	}
 	if (object->is_untyped)
 		return error_hint(
 			error_new("the type of '%s' is not known", step->operand),

@@ -254,5 +254,9 @@ struct error *value_find_root(struct call_view *view, const struct value_syntax 
 	if (syntax->root == ROOT_RESULT)
 		return find_result(view, region, out);
 	*out = find_argument(view, syntax);
+	if (syntax->is_words) {
+		out->part.type = untyped;
+		out->is_words = true;
+	}
 	return NULL;
 }

@@ -9,6 +9,7 @@ struct object {
 	struct fragment *place; // array, which the holder frees
 	struct member part;	// Where it lies in the place.
 	bool is_untyped;	// A register of which nothing is known, taken as a signed number.
+	bool is_words;		// It is a 64-bit number that may point to more of them.
 	bool is_in_vector;	// A floating-point parameter or result.
 	bool is_at_return;
 };

@@ -55,11 +55,21 @@ static struct error *parse_root(struct parser *parser)
 	skip_spaces(parser);
 	if (isdigit((unsigned char)*parser->at) || !(out->name = take_name(parser)))
 		return expected(parser, "a name");
+	if (text_equal(out->name, "words") && !out->is_words && accept(parser, "(")) {
+		free(TAKE(out->name));
+		out->is_words = true;
+		TRY(parse_root(parser));
+		if (out->root != ROOT_ARGUMENT)
+			return error_hint(error_new("words() takes one of arg0 to arg5"),
+					  "write it as in words(arg0)[2]");
+		return accept(parser, ")") ? NULL : expected(parser, "')'");
+	}
 	if (accept(parser, "(")) {
 		if (text_equal(out->name, "str") || text_equal(out->name, "log2"))
 			return error_hint(error_new("%s() is inside another value", out->name),
 					  "str() and log2() go around the whole value, as in str(req->name)");
-		return error_hint(error_new("there is no function %s()", out->name), "there are str() and log2()");
+		return error_hint(error_new("there is no function %s()", out->name),
+				  "there are str() and log2(), and words()");
 	}
 	if (text_equal(out->name, "retval"))
 		out->root = ROOT_RESULT;

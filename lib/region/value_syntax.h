@@ -23,6 +23,7 @@ struct value_syntax {
 	enum value_root root;
 	char *name;		  // Of the root.
 	unsigned argument;	  // The N of argN.
+	bool is_words;		  // words(argN): whatever its type, it points to 64-bit words.
 	struct value_step *steps; // array, in the order in which they are taken
 	enum value_function function;
 };

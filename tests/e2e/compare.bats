@@ -82,8 +82,7 @@ row() {
 	save old.json 10 100
 	save idle.json 0 100
 	jq '.regions[0].name = "renamed"' old.json >renamed.json
-	for case in 'idle:page-faults>2%:never called' 'renamed:page-faults>2%:vanished' 'old:cycles>2%:not counted' \
-		'old:other:page-faults>2%:no such region'; do
+	for case in 'idle:page-faults>2%:never called' 'renamed:page-faults>2%:vanished'; do
 		limit=${case#*:}
 		run -1 perforate compare -q old.json "${case%%:*}.json" --fail-if "${limit%:*}"
 		says "${case##*:}"

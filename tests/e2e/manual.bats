@@ -6,12 +6,13 @@ teardown() {
 	[ -z "${SERVER:-}" ] || kill "$SERVER"
 }
 
-# Each example of a page, a line each. Those that build or install are run by CI and by the tests of packages.
+# Each example of a page, a line each. Those that build or install are run by CI and by the tests of packages,
+# and those of suites by benchmarks.bats.
 examples_of() {
 	case $1 in
 	*.1) awk '/^\.nf/ { blocks++ } blocks == 2; blocks == 2 && /^\.fi/ { exit }' "$1" | sed -e 's/\\-/-/g' -e "s/\\\\(aq/'/g" | grep '^perforate' ;;
 	*) awk '/^```/ { kind = kind ? "" : $0; next } kind == "```sh" || (kind == "```console" && sub(/^\$ /, ""))' "$1" |
-		grep -E '^(perforate|jq|mpiexec) ' ;;
+		grep -E '^(perforate|jq|mpiexec) ' | grep -v -- --benchmarks ;;
 	esac
 }
 

@@ -176,8 +176,10 @@ adds_up() {
 	# Brackets that match a region keep their meaning.
 	jq '.regions += [.regions[0] | {name: "fg", status, calls: 1, events}]' in.json >two.json
 	run -0 perforate report two.json --fail-if 'f[get]:calls>1' --fail-if 'page-faults/unit>1'
-	run -1 perforate report two.json -q --fail-if 'fg[x]:calls>1' --fail-if 'fg:page-faults/unit>1'
-	says 'measure it with --by' 'measure it with --per'
+	run -125 perforate report two.json -q --fail-if 'fg[x]:calls>1'
+	says 'measure it with --by'
+	run -1 perforate report two.json -q --fail-if 'fg:page-faults/unit>1'
+	says 'measure it with --per'
 }
 
 @test "a limit in % on a percentile uses each run's" {

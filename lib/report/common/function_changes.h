@@ -7,7 +7,7 @@ struct growth_table {
 	struct grid grid; // The largest few changes and the sum of the rest, or all. Without any, no rows.
 	char **paths;	  // array: a sentence for each of the few that grew the most, which names its callers
 };
-// It is per call where the calls differ. The caller releases both members.
+// It is per unit or per call where those differ. The caller releases both members.
 struct growth_table growth_table(const struct region_pair *pair, enum code_event work, bool all);
 bool growth_is_shown(enum code_event work); // Without -V.
 const char *function_status(const struct function_change *function);

@@ -100,7 +100,9 @@ struct short_text show_derived(const struct derived *derived)
 struct short_text show_change(double change, enum basis basis)
 {
 	if (!isfinite(change))
-		return words("%s", isnan(change) ? "-" : change > 0 ? "+inf%" : "-inf%");
+		return words("%s", isnan(change) ? "-" : change > 0 ? "new" : "-100%");
+	if (change != 0 && fabs(change) < NEGLIGIBLE_CHANGE)
+		change = 0;
 	int decimals = fabs(change) >= 10 ? 0 : change != 0 && fabs(change) < 0.001 ? 3 : 1;
 	return words("%s%.*f%s", change > 0 ? "+" : "", decimals, 100 * fmin(change, 1e30),
 		     basis == BASIS_SHARE ? "pt" : "%");
@@ -110,6 +112,8 @@ struct short_text show_interval(const struct change *change, enum basis basis)
 {
 	if (isnan(change->low) || change->low == change->high)
 		return words("%s", "");
+	if (isinf(change->high))
+		return words("[%.40s or more]", show_change(change->low, basis).text);
 	return words("[%.40s, %.40s]", show_change(change->low, basis).text, show_change(change->high, basis).text);
 }
 
@@ -139,9 +143,11 @@ struct short_text show_marks(unsigned marks)
 struct short_text show_verdict(const struct change_row *row)
 {
 	if (row->verdict == VERDICT_NONE)
-		return words("none: distorted");
+		return words(row->marks & MARK_DISTORTED ? "none: distorted" : "no longer called");
+	if (row->verdict == VERDICT_INCONCLUSIVE && isnan(row->runs_needed))
+		return words("inconclusive");
 	if (row->verdict == VERDICT_INCONCLUSIVE)
-		return words("inconclusive (%.0f runs)", row->runs_needed);
+		return words("inconclusive: try -n %.0f", row->runs_needed);
 	return words("%s%s", verdict_names[row->verdict], row->change.at_face_value ? "*" : "");
 }
 

@@ -1,6 +1,7 @@
 #include "report/common/remarks.h"
 
 #include "base/text.h"
+#include "compare/workload.h"
 #include "metric/derived.h"
 #include "profile/median.h"
 #include "profile/spelling.h"
@@ -70,6 +71,9 @@ char *costs_per_unit(const struct profile *profile, const struct region_result *
 {
 	if (isnan(region->units))
 		return NULL;
+	if (region_is_benchmark(region))
+		return text_format("the figures are those of one iteration, of %s that were run in a round",
+				   show_count(rint(region->iterations)).text);
 	const char *per = region->per ? region->per : "the units";
 	if (!(region->units > 0))
 		return text_format("no cost per unit, as the sum of %s is 0", per);
@@ -144,6 +148,10 @@ char **region_remarks(const struct profile *profile, const struct region_result 
 	if (region->calls_without_units > 0)
 		add(&remarks, "%s call%s no units that could be read, so the costs per unit are too high",
 		    show_count(region->calls_without_units).text, region->calls_without_units == 1 ? " had" : "s had");
+	if (region->outermost < region->calls)
+		add(&remarks, "recursive: the mean and the percentiles are of the outermost calls, while /call in "
+			      "comparisons and "
+			      "limits divides by every call");
 	if (region->migrated > 0)
 		add(&remarks, "of the calls that ended on another thread, only the time is kept");
 	if (region->callers_are_missing)
@@ -161,7 +169,8 @@ char *group_title(const char *region, const char *key)
 
 char *row_title(const struct change_row *row)
 {
-	return text_format("%s%s", row->event, basis_suffixes[row->basis]);
+	return text_format("%s%s%s", row->event, row->is_of_iteration ? "/iteration" : basis_suffixes[row->basis],
+			   row->is_recursive ? " (recursive too)" : "");
 }
 
 const char *pair_absence(const struct region_pair *pair)
@@ -170,7 +179,7 @@ const char *pair_absence(const struct region_pair *pair)
 }
 
 struct row_kinds {
-	bool at_face_value, tolerant, inconclusive, bounded;
+	bool at_face_value, tolerant, inconclusive, bounded, recursive;
 };
 
 static void note_kinds(const struct region_pair *pairs, struct row_kinds *has)
@@ -178,6 +187,7 @@ static void note_kinds(const struct region_pair *pairs, struct row_kinds *has)
 	FOR_EACH(pair, pairs) {
 		FOR_EACH(row, pair->rows) {
 			has->at_face_value |= row->change.at_face_value;
+			has->recursive |= row->is_recursive;
 			has->tolerant |= row->change.tolerance > 0;
 			has->inconclusive |= row->verdict == VERDICT_INCONCLUSIVE;
 			has->bounded |= !row->change.at_face_value && row->change.low < row->change.high;
@@ -199,13 +209,25 @@ char **comparison_remarks(const struct comparison *comparison)
 		add(&remarks, "The groups are corrected apart, for their %zu noisy rows.", comparison->group_family);
 	if (has.at_face_value)
 		add(&remarks, "* A count of work, taken at face value: there are too few runs to see its noise.");
-	if (has.tolerant)
+	if (has.recursive)
+		add(&remarks,
+		    "A cost per call that says \"recursive too\" divides by every call, so it is less than the "
+		    "mean, which is of the outermost calls.");
+	if (comparison->sampled)
+		add(&remarks,
+		    "Sampled times; the intervals are the sampling error, and hold together with %.0f%% confidence. "
+		    "They "
+		    "leave out how runs differ.",
+		    100 * FAMILY_CONFIDENCE);
+	if (profile_has_benchmarks(comparison->after))
+		add(&remarks, "%s Their counts have a tolerance of %g%%.", BENCHMARKS_REMARK, 100 * HARDWARE_TOLERANCE);
+	else if (has.tolerant)
 		add(&remarks,
 		    "A CPU's count of instructions or branches has a tolerance: %g%%, plus %d, plus the change in page "
 		    "faults.",
 		    100 * HARDWARE_TOLERANCE, HARDWARE_TOLERANCE_FLOOR);
 	if (has.inconclusive)
-		add(&remarks, "An inconclusive row shows about how many runs a side (-n) would settle it.");
+		add(&remarks, "An inconclusive row suggests how many runs a side (-n) would settle it.");
 	char *counting =
 		counting_remark(profile_is_translated(comparison->after) ? comparison->after : comparison->before);
 	if (counting)
@@ -223,13 +245,23 @@ char *gate_describe(const struct gate_result *result)
 	char *text = text_format("'%s' %s%s%s: ", result->limit->text,
 				 gate_failed(result)		    ? "failed"
 				 : result->outcome == GATE_UNJUDGED ? "was not judged"
+				 : gate_is_doubtful(result)	    ? "passed only for being too noisy to tell"
 								    : gate_outcome_names[result->outcome],
 				 subject ? " for " : "", subject ? subject : "");
 	if (result->reason) {
 		text_append(&text, "%s", result->reason);
 		return text;
 	}
-	text_append(&text, "%s%s ", result->event, basis_suffixes[basis]);
+	const struct region_result *region = result->pair.after;
+	bool is_benchmark = region_is_benchmark(region);
+	SCOPED(free)
+	char *title = row_title(&(struct change_row){
+		.event = result->event,
+		.basis = basis,
+		.is_recursive = basis == BASIS_PER_CALL && region->outermost < region->calls,
+		.is_of_iteration = is_benchmark && profile_find_event(result->profile, result->event) >= 0 });
+	text_append(&text, "%s ", title);
+	basis = is_benchmark && !text_equal(result->unit, "share") ? BASIS_PER_UNIT : basis;
 	if (result->limit->relative)
 		text_append(&text, "went from %s to %s, %s", show_on_basis(change->before, result->unit, 0, basis).text,
 			    show_on_basis(change->after, result->unit, 0, basis).text,
@@ -242,7 +274,14 @@ char *gate_describe(const struct gate_result *result)
 		text_append(&text, " [%s, %s]", show_on_basis(change->low, result->unit, 0, basis).text,
 			    show_on_basis(change->high, result->unit, 0, basis).text);
 	text_append(&text, "%s", change->at_face_value ? ", at face value" : "");
-	text_append(&text, "%s", change->tolerance > 0 ? " with a hardware counter's tolerance" : "");
+	text_append(&text, "%s", change->tolerance > 0 && !is_benchmark ? " with a hardware counter's tolerance" : "");
+	bool counts_work = result->limit->relative && profile_find_event(result->profile, result->event) >= 0;
+	SCOPED(free)
+	char *uneven = counts_work && result->outcome == GATE_EXCEEDED
+			       ? pair_uneven_work(result->profile, &result->pair, basis)
+			       : NULL;
+	if (uneven)
+		text_append(&text, "; %s", uneven);
 	SCOPED(free) char *blame = gate_blame(result);
 	if (blame)
 		text_append(&text, "; %s", blame);
@@ -255,8 +294,7 @@ char *gates_summary(const struct gate_result *gates)
 	size_t doubtful = 0;
 	FOR_EACH(gate, gates) {
 		counts[gate->outcome]++;
-		doubtful += gate->outcome == GATE_PASSED && gate->change.estimate > gate->limit->value &&
-			    gate->change.low < gate->change.high;
+		doubtful += gate_is_doubtful(gate);
 	}
 	char *text = text_format("Gates: %zu passed, %zu failed", counts[GATE_PASSED],
 				 counts[GATE_EXCEEDED] + counts[GATE_UNMEASURED]);
@@ -266,6 +304,6 @@ char *gates_summary(const struct gate_result *gates)
 		text_append(&text, ", %zu skipped (a glob's matches that are new or never called)",
 			    counts[GATE_SKIPPED]);
 	if (counts[GATE_UNJUDGED])
-		text_append(&text, ", %zu unjudged (only one side trapped)", counts[GATE_UNJUDGED]);
+		text_append(&text, ", %zu unjudged (the sides were not measured alike)", counts[GATE_UNJUDGED]);
 	return text;
 }

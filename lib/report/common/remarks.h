@@ -3,6 +3,8 @@
 
 #include "compare/gate.h"
 
+#define BENCHMARKS_REMARK "The figures are those of one iteration, without the benchmark's set-up."
+
 // Whether tables for people have it.
 bool event_is_shown(const struct profile *profile, size_t event);
 // Those of one event in a call that has `marks`.

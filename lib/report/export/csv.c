@@ -247,6 +247,8 @@ static void write_comparison(const struct comparison *comparison, FILE *stream)
 		FOR_EACH(group, pair->groups)
 			write_pair(pair->name, group->name, group, is_wide, stream);
 	}
+	FOR_EACH(function, comparison->sampled)
+		write_pair(function->name, NULL, function, is_wide, stream);
 }
 
 void write_csv(const struct report *report, FILE *stream)

@@ -124,7 +124,7 @@ static void write_function(const struct region_pair *pair, const struct function
 		write_sides(code_event_keys[work], function->counts[work], stream);
 	if (isnan(function->calls[0]))
 		return;
-	SCOPED(array_free) const struct function_change **path = growth_path(pair, function, false, LONGEST_PATH);
+	SCOPED(array_free) const struct function_change **path = growth_path(pair, function, BASIS_TOTAL, LONGEST_PATH);
 	write_sides("calls", function->calls, stream);
 	write_sides("inclusive", function->inclusive, stream);
 	json_print_number(", \"moved\": ", moved, stream);
@@ -141,7 +141,7 @@ static void write_functions(const struct region_pair *pair, FILE *stream)
 	size_t written = 0;
 	fputs(", \"functions\": [", stream);
 	for (enum code_event work = 0; work < end; work++) {
-		SCOPED(array_free) struct growth *growths = growth_of(pair, work, false);
+		SCOPED(array_free) struct growth *growths = growth_of(pair, work, BASIS_TOTAL);
 		FOR_EACH(growth, growths) {
 			bool is_written = false;
 			for (enum code_event earlier = 0; earlier < work; earlier++)
@@ -196,6 +196,17 @@ static void write_pair(const struct region_pair *pair, bool is_first, FILE *stre
 	fputc('}', stream);
 }
 
+static void write_sampled(const struct region_pair *functions, FILE *stream)
+{
+	fputs(" \"sampled_functions\": [", stream);
+	FOR_EACH(function, functions) {
+		json_print_text(function == functions ? "\n  {\"name\": " : ",\n  {\"name\": ", function->name, stream);
+		write_rows(function, stream);
+		fputc('}', stream);
+	}
+	fputs("],\n", stream);
+}
+
 static json_t *json_from_gates(const struct gate_result *gates)
 {
 	json_t *list = json_array();
@@ -205,6 +216,7 @@ static json_t *json_from_gates(const struct gate_result *gates)
 					   json_from_text(gate->region), "event", json_from_text(gate->event),
 					   "outcome", gate_outcome_names[gate->outcome], "failed", gate_failed(gate),
 					   "message", json_from_text(message));
+		json_object_set_new(object, "doubtful", json_boolean(gate_is_doubtful(gate)));
 		if (gate->key)
 			json_object_set_new(object, "key", json_from_bytes(gate->key));
 		json_array_append_new(list, with_change(object, &gate->change));
@@ -234,6 +246,8 @@ static void write_comparison(const struct report *report, FILE *stream)
 	if (comparison->group_family)
 		json_object_set_new(head, "group_tests", json_integer((json_int_t)comparison->group_family));
 	json_write_head(head, stream);
+	if (comparison->sampled)
+		write_sampled(comparison->sampled, stream);
 	json_begin_regions(stream);
 	FOR_EACH(pair, comparison->pairs)
 		write_pair(pair, pair == comparison->pairs, stream);

@@ -14,6 +14,8 @@
 #include "report/common/remarks.h"
 #include "report/common/stories.h"
 
+enum { MOST_UNCLEAR_FUNCTIONS = 10 };
+
 // Entities, unlike backslashes, mean the same inside and outside a table's cell.
 static void write_text(FILE *stream, const char *text)
 {
@@ -224,6 +226,11 @@ static void write_comparison(const struct report *report, FILE *stream)
 	      stream);
 	FOR_EACH(pair, comparison->pairs)
 		write_changes(report, pair, &items, stream);
+	FOR_EACH(function, comparison->sampled)
+		FOR_EACH(row, function->rows)
+			if (report->lists_all || row->verdict <= VERDICT_BETTER ||
+			    function - comparison->sampled < MOST_UNCLEAR_FUNCTIONS)
+				write_change(function->name, NULL, row, stream);
 	FOR_EACH(pair, comparison->pairs) {
 		for (enum code_event work = 0; work < CODE_EVENT_COUNT; work++)
 			if (growth_is_shown(work))

@@ -79,11 +79,7 @@ static json_t *json_from_gate(const struct gate_result *gate)
 	SCOPED(free) char *group = gate->key ? spell_for_people(gate->key) : NULL;
 	SCOPED(free)
 	char *row = gate->event ? text_format("%s%s", gate->event, basis_suffixes[gate->limit->basis]) : NULL;
-	bool is_doubtful = gate->outcome == GATE_PASSED && gate->change.estimate > gate->limit->value &&
-			   gate->change.low < gate->change.high;
-	enum tone tone = gate_failed(gate)			  ? TONE_BAD
-			 : gate_needs_notice(gate) || is_doubtful ? TONE_WARNING
-								  : TONE_DIM;
+	enum tone tone = gate_failed(gate) ? TONE_BAD : gate_needs_notice(gate) ? TONE_WARNING : TONE_DIM;
 	return json_pack("{sosi sososo soso}", "message", page_text(message), "tone", tone, "subject",
 			 page_text(subject), "region", page_text(gate->region), "group", page_text(group), "event",
 			 page_text(gate->event), "row", page_text(row));
@@ -192,11 +188,16 @@ static void write_regions(const struct report *report, FILE *stream)
 		if (pairs)
 			write_groups(report, &pairs[i], true, stream);
 	}
+	const struct region_pair *sampled = report->comparison ? report->comparison->sampled : NULL;
+	FOR_EACH(function, sampled)
+		write_value(pairs || function != sampled ? ",\n" : "\n", json_null(), stream);
 	fputs("],\n\"pairs\":[", stream);
 	FOR_EACH(pair, pairs) {
 		write_value(pair == pairs ? "\n" : ",\n", page_pair(report, pair), stream);
 		write_groups(report, pair, false, stream);
 	}
+	FOR_EACH(function, sampled)
+		write_value(pairs || function != sampled ? ",\n" : "\n", page_pair(report, function), stream);
 	fputc(']', stream);
 }
 

@@ -9,6 +9,7 @@
 #include "report/common/remarks.h"
 #include "report/common/spread.h"
 #include "report/samples/hot.h"
+#include "report/table/benchmarks.h"
 #include "report/table/breakdown.h"
 #include "report/table/calls.h"
 #include "report/table/comparison_table.h"
@@ -89,10 +90,13 @@ static void write_figures(const struct report *report, const struct region_resul
 {
 	const struct profile *profile = report->profile;
 	struct grid grid = { .indent = 2, .essential = 2 };
+	bool is_recursive = region->outermost < region->calls;
 	grid_row(&grid, TONE_DIM);
 	grid_cell(&grid, "");
 	for (size_t i = 0; i < COUNT_OF(figure_titles); i++) { // Padded, so that all blocks line up.
-		SCOPED(free) char *title = text_format("%8s", figure_titles[i]);
+		SCOPED(free)
+		char *title = text_format(
+			"%8s", is_recursive && text_equal(figure_titles[i], "mean") ? "outer mean" : figure_titles[i]);
 		grid_cell(&grid, title);
 	}
 	for (size_t i = 0; i < arrlenu(profile->events); i++) {
@@ -355,7 +359,10 @@ static void write_profile(const struct report *report, FILE *stream)
 		has_threads |= (*region)->threads != NULL;
 	write_title(report, stream);
 	write_samples(report, stream);
-	if (report->as_tree && profile->tree) {
+	if (profile_has_benchmarks(profile)) {
+		write_benchmarks(report, regions, stream);
+		write_shared_remarks(report, regions, stream);
+	} else if (report->as_tree && profile->tree) {
 		write_nesting(report, stream);
 		write_shared_remarks(report, regions, stream);
 		write_details(report, regions, stream);
@@ -387,6 +394,9 @@ void write_table(const struct report *report, FILE *stream)
 	if (!report->gates)
 		return;
 	SCOPED(free) char *summary = gates_summary(report->gates);
+	bool needs_notice = false;
+	FOR_EACH(gate, report->gates)
+		needs_notice |= gate_needs_notice(gate) && !gate_failed(gate);
 	fputc('\n', stream);
-	write_paragraph(summary, 0, TONE_BOLD, report->style, stream);
+	write_paragraph(summary, 0, needs_notice ? TONE_WARNING : TONE_BOLD, report->style, stream);
 }
