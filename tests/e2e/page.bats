@@ -176,6 +176,8 @@ profile() {
 		{name: "[vdso]", no_spec: true}], stacks: [{frames: [0, 1], count: 600}, {frames: [0, 2], count: 300},
 		{frames: [0], count: 100}]}' >in.json
 	perforate report in.json -q -o page.html
+	jq '.samples.stacks[1].count = 900' in.json >new.json
+	perforate compare in.json new.json -q -o change.html
 	# 1.96 * sqrt(0.6 * 0.4 / 1000) is 3.0 points.
 	browse <<-'END'
 		open page.html
@@ -190,6 +192,10 @@ profile() {
 		expect [["main"], true] := [texts(".frames .selected"), says("No caller")]
 		press / v d
 		expect true := says("-r cannot name")
+		open change.html
+		expect ["[vdso]", "self time", "300 ms", "900 ms", "+200.0%"] := texts(".scroll td").slice(0, 5)
+		click all(".scroll td")[0]
+		expect [["[vdso]"], []] := [texts(".frames .selected"), texts(".detail h2")]
 	END
 }
 
@@ -200,14 +206,28 @@ profile() {
 	profile '.regions = [region("slower"; [[200, 1]]), region("added"; [[50, 1]])] | '"$runs" >new.json
 	run -1 perforate compare old.json new.json -q --fail-if 'slower:time>5%' -o page.html
 	jq '.regions[0].events.time.runs = [90, 95, 100, 105, 197, 197, 200, 210, 220, 230]' new.json >noisy.json
+	profile '.regions = [region("walk"; [[410, 1]]) + {calls: 41}, region("idle"; [[5, 1]])] | '"$runs"' |
+		.regions[0].call_runs = [range(10) | 41]' >calls.json
+	jq '.regions[1] = {name: "idle", status: "never-called", calls: 0, outermost: 0, events: {time: {total: 0}}}' \
+		calls.json >fewer.json
+	perforate compare calls.json fewer.json -q -o calls.html
+	profile '.regions = [region("BM_sort/8"; [[2, 1]]) + {iterations: 5000, units: 1, per: "iterations"}] |
+		.regions[0].events.time = {total: 2.25}' >suite.json
+	perforate report suite.json -q -o suite.html
 	perforate compare old.json noisy.json -q --fail-if 'slower:time>5%' -o noisy.html
 	browse <<-'END'
+		open calls.html
+		expect [true, []] := [column(6).includes("no longer called"), texts(".badge.good")]
+		click find(".scroll td", "time/call (recursive too)")
+		expect ["10 ns", "outer mean", "410 ns"] := [texts("[aria-current] td")[3], texts(".figures th")[3], texts(".figures td")[3]]
+		open suite.html
+		expect [["benchmark", "", "iterations", "per iteration", "marks"], ["5,000", "2.25 ns"]] := [texts(".scroll th"), [column(3)[0], column(4)[0]]]
 		open noisy.html
 		expect [1, 1, 0] := ["h2 .warning", ".gate.warning", "h2 .good"].map(selector => all(selector).length)
 		open page.html
 		expect ["slower", "time/call", "100 ns", "200 ns", "+100.0%"] := texts(".scroll td").slice(0, 5)
-		expect true := /^\[\+9\d\.\d%, \+1[01]\d\.\d%\]$/.test(column(7)[0])
-		expect ["new", "same", "vanished", "worse"] := column(8).sort()
+		expect true := /^\[\+9\d\.\d%, \+1[01]\d\.\d%\]$/.test(column(8)[0])
+		expect ["new", "same", "vanished", "worse"] := column(6).sort()
 		expect true := says("Gates: 0 passed, 1 failed") && says("'slower:time>5%' failed for slower")
 		expect [1, 2] := [all(".bins .old").length, all(".bins > * > *").length]
 		press / v a n i

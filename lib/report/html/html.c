@@ -142,6 +142,8 @@ static json_t *json_from_remarks(const struct report *report)
 {
 	SCOPED(strings_free) char **remarks = report->comparison ? comparison_remarks(report->comparison) : NULL;
 	char *counting = report->comparison ? NULL : counting_remark(report->profile);
+	if (!report->comparison && profile_has_benchmarks(report->profile))
+		arrput(remarks, text_copy(BENCHMARKS_REMARK));
 	if (counting)
 		arrput(remarks, counting);
 	return page_texts(remarks);

@@ -142,7 +142,9 @@ static void add_calls(json_t *object, const struct report *report, const struct 
 		json_object_set_new(object, "by", page_text(region->by ? region->by : "key"));
 		json_object_set_new(object, "groups", json_from_groups(report, region));
 	}
-	if (!isnan(region->units))
+	if (region_is_benchmark(region))
+		json_object_set_new(object, "iterations", json_from_number(rint(region->iterations)));
+	else if (!isnan(region->units))
 		json_object_set_new(
 			object, "units",
 			json_pack("[ob]", json_from_number(region->units), region->calls_without_units > 0));

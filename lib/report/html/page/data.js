@@ -52,6 +52,7 @@
  * @property {Topdown} [topdown]
  * @property {{text: string, functions: string[]}} [listing]
  * @property {[count: number, areTooFew: boolean]} [units]
+ * @property {number} [iterations] Of a benchmark, whose totals are those of one iteration.
  * @property {string} [by]
  * @property {Region[]} [groups] Each is named by its key.
  * @property {{heading: string, lines: string[]}[]} [slowest]
@@ -116,3 +117,4 @@ const MARKS = ["scaled", "approximate", "partial", "distorted", "unavailable"]; 
 const TONES = ["", "bold", "dim", "bad", "good", "warning"];			// As enum tone.
 const SHOWN_EVENTS = DATA.events.flatMap((event, index) => event.hidden ? [] : [index]);
 const REGIONS = DATA.regions.flatMap(region => region ? [region] : []);
+const HAS_BENCHMARKS = REGIONS.some(region => region.iterations !== undefined);

@@ -1,7 +1,8 @@
 // All that is known of the selected region.
 
 /** @type {("total" | "self" | "mean" | "p50" | "p99" | "max")[]} */
-const STATISTICS = ["total", "self", "mean", "p50", "p99", "max"];
+const STATISTICS = HAS_BENCHMARKS ? ["total"] : ["total", "self", "mean", "p50", "p99", "max"];
+const TOTAL_TITLE = HAS_BENCHMARKS ? "per iteration" : "total";
 
 /**
  * @param {Measured} region
@@ -23,10 +24,12 @@ function statistic(region, event, which)
 const statisticTitle = (which, regions) =>
 	which === "mean" && regions.some(({ calls, outermost }) => outermost !== null && outermost < (calls ?? 0))
 		? "outer mean"
-		: which;
+	: which === "total" ? TOTAL_TITLE
+			    : which;
 
 /** @type {(region: Measured, event: number, value: Amount) => string} */
-const showIn = (region, event, value) => showValue(value, DATA.events[event].unit, region.figures[event][FIGURE.marks]);
+const showIn = (region, event, value) =>
+	(HAS_BENCHMARKS ? showRate : showValue)(value, DATA.events[event].unit, region.figures[event][FIGURE.marks]);
 
 /**
  * @param {?Region} region
@@ -116,7 +119,9 @@ function threadsPanel(region)
 function detailCard(region, event, link, pair)
 {
 	const name = region?.name ?? pair?.name ?? "";
-	const calls = region ? region.absence ?? showMany(region.calls, "call") : pair?.absence;
+	const work = HAS_BENCHMARKS ? showMany(region?.iterations ?? null, "iteration")
+				    : showMany(region?.calls ?? null, "call");
+	const calls = region ? region.absence ?? work : pair?.absence;
 	const outermost = region?.outermost !== region?.calls && `${showCount(region?.outermost ?? null)} outermost`;
 	const before = pair?.old && pair.old.calls !== region?.calls && `${showMany(pair.old.calls, "call")} before`;
 	const summary = make("span", "dim", [region?.place, calls, outermost, before].filter(Boolean).join(" \u00b7 "));

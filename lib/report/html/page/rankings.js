@@ -44,6 +44,8 @@ function regionColumns(event, regions = REGIONS)
 		const count = remarks && make("span", "badge warning", showMany(remarks.length, "note"));
 		return [absence && make("span", "badge", absence), ...markBadges(figures[event][FIGURE.marks]), count];
 	};
+	/** @type {(region: Region) => Amount} */
+	const work = region => region.iterations ?? region.calls;
 	/** @type {Column<Region>[]} */
 	const figures = STATISTICS.map(title => {
 		/** @type {(region: Region) => Amount} */
@@ -57,22 +59,22 @@ function regionColumns(event, regions = REGIONS)
 	});
 	return [
 		{
-			title: "region",
+			title: HAS_BENCHMARKS ? "benchmark" : "region",
 			style: "name",
 			isMain: true,
 			key: region => region.name,
 			show: region => nameText(region.name)
 		},
 		{ title: "", show: share },
-		{ title: "calls", key: region => region.calls, show: region => showCount(region.calls) },
+		{ title: HAS_BENCHMARKS ? "iterations" : "calls", key: work, show: region => showCount(work(region)) },
 		...figures,
 		...regions.some(region => region.units) ? [unitColumn(event)] : [],
-		{ title: "spread", style: "left", show: shape },
+		...HAS_BENCHMARKS ? [] : [{ title: "spread", style: "left", show: shape }],
 		{ title: "marks", style: "left marks", isMain: true, show: flags },
 	];
 }
 
-const sortByEvent = () => viewed("event") && "-total";
+const sortByEvent = () => viewed("event") && `-${TOTAL_TITLE}`;
 
 // The choices that were made inside the region that was selected.
 const INSIDE_REGION = {
@@ -126,12 +128,23 @@ function regionCards()
 	};
 	return [
 		DATA.gates && gatesCard(DATA.gates, jumpTo),
-		card("Regions", [table.matchCount, eventPicker(), table.filter], table.element), detail,
-		nestingCard(graph)
+		card(HAS_BENCHMARKS ? "Benchmarks" : "Regions", [table.matchCount, eventPicker(), table.filter],
+		     table.element),
+		detail, nestingCard(graph)
 	];
 }
 
 /** @typedef {{pair: Pair, region: ?Region, title: string, verdict: string, row?: ChangeRow}} Change */
+
+// Then the rows are sampled functions, and the comparison shares its selection with their table and flame graph.
+const COMPARES_SAMPLES = Boolean(DATA.samples) && !REGIONS.length;
+
+/**
+ * The event of a row with a title such as "time/call (recursive too)".
+ * @param {string} title
+ */
+const eventOfRow = title =>
+	SHOWN_EVENTS.find(event => [title, title.replace(/\/[^/]*$/, "")].includes(DATA.events[event].name));
 
 /**
  * @param {number} reach
@@ -147,7 +160,7 @@ function changeColumns(reach)
 	const value = index => change => change.row?.[6][index] ?? null;
 	/** @type {(index: number) => (change: Change) => string} */
 	const side = index => ({ row }) =>
-		row ? (row[0].endsWith("/unit") ? showRate : showValue)(row[6][index], row[1], row[2])
+		row ? (/\/(unit|iteration)$/.test(row[0]) ? showRate : showValue)(row[6][index], row[1], row[2])
 		    : showCount(null);
 	/** @type {(change: Change) => Child[]} */
 	const verdict = change => [make("span", `badge ${tone(change)}`, change.verdict),
@@ -155,7 +168,9 @@ function changeColumns(reach)
 					   .filter(badge => !change.verdict.includes(badge.textContent ?? ""))];
 	return [
 		{
-			title: "region",
+			title: COMPARES_SAMPLES ? "function"
+			       : HAS_BENCHMARKS ? "benchmark"
+						: "region",
 			style: "name",
 			isMain: true,
 			key: change => change.pair.name,
@@ -176,9 +191,9 @@ function changeColumns(reach)
 			key: value(2),
 			show: change => make("span", tone(change), change.row?.[4])
 		},
+		{ title: "verdict", style: "left marks", isMain: true, key: change => change.verdict, show: verdict },
 		{ title: "", show: change => change.row && intervalPlot(change.row[6], reach, tone(change)) },
 		{ title: "interval", style: "left", show: change => make("span", "dim", change.row?.[5]) },
-		{ title: "verdict", style: "left marks", isMain: true, key: change => change.verdict, show: verdict },
 	];
 }
 
@@ -196,11 +211,16 @@ function changeCards()
 	// Past a doubling, points sit at the edge, so that one wild row does not flatten the rest.
 	const sizes = changes.flatMap(({ row }) => row?.[6].slice(2) ?? []).map(size => Math.abs(size ?? 0));
 	const largest = sizes.reduce((most, size) => Math.max(most, size), 0.05);
-	/** @type {(change: Change) => HTMLElement} */
-	const detailOf = ({ pair, region, title }) => {
-		const event = SHOWN_EVENTS.find(
-			index => [title, title.replace(/\/[^/]*$/, "")].includes(DATA.events[index].name));
-		return detailCard(region, event ?? DATA.leading, name => table.link(name), pair);
+	/** @type {(change: Change) => HTMLElement | string} */
+	const detailOf = ({ pair, region, title }) =>
+		region || pair.absence
+			? detailCard(region, eventOfRow(title) ?? DATA.leading, name => table.link(name), pair)
+			: "";
+	/** @type {(change: Change) => Choices} */
+	const alongWith = ({ pair }) => {
+		if (COMPARES_SAMPLES)
+			return { "sampled-filter": "", "sampled-zoom": "" };
+		return pair.name === viewed("region") ? {} : {...INSIDE_REGION, ...graph?.zoomToShow(pair.name) };
 	};
 	/** @type {LongTable<Change>} */
 	const table = new LongTable({
@@ -208,9 +228,11 @@ function changeCards()
 		items: changes,
 		columns: () => changeColumns(1.1 * Math.min(largest, 1)),
 		textOf: change => `${change.pair.name} ${change.title} ${change.verdict}`,
-		identity: { region: change => change.pair.name, row: change => change.title },
-		alongWith: ({ pair }) =>
-			pair.name === viewed("region") ? {} : {...INSIDE_REGION, ...graph?.zoomToShow(pair.name) },
+		identity: {
+			[COMPARES_SAMPLES ? "sampled" : "region"]: change => change.pair.name,
+			row: change => change.title
+		},
+		alongWith,
 		onSelect: change => {
 			graph?.highlight(change?.pair.name ?? "");
 			detail.replaceChildren(change ? detailOf(change) : "");
@@ -220,8 +242,8 @@ function changeCards()
 	/** @type {(gate: Gate) => void} */
 	const jumpTo = ({ subject, region, event, row }) => {
 		const own = [subject, region].flatMap(name => changes.filter(change => change.pair.name === name));
-		const change = own.find(({ title }) => title === row) ??
-			       own.find(({ title }) => title.split("/")[0] === event) ?? own[0];
+		const change = own.find(({ title }) => title === row || title.startsWith(`${row} (`)) ??
+			       own.find(({ title }) => DATA.events[eventOfRow(title) ?? -1]?.name === event) ?? own[0];
 		if (change)
 			table.jumpTo(change);
 	};
