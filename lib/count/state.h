@@ -25,6 +25,7 @@ struct count_engine {
 // A thread's block and its buffers.
 struct trace {
 	struct shared shared;
+	size_t capacity; // Of each buffer, without its slack.
 	unsigned buffer; // The one that is being replayed.
 	bool has_learned;
 };

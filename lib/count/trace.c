@@ -6,7 +6,7 @@
 
 // A stop takes about a tenth of the time in which a busy thread fills a buffer. Many threads each use less of theirs.
 enum { BLOCK_SIZE = 128 << 10, LONGEST_TRACE = 1 << 20, SHORT_TRACE = 128 << 10, MANY_THREADS = 16 };
-enum { BUFFER_SIZE = LONGEST_TRACE + TRACE_SLACK + 2 * LONGEST_RECORD };
+enum { SIMULATED_TRACE = 4 * LONGEST_TRACE }; // Its records are about so much longer.
 _Static_assert(sizeof(struct thread_block) <= BLOCK_SIZE, "the buffers follow the block");
 
 struct thread_block *trace_block(const struct trace *trace)
@@ -14,20 +14,26 @@ struct thread_block *trace_block(const struct trace *trace)
 	return (struct thread_block *)trace->shared.memory;
 }
 
-static size_t buffer_offset(unsigned buffer)
+static size_t buffer_size(const struct trace *trace)
 {
-	return BLOCK_SIZE + (size_t)buffer * BUFFER_SIZE;
+	return trace->capacity + TRACE_SLACK + 2 * (size_t)LONGEST_RECORD;
+}
+
+static size_t buffer_offset(const struct trace *trace, unsigned buffer)
+{
+	return BLOCK_SIZE + buffer * buffer_size(trace);
 }
 
 static uint8_t *buffer_of(const struct trace *trace)
 {
-	return trace->shared.memory + buffer_offset(trace->buffer);
+	return trace->shared.memory + buffer_offset(trace, trace->buffer);
 }
 
 static void rewind_replay(struct translation *translation)
 {
 	translation->replay.cursor = (const struct record *)buffer_of(&translation->trace);
-	translation->replay.end = (const struct record *)(buffer_of(&translation->trace) + LONGEST_TRACE + TRACE_SLACK);
+	translation->replay.end =
+		(const struct record *)(buffer_of(&translation->trace) + translation->trace.capacity + TRACE_SLACK);
 }
 
 void trace_unlearn(struct trace *trace)
@@ -57,7 +63,8 @@ bool trace_open(struct thread *thread)
 	if (arrlen(translator_of(thread->space)->spare)) {
 		*trace = arrpop(translator_of(thread->space)->spare);
 	} else {
-		trace->shared.size = buffer_offset(2);
+		trace->capacity = count_engine_of(thread)->simulates ? SIMULATED_TRACE : LONGEST_TRACE;
+		trace->shared.size = buffer_offset(trace, 2);
 		if (!shared_map_aside(thread, &trace->shared, 0))
 			return false;
 		trace_unlearn(trace);
@@ -73,7 +80,8 @@ static void clear_buffer(struct thread *thread)
 	uint8_t *buffer = buffer_of(&translation->trace);
 	size_t unfinished = count_engine_of(thread)->simulates ? LONGEST_RECORD : 2 * sizeof(struct probe_record),
 	       used = (size_t)((const uint8_t *)translation->replay.cursor - buffer) + unfinished;
-	memset(buffer, 0, translation->replay.is_damaged ? BUFFER_SIZE : LESSER(used, (size_t)BUFFER_SIZE));
+	size_t size = buffer_size(&translation->trace);
+	memset(buffer, 0, translation->replay.is_damaged ? size : LESSER(used, size));
 	translation->replay.is_damaged = false;
 }
 
@@ -184,9 +192,9 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 static uint64_t set_limit(struct thread *thread, unsigned buffer)
 {
 	struct trace *trace = &translation_of(thread)->trace;
-	uint64_t start = trace->shared.address + buffer_offset(buffer);
+	uint64_t start = trace->shared.address + buffer_offset(trace, buffer);
 	trace_block(trace)->limit =
-		start + (arrlen(thread->space->threads) > MANY_THREADS ? SHORT_TRACE : LONGEST_TRACE);
+		start + (arrlen(thread->space->threads) > MANY_THREADS ? SHORT_TRACE : trace->capacity);
 	trace_block(trace)->negated_limit = -trace_block(trace)->limit;
 	return start;
 }

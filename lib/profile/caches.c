@@ -5,14 +5,7 @@
 
 #include <ctype.h>
 
-enum {
-	LEVEL_COUNT = 3,
-	USUAL_MOST_WAYS = 16,
-	MOST_WAYS = 64,
-	SHORTEST_LINE = 32,
-	LONGEST_LINE = 256,
-	LARGEST_CACHE = 1 << 30
-};
+enum { LEVEL_COUNT = 3, USUAL_MOST_WAYS = 16, SHORTEST_LINE = 32, LONGEST_LINE = 256, LARGEST_CACHE = 1 << 30 };
 
 const struct cache_model default_caches = { { 32 << 10, 8 }, { 32 << 10, 8 }, { 8 << 20, 16 }, 64 };
 

@@ -14,6 +14,8 @@ enum simulated_event {
 	SIM_EVENT_COUNT,
 };
 
+enum { MOST_WAYS = 64 };
+
 // Sizes are in bytes.
 struct cache_shape {
 	uint64_t size;

@@ -43,29 +43,39 @@ void hierarchy_copy(struct hierarchy *to, const struct hierarchy *from)
 	to->clock = from->clock;
 }
 
-static bool misses_first(struct hierarchy *hierarchy, struct cache_level level, uint64_t line)
+// The way that has the line, or else the one that was used longest ago.
+static inline uint32_t way_for(const uint64_t *starts, const uint64_t *used_at, uint32_t ways, uint64_t start)
 {
+	uint64_t least = UINT64_MAX;
+#pragma GCC unroll 8
+	for (uint32_t i = 0; i < ways; i++) {
+		uint64_t rank =
+			(used_at[i] * MOST_WAYS + MOST_WAYS + i) & (starts[i] == start ? MOST_WAYS - 1 : UINT64_MAX);
+		least = LESSER(least, rank);
+	}
+	return least % MOST_WAYS;
+}
+
+static inline bool misses_first(struct hierarchy *hierarchy, const struct cache_level *level, uint64_t line)
+{
+	enum { USUAL_WAYS = 8 };
 	uint32_t *hint = &hierarchy->hints[line % HINTS], way = *hint;
-	uint64_t start = line << hierarchy->line_bits, *starts = hierarchy->starts;
+	uint64_t start = line << hierarchy->line_bits, *starts = hierarchy->starts, *used_at = hierarchy->used_at;
 	if (starts[way] != start) {
-		uint32_t first = level.first_way + (uint32_t)(line & level.set_mask) * level.ways;
-		uint64_t least = UINT64_MAX;
-		for (uint32_t i = first; i < first + level.ways; i++) {
-			uint64_t rank = (hierarchy->used_at[i] + 1) & -(uint64_t)(starts[i] != start);
-			way = rank < least ? i : way;
-			least = LESSER(least, rank);
-		}
-		*hint = way;
+		uint32_t first = level->first_way + (uint32_t)(line & level->set_mask) * level->ways;
+		*hint = way = first + (level->ways == USUAL_WAYS
+					       ? way_for(starts + first, used_at + first, USUAL_WAYS, start)
+					       : way_for(starts + first, used_at + first, level->ways, start));
 	}
 	bool misses = starts[way] != start;
 	starts[way] = start;
-	hierarchy->used_at[way] = ++hierarchy->clock;
+	used_at[way] = ++hierarchy->clock;
 	return misses;
 }
 
-static bool misses_last(struct hierarchy *hierarchy, uint64_t line)
+static inline bool misses_last(struct hierarchy *hierarchy, uint64_t line)
 {
-	uint64_t *way = hierarchy->last_lines + (line & hierarchy->last.set_mask) * hierarchy->last.ways, moved = line;
+	uint64_t *way = hierarchy_last_set(hierarchy, line), moved = line;
 	for (const uint64_t *end = way + hierarchy->last.ways; way < end; way++) {
 		uint64_t found = *way;
 		*way = moved;
@@ -76,17 +86,24 @@ static bool misses_last(struct hierarchy *hierarchy, uint64_t line)
 	return true;
 }
 
-enum cache_outcome hierarchy_use(struct hierarchy *hierarchy, uint64_t address, uint32_t size)
+static uint64_t further_lines(const struct hierarchy *hierarchy, uint64_t address, uint32_t size)
 {
-	unsigned bits = hierarchy->line_bits;
-	uint64_t line = address >> bits, count = ((address - (line << bits) + size - 1) >> bits) + 1;
-	struct cache_level level = address & FETCHED ? hierarchy->code : hierarchy->data;
-	bool first = false, last = false;
-	for (uint64_t i = 0; i < count; i++)
-		first |= misses_first(hierarchy, level, line + i);
-	if (!first)
-		return CACHE_HIT;
-	for (uint64_t i = 0; i < count; i++)
-		last |= misses_last(hierarchy, (line & ~(FETCHED >> bits)) + i);
-	return last ? CACHE_MISSES_LAST : CACHE_MISSES_FIRST;
+	return ((address & ((UINT64_C(1) << hierarchy->line_bits) - 1)) + size - 1) >> hierarchy->line_bits;
+}
+
+bool hierarchy_misses_first(struct hierarchy *hierarchy, uint64_t address, uint32_t size)
+{
+	const struct cache_level *level = address & FETCHED ? &hierarchy->code : &hierarchy->data;
+	bool misses = false;
+	for (uint64_t i = 0, further = further_lines(hierarchy, address, size); i <= further; i++)
+		misses |= misses_first(hierarchy, level, (address >> hierarchy->line_bits) + i);
+	return misses;
+}
+
+bool hierarchy_misses_last(struct hierarchy *hierarchy, uint64_t address, uint32_t size)
+{
+	bool misses = false;
+	for (uint64_t i = 0, further = further_lines(hierarchy, address, size); i <= further; i++)
+		misses |= misses_last(hierarchy, ((address & ~FETCHED) >> hierarchy->line_bits) + i);
+	return misses;
 }

@@ -26,12 +26,16 @@ struct hierarchy {
 	unsigned line_bits;
 };
 
-enum cache_outcome { CACHE_HIT, CACHE_MISSES_FIRST, CACHE_MISSES_LAST };
-
 // The size of a line and the numbers of sets are powers of two.
 void hierarchy_init(struct hierarchy *hierarchy, const struct cache_model *model);
 void hierarchy_deinit(struct hierarchy *hierarchy);
 // `to` has the same model.
 void hierarchy_copy(struct hierarchy *to, const struct hierarchy *from);
-// An access to several lines misses at most once in each level.
-enum cache_outcome hierarchy_use(struct hierarchy *hierarchy, uint64_t address, uint32_t size);
+// Each uses the lines of an access in one level, and tells whether any was missing.
+bool hierarchy_misses_first(struct hierarchy *hierarchy, uint64_t address, uint32_t size);
+bool hierarchy_misses_last(struct hierarchy *hierarchy, uint64_t address, uint32_t size);
+
+static inline uint64_t *hierarchy_last_set(const struct hierarchy *hierarchy, uint64_t line)
+{
+	return hierarchy->last_lines + (line & hierarchy->last.set_mask) * hierarchy->last.ways;
+}

@@ -34,10 +34,10 @@ void path_model_destroy(struct path_model *model)
 static void set_test(struct path_model *model, size_t at, uint64_t displacement, uint32_t room)
 {
 	model->parts[at / PART_WORDS].displacements[at % PART_WORDS] = displacement;
-	model->parts[at / PART_WORDS].room[at % PART_WORDS] = (uint8_t)LESSER(room, UINT8_MAX);
+	model->parts[at / PART_WORDS].room[at % PART_WORDS] = (uint8_t)(room <= UINT8_MAX ? room : 0);
 }
 
-// Where the test of either line fails, the whole instruction is fetched.
+// A line is tested by its first two bytes. Where either misses, the whole instruction goes to the last level.
 static void add_fetch(struct path_model *model, const struct insn *insn, uint32_t instruction,
 		      const struct record_plan *plan)
 {
@@ -46,7 +46,7 @@ static void add_fetch(struct path_model *model, const struct insn *insn, uint32_
 		uint64_t start = plan->fetched_line - (plan->fetch_count - 1 - i) * plan->line;
 		model->details->words[plan->fetch_at + i] =
 			(struct modelled_word){ { .access = fetch }, instruction, true };
-		set_test(model, plan->fetch_at + i, start | FETCHED, 1);
+		set_test(model, plan->fetch_at + i, start | FETCHED, plan->line - 1);
 	}
 }
 
@@ -60,7 +60,7 @@ static void add_accesses(struct path_model *model, uint32_t instruction, const s
 	}
 	if (plan->target_at) { // Its word is made to test the latest line of code again, which changes nothing.
 		model->has_target = true;
-		set_test(model, plan->target_at, plan->fetched_line | FETCHED, 1);
+		set_test(model, plan->target_at, plan->fetched_line | FETCHED, plan->line - 1);
 	}
 }
 
@@ -77,8 +77,7 @@ struct path_model *path_model_create(const struct path_source *source, uint32_t 
 	uint64_t fixed[SIM_EVENT_COUNT] = { 0 };
 	for (size_t i = 0; i < source->length && !source->is_left_out; i++) {
 		const struct insn *insn = &source->insns[i];
-		uint32_t instruction = model->details->last_instruction = source->first_instruction + (uint32_t)i;
-		model->details->last_address = (uint32_t)insn->address;
+		uint32_t instruction = model->last_instruction = source->first_instruction + (uint32_t)i;
 		arch_plan_record(insn, &plan);
 		add_fetch(model, insn, instruction, &plan);
 		cycles_add_fixed(insn, 1, fixed);
@@ -87,8 +86,10 @@ struct path_model *path_model_create(const struct path_source *source, uint32_t 
 		add_accesses(model, instruction, &plan);
 		if (insn->flow == FLOW_BRANCH)
 			add_branch(model, insn, instruction, source->taken && i + 1 == source->length);
+		if (plan.target_at)
+			model->jump_address = insn->address;
 		if (arch_is_repeated(insn))
-			model->repetition = (uint8_t)arch_slowness(insn);
+			model->details->repetition = (uint8_t)arch_slowness(insn);
 	}
 	memcpy(model->branches, model->details->branches, sizeof model->branches);
 	model->fixed = fixed[SIM_LOADS] | (fixed[SIM_STORES] | fixed[SIM_CYCLES] << FIXED_COUNT_BITS)

@@ -26,7 +26,9 @@ struct batch {
 	size_t length, branch_count, jump_count;
 	uint64_t fixed;
 	const struct path_model *models[SIMULATED_RECORDS];
-	uint32_t starts[SIMULATED_RECORDS + 1];
+	uint16_t starts[SIMULATED_RECORDS];
+	uint8_t jumping[SIMULATED_RECORDS];		    // The records that have a target.
+	uint8_t owners[BATCH_WORDS + LONGEST_RECORD_WORDS]; // The record of each word.
 	uint64_t displacements[BATCH_WORDS + LONGEST_RECORD_WORDS];
 	uint8_t room[BATCH_WORDS + LONGEST_RECORD_WORDS];
 	struct branch branches[BATCH_BRANCHES];
@@ -55,14 +57,16 @@ void simulator_copy(struct simulator *to, const struct simulator *from)
 	hierarchy_copy(&to->hierarchy, &from->hierarchy);
 }
 
-static void charge(struct simulator *simulator, uint32_t instruction, enum simulated_event event, uint64_t count,
-		   uint64_t cycles)
+// Returns the costs of the instruction.
+static inline uint64_t *charge(struct simulator *simulator, uint32_t instruction, enum simulated_event event,
+			       uint64_t count, uint64_t cycles)
 {
 	uint64_t *own = simulator->sink.of_instruction(simulator->sink.context, instruction);
 	own[event] += count;
 	own[SIM_CYCLES] += cycles;
 	simulator->sink.totals[event] += count;
 	simulator->sink.totals[SIM_CYCLES] += cycles;
+	return own;
 }
 
 static void charge_fixed(struct simulator *simulator, uint64_t fixed)
@@ -72,23 +76,26 @@ static void charge_fixed(struct simulator *simulator, uint64_t fixed)
 	simulator->sink.totals[SIM_CYCLES] += fixed >> 2 * FIXED_COUNT_BITS;
 }
 
-static void use(struct simulator *simulator, const struct modelled_word *word, uint64_t address)
+// For an access that has missed the first level.
+static void follow_miss(struct simulator *simulator, const struct modelled_word *word, uint64_t address)
 {
 	uint32_t size = word->recorded.access.size;
-	enum cache_outcome outcome = hierarchy_use(&simulator->hierarchy, address, size);
-	if (outcome == CACHE_HIT)
-		return;
-	bool is_fetch = address & FETCHED;
 	uint64_t last_line = (address + size - 1) >> simulator->hierarchy.line_bits;
-	bool is_prefetched = !is_fetch && prefetcher_foresees(&simulator->prefetcher, last_line);
-	if (is_fetch)
-		charge(simulator, word->instruction, SIM_L1I_MISSES, 1, CYCLES_PER_L1I_MISS);
-	else
-		charge(simulator, word->instruction, SIM_L1D_MISSES, 1,
-		       is_prefetched ? CYCLES_PER_PREFETCHED_L1D_MISS : CYCLES_PER_L1D_MISS);
-	if (outcome == CACHE_MISSES_LAST)
-		charge(simulator, word->instruction, SIM_LL_MISSES, 1,
-		       is_prefetched ? CYCLES_PER_PREFETCHED_LL_MISS : CYCLES_PER_LL_MISS);
+	uint64_t misses_last = hierarchy_misses_last(&simulator->hierarchy, address, size);
+	bool is_prefetched = !word->is_fetch && prefetcher_foresees(&simulator->prefetcher, last_line);
+	uint64_t cycles = word->is_fetch  ? CYCLES_PER_L1I_MISS
+			  : is_prefetched ? CYCLES_PER_PREFETCHED_L1D_MISS
+					  : CYCLES_PER_L1D_MISS;
+	cycles += misses_last * (is_prefetched ? CYCLES_PER_PREFETCHED_LL_MISS : CYCLES_PER_LL_MISS);
+	charge(simulator, word->instruction, word->is_fetch ? SIM_L1I_MISSES : SIM_L1D_MISSES, 1,
+	       cycles)[SIM_LL_MISSES] += misses_last;
+	simulator->sink.totals[SIM_LL_MISSES] += misses_last;
+}
+
+static void use(struct simulator *simulator, const struct modelled_word *word, uint64_t address)
+{
+	if (hierarchy_misses_first(&simulator->hierarchy, address, word->recorded.access.size))
+		follow_miss(simulator, word, address);
 }
 
 static enum simulated_event event_of(const struct modelled_word *word)
@@ -129,7 +136,7 @@ void simulator_run_one(struct simulator *simulator, const struct path_model *mod
 {
 	for (const struct modelled_word *word = model->details->words; word < model->details->words + model->length;
 	     word++)
-		if (word->is_fetch ? word == model->details->words : !model->repetition)
+		if (word->is_fetch ? word == model->details->words : !model->details->repetition)
 			run_word(simulator, word, record);
 	charge_fixed(simulator, model->fixed);
 }
@@ -165,90 +172,85 @@ bool simulator_repeat(struct simulator *simulator, const struct path_model *mode
 	}
 	for (const struct modelled_word *word = first; steps && word < end; word++)
 		charge(simulator, word->instruction, event_of(word), steps,
-		       word == first ? cycles_of_steps(model->repetition, steps, size) : 0);
+		       word == first ? cycles_of_steps(model->details->repetition, steps, size) : 0);
 	return true;
 }
 
-// The thread may be writing there. Its stores come in order, and the head of a record is the last.
-static __attribute__((noinline)) size_t find_records(struct path_model *const *models, size_t model_count,
-						     const uint64_t *trace, size_t most_words, struct record *records,
-						     struct batch *batch)
+static inline void copy_part(struct batch *batch, size_t at, const struct model_part *part, uint64_t owners)
 {
-	size_t count = 0, at = 0;
+	memcpy(&batch->displacements[at], part->displacements, sizeof part->displacements);
+	memcpy(&batch->room[at], part->room, sizeof part->room);
+	memcpy(&batch->owners[at], &owners, sizeof owners);
+}
+_Static_assert(PART_WORDS == sizeof(uint64_t) && SIMULATED_RECORDS <= UINT8_MAX, "a word holds the owners of a part");
+
+// Each part is copied whole, and the next record's overwrites what was too much. The first word holds no address, so it
+// is taken from its displacement. The thread may be writing in the trace, but the head of a record is its last store.
+static __attribute__((noinline)) size_t lay_out(struct path_model *const *models, size_t model_count,
+						const uint64_t *trace, size_t most_words, struct record *records,
+						struct batch *batch)
+{
+	const uint64_t one_each = UINT64_MAX / UINT8_MAX;
+	size_t count = 0, at = 0, branch_count = 0, jump_count = 0;
+	uint64_t fixed = 0;
 	for (; count < SIMULATED_RECORDS && at < most_words; count++) {
 		const struct record *record = (const struct record *)&trace[at];
 		uint32_t head = __atomic_load_n(&record->head, __ATOMIC_ACQUIRE),
 			 plain = head % (1 << RECORD_LENGTH_SHIFT);
+		size_t length = head >> RECORD_LENGTH_SHIFT;
 		const struct path_model *model;
 		if (UNLIKELY(plain >> RECORD_KIND_BITS >= model_count || head & RECORD_REPEAT ||
 			     !(model = models[plain >> RECORD_KIND_BITS])))
 			break;
 		__builtin_prefetch(&trace[at + BATCH_WORDS]);
-		__builtin_prefetch(model);
-		__builtin_prefetch(model->parts->room);
+		copy_part(batch, at, model->parts, count * one_each);
+		batch->displacements[at] = model->parts->displacements[0] - trace[at];
+		if (UNLIKELY(length - 1 >= PART_WORDS)) {
+			length = model->length;
+			for (size_t word = PART_WORDS; word < length; word += PART_WORDS)
+				copy_part(batch, at + word, &model->parts[word / PART_WORDS], count * one_each);
+		} else if (UNLIKELY(length ^ model->length)) {
+			break;
+		}
+		memcpy(&batch->branches[branch_count], model->branches, sizeof model->branches);
+		if (UNLIKELY(model->branch_count > USUAL_BRANCHES))
+			memcpy(&batch->branches[branch_count], model->details->branches,
+			       sizeof model->details->branches);
+		branch_count += model->branch_count;
+		batch->jumping[jump_count] = (uint8_t)count;
+		jump_count += model->has_target;
+		fixed += model->fixed;
 		batch->models[count] = model;
-		batch->starts[count] = (uint32_t)at;
-		records[count].head = plain;
-		records[count].sp = record->sp;
-		at += LIKELY(head >> RECORD_LENGTH_SHIFT) ? head >> RECORD_LENGTH_SHIFT : model->length;
+		batch->starts[count] = (uint16_t)at;
+		records[count] = (struct record){ plain, record->sp };
+		at += length;
 	}
-	batch->starts[count] = (uint32_t)at;
 	batch->length = at;
+	batch->branch_count = branch_count;
+	batch->jump_count = jump_count;
+	batch->fixed = fixed;
 	return count;
 }
 
-static inline void copy_part(struct batch *batch, size_t at, const struct model_part *part)
+// A target is no address either.
+static void lay_out_jumps(const uint64_t *trace, struct batch *batch)
 {
-	memcpy(&batch->displacements[at], part->displacements, sizeof part->displacements);
-	memcpy(&batch->room[at], part->room, sizeof part->room);
-}
-
-// Each part is copied whole, and the next record's overwrites what was too much. The words that hold no address, which
-// are the first and that of a target, are taken from their displacements. False if a record has the wrong length.
-static __attribute__((noinline)) bool lay_out(const uint64_t *trace, size_t count, struct batch *batch)
-{
-	uint32_t jumping[SIMULATED_RECORDS];
-	struct branch *branches = batch->branches;
-	size_t jump_count = 0;
-	uint64_t fixed = 0;
-	for (size_t i = 0; i < count; i++) {
-		const struct path_model *model = batch->models[i];
-		size_t at = batch->starts[i], length = model->length;
-		if (UNLIKELY(at + length != batch->starts[i + 1]))
-			return false;
-		copy_part(batch, at, model->parts);
-		memcpy(branches, model->branches, sizeof model->branches);
-		batch->displacements[at] = model->parts->displacements[0] - trace[at];
-		for (size_t word = PART_WORDS; word < length; word += PART_WORDS)
-			copy_part(batch, at + word, &model->parts[word / PART_WORDS]);
-		if (UNLIKELY(model->branch_count > USUAL_BRANCHES))
-			memcpy(branches, model->details->branches, sizeof model->details->branches);
-		branches += model->branch_count;
-		jumping[jump_count] = (uint32_t)i;
-		jump_count += model->has_target;
-		fixed += model->fixed;
-	}
-	for (size_t i = 0; i < jump_count; i++) {
-		const struct path_details *details = batch->models[jumping[i]]->details;
-		size_t at = batch->starts[jumping[i] + 1] - 1;
-		batch->jumps[i] = (struct indirect_jump){ details->last_instruction, details->last_address, trace[at] };
+	for (size_t i = 0; i < batch->jump_count; i++) {
+		const struct path_model *model = batch->models[batch->jumping[i]];
+		size_t at = batch->starts[batch->jumping[i]] + model->length - 1U;
+		batch->jumps[i] =
+			(struct indirect_jump){ model->last_instruction, (uint32_t)model->jump_address, trace[at] };
 		batch->displacements[at] -= trace[at];
 	}
-	batch->branch_count = (size_t)(branches - batch->branches);
-	batch->jump_count = jump_count;
-	batch->fixed = fixed;
-	return true;
 }
 
-// Returns the first word from `at` on that does not plainly hit.
+// Returns the first word from `at` on that does not plainly hit. The one after the last has no room.
 static inline size_t run_hits(struct hierarchy *hierarchy, const struct batch *batch, const uint64_t *trace, size_t at)
 {
 	const uint64_t *starts = hierarchy->starts, clock = hierarchy->clock + 1 - at;
 	uint64_t *used_at = hierarchy->used_at;
-	const size_t length = batch->length;
 	const unsigned line_bits = hierarchy->line_bits;
-#pragma GCC unroll 4
-	for (; at < length; at++) {
+	for (;; at++) {
 		uint64_t address = trace[at] + batch->displacements[at];
 		uint32_t way = hierarchy->hints[(address >> line_bits) % HINTS];
 		if (UNLIKELY(address - starts[way] >= batch->room[at]))
@@ -259,17 +261,47 @@ static inline size_t run_hits(struct hierarchy *hierarchy, const struct batch *b
 	return at;
 }
 
-static __attribute__((noinline)) void run_accesses(struct simulator *simulator, const struct batch *batch,
+static const struct modelled_word *word_at(const struct batch *batch, size_t at)
+{
+	return &batch->models[batch->owners[at]]->details->words[at - batch->starts[batch->owners[at]]];
+}
+
+// An instruction misses once, even if both its lines do.
+static void follow_misses(struct simulator *simulator, const struct batch *batch, const uint64_t *trace,
+			  const uint16_t *missed, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct modelled_word *word = word_at(batch, missed[i]);
+		size_t start = batch->starts[batch->owners[missed[i]]];
+		bool is_second_line = word->is_fetch && i && missed[i - 1] + 1 == missed[i] && missed[i] > start &&
+				      word[-1].is_fetch && word[-1].instruction == word->instruction;
+		if (!is_second_line && word->recorded.access.size)
+			follow_miss(simulator, word, address_of(word, trace + start));
+	}
+}
+
+// The first level does not depend on the last, so its misses are followed afterwards, when their sets have been loaded.
+static __attribute__((noinline)) void run_accesses(struct simulator *simulator, struct batch *batch,
 						   const uint64_t *trace)
 {
 	struct hierarchy *hierarchy = &simulator->hierarchy;
-	size_t record = 0;
+	uint16_t missed[COUNT_OF(batch->room)];
+	size_t count = 0;
+	batch->displacements[batch->length] = batch->room[batch->length] = 0;
 	for (size_t at = 0; (at = run_hits(hierarchy, batch, trace, at)) < batch->length; at++) {
-		while (batch->starts[record + 1] <= at)
-			record++;
-		size_t start = batch->starts[record];
-		run_word(simulator, &batch->models[record]->details->words[at - start], trace + start);
+		uint64_t address = trace[at] + batch->displacements[at];
+		if (LIKELY(batch->room[at])) {
+			__builtin_prefetch(hierarchy_last_set(hierarchy, address >> hierarchy->line_bits));
+			missed[count] = (uint16_t)at;
+			count += hierarchy_misses_first(hierarchy, address,
+							(1U << hierarchy->line_bits) + 1 - batch->room[at]);
+			continue;
+		}
+		follow_misses(simulator, batch, trace, missed, count);
+		count = 0;
+		run_word(simulator, word_at(batch, at), trace + batch->starts[batch->owners[at]]);
 	}
+	follow_misses(simulator, batch, trace, missed, count);
 }
 
 static void run_branches(struct simulator *simulator, const struct batch *batch)
@@ -286,11 +318,8 @@ void simulator_run(struct simulator *simulator, struct path_model *const *models
 {
 	struct batch batch;
 	size_t most_words = LESSER((size_t)(end - trace), (size_t)BATCH_WORDS);
-	out->count = find_records(models, model_count, trace, most_words, out->records, &batch);
-	if (!lay_out(trace, out->count, &batch)) {
-		out->count = out->length = 0;
-		return;
-	}
+	out->count = lay_out(models, model_count, trace, most_words, out->records, &batch);
+	lay_out_jumps(trace, &batch);
 	out->records[out->count] = (struct record){ 0 };
 	out->length = batch.length;
 	run_accesses(simulator, &batch, trace);

@@ -25,7 +25,7 @@ struct simulated_batch {
 };
 
 // Runs some records of paths, calls, returns and jumps. It stops at any other, and at one whose path has no model among
-// the first `model_count`. It may read a record's length beyond `end`. It runs none if they cannot be true.
+// the first `model_count`. It may read a record's length beyond `end`.
 void simulator_run(struct simulator *simulator, struct path_model *const *models, size_t model_count,
 		   const uint64_t *trace, const uint64_t *end, struct simulated_batch *out);
 // For one instruction that is no conditional or indirect jump. If it is repeated, its steps are left out.
