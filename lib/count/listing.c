@@ -303,13 +303,13 @@ static void add_costs(struct listing *listing, const struct code_piece *piece, c
 	listing->piece_stamps[piece->first_path] = listing->stamp;
 	for (uint32_t i = 0; i < piece->count; i++) {
 		const uint64_t *own = sparse_counts_find(costs, (piece->first_instruction + i) * COSTS_PER_INSTRUCTION);
-		double **sums = &listing->counts[members[i]].simulated;
-		for (size_t event = 0; own && event < SIM_EVENT_COUNT; event++) {
-			if (own[event] && !*sums)
-				*sums = allocate(SIM_EVENT_COUNT, sizeof **sums);
-			if (own[event])
-				(*sums)[event] += (double)own[event];
-		}
+		struct instruction_count *count = &listing->counts[members[i]];
+		if (!own || (!count->runs && !count->steps))
+			continue;
+		if (!count->simulated)
+			count->simulated = allocate(SIM_EVENT_COUNT, sizeof *count->simulated);
+		for (size_t event = 0; event < SIM_EVENT_COUNT; event++)
+			count->simulated[event] += (double)own[event];
 	}
 }
 
@@ -341,13 +341,13 @@ struct code_function *listing_functions(struct listing *listing, const struct sp
 	SCOPED(array_free) struct ranked_function *ranked = NULL;
 	struct code_function *functions = NULL;
 	listing->stamp++;
-	FOR_EACH_COUNT(index, counts) {
-		const struct code_path *path = &listing->paths->paths[index];
-		if (!path->is_counted)
-			continue;
-		count_path(listing, path, sparse_counts_get(counts, index), &numbers);
-		add_costs(listing, path->piece, costs);
-	}
+	FOR_EACH_COUNT(index, counts)
+		if (listing->paths->paths[index].is_counted)
+			count_path(listing, &listing->paths->paths[index], sparse_counts_get(counts, index), &numbers);
+	if (costs->chunks)
+		FOR_EACH_COUNT(index, counts)
+			if (listing->paths->paths[index].is_counted)
+				add_costs(listing, listing->paths->paths[index].piece, costs);
 	FOR_EACH(number, numbers) {
 		struct listed_function *listed = &listing->functions[*number];
 		arrput(ranked, ((struct ranked_function){ list_function(listing, listed), *number }));

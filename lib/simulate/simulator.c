@@ -244,13 +244,15 @@ static void lay_out_jumps(const uint64_t *trace, struct batch *batch)
 	}
 }
 
-// Returns the first word from `at` on that does not plainly hit. The one after the last has no room.
+// Returns the first word from `at` on that does not plainly hit.
 static inline size_t run_hits(struct hierarchy *hierarchy, const struct batch *batch, const uint64_t *trace, size_t at)
 {
 	const uint64_t *starts = hierarchy->starts, clock = hierarchy->clock + 1 - at;
 	uint64_t *used_at = hierarchy->used_at;
 	const unsigned line_bits = hierarchy->line_bits;
-	for (;; at++) {
+	const size_t length = batch->length;
+#pragma GCC unroll 4
+	for (; at < length; at++) {
 		uint64_t address = trace[at] + batch->displacements[at];
 		uint32_t way = hierarchy->hints[(address >> line_bits) % HINTS];
 		if (UNLIKELY(address - starts[way] >= batch->room[at]))
@@ -287,7 +289,6 @@ static __attribute__((noinline)) void run_accesses(struct simulator *simulator, 
 	struct hierarchy *hierarchy = &simulator->hierarchy;
 	uint16_t missed[COUNT_OF(batch->room)];
 	size_t count = 0;
-	batch->displacements[batch->length] = batch->room[batch->length] = 0;
 	for (size_t at = 0; (at = run_hits(hierarchy, batch, trace, at)) < batch->length; at++) {
 		uint64_t address = trace[at] + batch->displacements[at];
 		if (LIKELY(batch->room[at])) {

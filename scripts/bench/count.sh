@@ -24,6 +24,11 @@ bench_count() {
 		create index by_a on t(a); create index by_b on t(b);' >rows.sql
 	count_whole 'zstd -3, 20 MB' 'zstd -3 -qf data -o /dev/null'
 	count_whole 'sqlite3, 200,000 rows' "$sqlite"
+	echo 'A whole run with --simulate'
+	read -r alone ours peer < <(seconds "${ROUNDS:-3}" 1 "$sqlite" "$perforate -q --simulate $sqlite" \
+		"valgrind -q --tool=cachegrind --cache-sim=yes --branch-sim=yes --cachegrind-out-file=/dev/null $sqlite")
+	row 'sqlite3, against running alone' s "$ours" "$alone"
+	row 'against cachegrind with both simulations' s "$ours" "$peer" 'target: 0.33x at most'
 	echo 'Regions with --count'
 	read -r alone ours peer < <(seconds 5 1 "$sqlite" "$perforate -q --count -r sqlite3_step $sqlite" "$perforate -q --count -r sqlite3_open_v2 $sqlite")
 	row 'most of sqlite3, against running alone' s "$ours" "$alone"

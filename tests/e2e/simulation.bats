@@ -73,14 +73,14 @@ BY_FUNCTION="(.regions[0].functions | map({ key: .name, value: [$KEYS] }) | from
 
 @test "gathers, scatters and AVX-512 access the lines that their masks and displacements say" {
 	grep -qw avx2 /proc/cpuinfo || skip_for_machine 'the CPU lacks AVX2'
-	data='[.sim_loads, .sim_stores, .sim_l1d_misses]'
+	accesses='[.sim_loads, .sim_stores, .sim_l1d_misses]'
 	gcc -static -nostdlib -o lanes "$DATA/lanes.S"
 	simulate -r gather ./lanes
-	holds "r(\"gather\").functions[0] | $data == [5, 0, 4]"
+	holds "r(\"gather\").functions[0] | $accesses == [5, 0, 4]"
 	machine_has avx512 || return 0
 	gcc -static -nostdlib -DAVX512 -o lanes "$DATA/lanes.S"
 	simulate -r scatter -r gather_wide -r whole_lines ./lanes
-	holds "[r(\"scatter\", \"gather_wide\", \"whole_lines\").functions[0] | $data] == [[1, 11, 5], [9, 0, 4], [4, 2, 3]]"
+	holds "[r(\"scatter\", \"gather_wide\", \"whole_lines\").functions[0] | $accesses] == [[1, 11, 5], [9, 0, 4], [4, 2, 3]]"
 }
 
 @test "sim-cycles follows its formula" {
