@@ -77,7 +77,7 @@ static void follow_call_of_stub(struct forming *f)
 
 static void gather(struct forming *f, uint64_t start)
 {
-	bool follows = f->reader.follows_jumps && !f->origin.may_change;
+	bool follows = !f->origin.may_change;
 	size_t exits = 1;
 	for (uint64_t at = start; exits < MAX_FRAGMENT_EXITS && (at == start || span_holds(f->function, at)) &&
 				  !(f->origin.may_change && at - start >= MOST_CHECKED_BYTES) &&

@@ -26,7 +26,6 @@ struct code_reader {
 	bool (*probe)(void *context, uint64_t address, struct fragment *out);
 	uint64_t *(*list_probes)(void *context, struct span span); // An array, which the caller frees.
 	void *context;
-	bool follows_jumps; // Fragments may go on through them.
 };
 
 struct fragment {

@@ -253,9 +253,7 @@ static uint64_t *list_probes(void *context, struct span span)
 
 struct code_reader source_reader(struct thread *thread)
 {
-	return (struct code_reader){
-		find_origin, read_code, decode, find_probe, list_probes, thread, !count_engine_of(thread)->simulates
-	};
+	return (struct code_reader){ find_origin, read_code, decode, find_probe, list_probes, thread };
 }
 
 void source_close(struct translator *translator)

@@ -27,7 +27,8 @@ static bool find_origin(void *context, uint64_t address, struct code_origin *out
 static bool decode(void *context, uint64_t address, uint64_t end, struct insn *out)
 {
 	const struct code *code = context;
-	return address < end && arch_decode(code->bytes + (address - ORIGIN), end - address, address, out);
+	return address >= ORIGIN && address < end &&
+	       arch_decode(code->bytes + (address - ORIGIN), end - address, address, out);
 }
 
 static size_t read_code(void *context, uint64_t address, size_t size, uint8_t *out)
@@ -52,7 +53,7 @@ static bool find_probe(void *context, uint64_t address, struct fragment *out)
 
 static void translate_with(struct code *code, struct path_table *paths)
 {
-	struct code_reader reader = { find_origin, read_code, decode, find_probe, NULL, code, false };
+	struct code_reader reader = { find_origin, read_code, decode, find_probe, NULL, code };
 	struct insn insns[MAX_FRAGMENT_INSNS];
 	struct fragment fragment;
 	if (!arch_can_translate() || !fragment_form(reader, paths, ORIGIN, &fragment, insns))
