@@ -32,8 +32,8 @@ struct forming {
 	struct function_table *functions;
 	struct code_origin origin;
 	struct span function;
-	struct code_piece piece;
 	struct insn *insns;
+	struct code_piece piece;
 };
 
 static bool decode_next(const struct forming *f, uint64_t address, size_t index)
