@@ -205,6 +205,8 @@ struct error *series_add_side(struct series *series, char *const *command)
 	options.cpus = series->counting->pins ? &series->counting->cpus : NULL;
 	if (series->options->benchmarks) {
 		TRY(round_probes_find(&options, probes));
+		if (probes->warning && !series->side_count)
+			say_notice("%s", probes->warning);
 		options.specs = probes->specs;
 		options.delimiter = NULL;
 		options.values.options = probes->values;

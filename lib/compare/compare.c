@@ -230,9 +230,8 @@ static void judge(struct change_row *row, size_t runs, bool steady, size_t famil
 	// An interval reaches twice the tolerance when the counts differ by no more than it.
 	double band = fmax(SAME_WITHIN, 2 * change->tolerance);
 	row->runs_needed = NAN;
-	if (fabs(change->low) < NEGLIGIBLE_CHANGE && fabs(change->high) < NEGLIGIBLE_CHANGE) {
-		row->verdict = VERDICT_SAME;
-	} else if (change->low > 0 || change->high < 0) {
+	bool is_negligible = fabs(change->low) < NEGLIGIBLE_CHANGE && fabs(change->high) < NEGLIGIBLE_CHANGE;
+	if (!is_negligible && (change->low > 0 || change->high < 0)) {
 		row->verdict = (change->low > 0) == more_is_better ? VERDICT_BETTER : VERDICT_WORSE;
 	} else if ((change->low >= -band && change->high <= band) ||
 		   (row->is_of_iteration && fmax(change->before, change->after) < ITERATION_TOLERANCE_FLOOR) ||
@@ -338,7 +337,7 @@ static void add_rows(struct builder *builder, struct region_pair *pair, unsigned
 		add_row(builder, pair, (struct change_row){ .event = "calls", .unit = "count" },
 			(struct repeatability){ .is_work = true }, run_values_of(before, 0, BASIS_CALLS),
 			run_values_of(after, 0, BASIS_CALLS));
-	for (size_t event = 0; event < arrlenu(comparison->after->events); event++) {
+	for (size_t event = 0; event < arrlenu(builder->old_events); event++) {
 		const struct profile_event *facts = &comparison->after->events[event];
 		if (builder->old_events[event] < 0 || facts->hidden)
 			continue;

@@ -136,6 +136,11 @@ static struct error *find_go_rounds(struct binary *program, struct round_probes 
 		return error_hint(error_new("cannot find where %s starts and stops Go's timer", program->path),
 				  "name the benchmarks instead, as in -r '*.Benchmark*' --per b.N --by 'str(b.name)'");
 	arrput(probes->specs, text_copy("context=testing.(*B).runN"));
+	const char *collector = getenv("GOGC");
+	if (!collector || !text_equal(collector, "off"))
+		probes->warning =
+			"garbage collections make the cost of a benchmark that allocates vary by a tenth from "
+			"run to run; GOGC=off leaves them out";
 	return NULL;
 }
 

@@ -25,6 +25,7 @@ const struct harness *harness_of(struct binary *program);
 struct round_probes {
 	const struct harness *harness;
 	char **specs;		     // array
+	const char *warning;	     // Of what will make the figures noisy, or NULL.
 	struct value_option *values; // array
 };
 // Release *out even after an error.

@@ -15,12 +15,13 @@ need_google() {
 	[ -e /usr/include/benchmark/benchmark.h ] || skip 'libbenchmark-dev is not installed'
 }
 
-# recipe FILE NEW [OLD]: runs the manual's command for old/FILE and new/FILE, which are these programs.
+# recipe FILE NEW [OLD]: runs the manual's command for old/FILE and new/FILE, which are these programs,
+# with shorter rounds.
 recipe() {
 	mkdir -p old new
 	ln -s "${3:-$2}" "old/$1"
 	ln -s "$2" "new/$1"
-	eval "$(grep "^perforate .* old/$1 " "$ROOT/docs/benchmarks.md" | sed 's/ -- / -o out.json -- /')"
+	eval "$(grep "^perforate .* old/$1 " "$ROOT/docs/benchmarks.md" | sed 's/ -- / -o out.json -- /; s/=50ms/=1000x/g; s/=0.05/=0.005/g')"
 }
 
 # only_failed NAME: it alone failed its gate, with a tenth more instructions.
@@ -68,7 +69,9 @@ only_failed() {
 	need_x86 --count
 	GOCACHE=$PROGRAMS/go GOPATH=$PROGRAMS/gopath go test -vet=off -c -o suite.test "$DATA/benchmarks_test.go"
 	suite=(./suite.test -test.bench=. -test.cpu=1)
-	perforate -q --benchmarks --count -o base.json "${suite[@]}" -test.benchtime=2000x
+	GOGC=100 run -0 perforate --benchmarks --count -o base.json "${suite[@]}" -test.benchtime=2000x
+	says GOGC=off
+	export GOGC=off
 	holds '([.regions[].name] | sort == ["BenchmarkPrepared", "BenchmarkSteps/1000", "BenchmarkSteps/2000"]) and
 		(r("BenchmarkPrepared").events.instructions.total / r("BenchmarkSteps/1000").events.instructions.total |
 		 between(0.98; 1.02))' base.json
