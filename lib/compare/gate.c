@@ -40,7 +40,7 @@ static bool is_noisy(const struct limit *limit, const struct profile *events)
 	free(subject.region);
 	if (subject.event == EVENT_METRIC)
 		return !subject.metric.is_exact;
-	return subject.event >= 0 && !is_judged_as_seen(limit) &&
+	return subject.event >= 0 && subject.event < arrlen(events->events) && !is_judged_as_seen(limit) &&
 	       !event_name_is_work(events->events[subject.event].canonical);
 }
 

@@ -45,7 +45,7 @@ static struct change_row row_of(const char *title, const double counts[2], const
 	double sum = counts[0] + counts[1], scale = periods[1] / periods[0];
 	double middle = (counts[1] + z * z / 2) / (sum + z * z);
 	double reach = z * sqrt(counts[0] * counts[1] / sum + z * z / 4) / (sum + z * z);
-	double least = counts[1] ? middle - reach : 0, most = counts[0] ? middle + reach : 1;
+	double least = counts[1] > 0 ? middle - reach : 0, most = counts[0] > 0 ? middle + reach : 1;
 	struct change change = { .before = counts[0] * periods[0],
 				 .after = counts[1] * periods[1],
 				 .estimate = scale * counts[1] / counts[0] - 1,

@@ -10,10 +10,10 @@ static bool has_fixed_iterations(const struct profile *profile)
 {
 	bool runs_benchmarks = !text_starts(profile->harness, "go ");
 	for (size_t i = 1; i < arrlenu(profile->command); i++) {
-		const char *word = profile->command[i], *value = strchr(word, '=') ? word : NULL;
-		if (!value && i + 1 < arrlenu(profile->command))
-			value = profile->command[i + 1];
-		if ((strstr(word, "benchtime") || strstr(word, "benchmark_min_time")) && value && text_ends(value, "x"))
+		const char *word = profile->command[i];
+		bool has_value = strchr(word, '=') || i + 1 == arrlenu(profile->command);
+		const char *value = has_value ? word : profile->command[i + 1];
+		if ((strstr(word, "benchtime") || strstr(word, "benchmark_min_time")) && text_ends(value, "x"))
 			return true;
 		runs_benchmarks |= strstr(word, "test.bench") != NULL;
 	}

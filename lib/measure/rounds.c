@@ -112,6 +112,7 @@ struct namesakes {
 	char *key;
 	struct {
 		size_t latest, count;
+		double iterations; // Of the latest round.
 	} value;
 };
 
@@ -127,16 +128,17 @@ static struct benchmark *benchmarks_of(const struct rounds *rounds)
 		if (shgeti(names, round->name) < 0)
 			shputs(names, ((struct namesakes){ .key = round->name }));
 		struct namesakes *same = shgetp(names, round->name);
-		if (!same->value.count ||
-		    (harness->rounds_only_grow &&
-		     round->iterations < arrlast(benchmarks[same->value.latest].rounds)->iterations)) {
+		struct benchmark *latest = same->value.count && benchmarks ? &benchmarks[same->value.latest] : NULL;
+		if (!latest || (harness->rounds_only_grow && round->iterations < same->value.iterations)) {
 			char *name = text_copy(round->name);
 			if (++same->value.count > 1)
 				text_append(&name, "#%zu", same->value.count);
 			same->value.latest = arrlenu(benchmarks);
 			arrput(benchmarks, ((struct benchmark){ name, NULL }));
+			latest = &arrlast(benchmarks);
 		}
-		arrput(benchmarks[same->value.latest].rounds, round);
+		same->value.iterations = round->iterations;
+		arrput(latest->rounds, round);
 	}
 	shfree(names);
 	return benchmarks;
