@@ -77,6 +77,10 @@ void account_thread_init(struct account_thread *thread, struct account_family *f
 	thread->epoch = serial << EPOCH_BITS;
 	thread->time = thread->wall = thread->suspended_count = 0;
 	thread->announces = family->settings.announces;
+	thread->has_steady_events = !thread->announces && !thread->details_at;
+	for (size_t i = 0; i < family->settings.event_count; i++)
+		thread->has_steady_events &=
+			!family->settings.events[i].running && !thread->missing[family->settings.events[i].count];
 	thread->is_never_quiet = thread->has_begun_read = false;
 	thread->open_reads = 0;
 	thread->seed = (uint32_t)spread_key(serial);
@@ -346,9 +350,43 @@ void account_apply(struct account_thread *thread, const struct crossing *crossin
 	account_finish_crossing(thread, stack->top);
 }
 
+// What account_advance and catch_up come to for a short interval on one stack, in which one activation gets `self`.
+static void pass_in_place(struct account_thread *thread, struct stack *stack, struct reading reading)
+{
+	const struct account_settings *settings = &thread->family->settings;
+	const size_t count = settings->channel_count;
+	uint64_t now = reading.channels[CHANNEL_TIME], *selves = NULL;
+	if (reading.missing)
+		note_missing(thread, reading.missing);
+	for (size_t i = CHANNEL_TRAPS; i < count; i++) {
+		uint64_t change = reading.channels[i] - (settings->is_clock[i] ? now : 0) - thread->counts[i];
+		if (!change || i == CHANNEL_DELAY)
+			continue;
+		if (!selves) {
+			mark_eventful(settings, stack, false);
+			selves = thread->self == &thread->unclaimed
+					 ? thread->scratch
+					 : event_selves(sums_events(thread, stack->top->sums), settings);
+			stack->epoch = ++thread->epoch;
+			stack->delay_seen = stack->id ? run_delay(thread) : 0;
+		}
+		stack->counts[count + i] = thread->counts[i] += change;
+		stack->counts[i] += change;
+		selves[i] += i >= FIRST_EVENT_CHANNEL ? change : 0;
+	}
+	account_pass_time(thread, now - thread->time, now + reading.channels[CHANNEL_PROBE_TIME]);
+}
+
 void account_cross(struct account_thread *thread, const struct crossing *crossing)
 {
 	struct stack *stack = account_stack(thread, crossing->stack), *former = thread->current;
+	if (stack == former && stack->epoch == thread->epoch && thread->wall && !thread->rival_crossing &&
+	    !thread->has_twins && thread->latest == stack->top && stack->is_goroutine == crossing->is_goroutine &&
+	    crossing->reading.channels[CHANNEL_TIME] - thread->time < LONG_INTERVAL) {
+		pass_in_place(thread, stack, crossing->reading);
+		account_apply(thread, crossing);
+		return;
+	}
 	account_advance(thread, crossing->reading);
 	thread->crossings++;
 	thread->current = stack;

@@ -5,7 +5,7 @@ enum { WORD = 8, FIRST_FRAMES = 16, MOST_STACKS = 1 << 17, MOST_MOVED_TRIES = 10
 enum { MOST_FRAMES = 1 << 25 };
 // A jump that leaves its function with more on the stack than this is no tail call.
 enum { LARGEST_SPILL = 4 << 10, LARGEST_FRAME = 1 << 20 };
-enum { SAME_START = 64 }; // Stacks whose first frames are so close lie in the same memory.
+enum { SAME_START = 64 }; // What is left of a coroutine that has ended lies so close to where the next begins.
 
 static struct call_stack *current_of(const struct call_stacks *calls)
 {
@@ -59,7 +59,8 @@ static void start_stack(struct call_stacks *calls, struct call_frame first, uint
 {
 	size_t at = first_reaching(calls, first.sp);
 	const struct call_stack *above = at < arrlenu(calls->stacks) ? &calls->stacks[at] : NULL;
-	if (above && above->high - first.sp <= SAME_START)
+	if (above && (above->high == first.sp || (above->high - first.sp <= SAME_START &&
+						  above->high - above->frames[above->depth].sp <= SAME_START)))
 		drop(calls, at);
 	if (arrlen(calls->stacks) == MOST_STACKS)
 		drop(calls, at ? --at : 0);
@@ -81,7 +82,7 @@ void call_stacks_set_regions(struct call_stacks *calls, uint32_t set, bool is_cr
 		top->context = call_tree_follow(&calls->tree, top->context,
 						set | EDGE_TO_SET | (is_crossing ? 0 : EDGE_UNCOUNTED), 0);
 	if (!is_settled || calls->settled > top)
-		calls->settled = top;
+		calls->settled = top - (top != calls->bottom && calls->tree.contexts[top[-1].context].set == set);
 }
 
 static void start_root(struct call_stacks *calls, uint32_t function, uint32_t sp, bool is_called)
@@ -230,9 +231,9 @@ static bool choose_stack(struct call_stacks *calls, struct transfer_record trans
 {
 	const struct path_facts *there = &calls->paths->facts[arrival];
 	bool is_entry = there->flags & PATH_AT_ENTRY, is_jump = transfer.kind == RECORD_JUMP;
-	if (calls->top &&
-	    (is_jump ? calls->top->sp - sp <= LARGEST_SPILL
-		     : calls->top->sp == sp || (calls->top->sp + WORD == sp && calls->top != calls->bottom)))
+	if (calls->top && (is_jump || !is_entry ? calls->top->sp - sp <= LARGEST_SPILL : calls->top->sp == sp))
+		return true;
+	if (calls->top && !is_jump && calls->top->sp + WORD == sp && calls->top != calls->bottom)
 		return true;
 	suspend(calls);
 	// No frame is waiting for a function to begin, but a jump may lead to the start of the cold part of one.
@@ -247,7 +248,8 @@ static bool choose_stack(struct call_stacks *calls, struct transfer_record trans
 	if (calls->top && is_jump && first_reaching(calls, sp) == calls->current && sp < calls->top->sp &&
 	    calls->top->sp - sp < LARGEST_FRAME && (!is_entry || calls->paths->paths[transfer.path].path.taken))
 		return true;
-	calls->has_lost_callers |= !is_entry && calls->set;
+	// A region that has made a tail call ends at a probe where it has returned to.
+	calls->has_lost_callers |= !is_entry && calls->set && there->kind != RECORD_PROBE;
 	start_root(calls, there->function, sp, is_entry);
 	return false;
 }
@@ -280,7 +282,11 @@ void call_stacks_follow(struct call_stacks *calls, struct transfer_record transf
 	if (!(ends_stack && return_to_caller(calls))) {
 		if (!choose_stack(calls, transfer, arrival, sp))
 			return;
-		pop_below(calls, sp);
+		// A function may have moved its return address down, as those of JavaScript engines do.
+		bool has_returned = transfer.kind == RECORD_RETURN && sp <= calls->top->sp &&
+				    calls->top != calls->bottom && calls->top[-1].function == there->function &&
+				    !(there->flags & PATH_AT_ENTRY);
+		pop_below(calls, has_returned ? calls->top->sp + 1 : sp);
 	}
 	arrive(calls, transfer, there, sp);
 }

@@ -2,6 +2,7 @@
 
 #include "base/address_map.h"
 #include "base/text.h"
+#include "binary/cold_parts.h"
 #include "binary/frames.h"
 #include "binary/plt.h"
 #include "binary/symbols.h"
@@ -57,9 +58,8 @@ static struct known_file *file_of(struct function_table *table, struct binary *b
 }
 
 // As binary_function_around. Reading the unwind tables takes longer than translating a fragment.
-static struct span function_around(struct known_file *file, uint64_t address)
+static struct span function_around(struct known_file *file, const struct symbol *symbol, uint64_t address)
 {
-	const struct symbol *symbol = binary_symbol_around(file->binary, address);
 	if (!symbol && !span_holds(file->latest_frame, address) &&
 	    !binary_frame_span(file->binary, address, &file->latest_frame))
 		file->latest_frame = (struct span){ 0 };
@@ -70,16 +70,22 @@ static struct function_place look_up(struct function_table *table, struct known_
 {
 	struct counted_function function = { .binary = file->binary };
 	function.is_stub = span_holds(file->stubs, address) && binary_plt_stub(file->binary, address, &function.span);
+	const struct symbol *symbol = function.is_stub ? NULL : binary_symbol_around(file->binary, address);
 	if (!function.is_stub)
-		function.span = function_around(file, address);
+		function.span = function_around(file, symbol, address);
+	struct span own = function.span;
+	struct symbol *const *owners =
+		symbol && name_piece(&symbol->name) == PIECE_COLD ? binary_owners_of(file->binary, symbol) : NULL;
+	if (arrlen(owners)) // Its cold part is part of a function.
+		function.span = owners[0]->span;
 	uint64_t key = function.span.end ? function.span.start : UINT64_MAX;
 	uintptr_t number = (uintptr_t)address_map_get(&file->by_start, key);
 	if (!number) {
 		arrput(table->functions, function);
 		address_map_add(&file->by_start, key, (void *)(number = arrlenu(table->functions)));
 	}
-	if (span_holds(function.span, address))
-		return (struct function_place){ (uint32_t)number - 1, function.span, address == function.span.start };
+	if (span_holds(own, address))
+		return (struct function_place){ (uint32_t)number - 1, own, address == function.span.start };
 	uint64_t end = binary_next_frame_start(file->binary, address);
 	return (struct function_place){ (uint32_t)number - 1, { address, GREATER(end, address + 1) }, false };
 }

@@ -143,8 +143,11 @@ void replay_tidy(struct replay_state *replay)
 
 void replay_set_regions(struct replay_state *replay, struct open_regions open)
 {
+	struct thread_counts *own = replay->own;
+	if (arrlen(open.regions) ? own->calls.set && own->set_hashes[own->calls.set] == open.set : !own->calls.set)
+		return;
 	note_lost_callers(replay);
-	call_stacks_set_regions(&replay->own->calls, set_number(replay->own, open.regions, open.set), true);
+	call_stacks_set_regions(&own->calls, set_number(own, open.regions, open.set), true);
 }
 
 static void add_work(struct replay_state *replay, uint64_t work)

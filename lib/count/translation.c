@@ -451,6 +451,8 @@ void translation_learn(struct thread *thread, const struct breakpoint *breakpoin
 		trace_learn(trace, stack_return_address(thread->task, regs, site->frame,
 							stack_frame(thread->task, regs, site->frame)));
 	struct position position = thread->space->is_go ? stack_position(thread, regs) : (struct position){ 0 };
+	if (thread->own_stack.end) // It may have run on other stacks alone so far.
+		stack_ensure_own(thread, arch_sp(regs));
 	if (position.is_goroutine && position.stack == arch_goroutine_register(regs))
 		trace_learn(trace, position.stack);
 }

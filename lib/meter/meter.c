@@ -113,7 +113,7 @@ void meter_cancel_extra_work(struct meter *meter)
 
 void meter_count_return(struct meter *meter)
 {
-	for (size_t i = 0; i < meter->calibration->channel_count; i++) {
+	for (size_t i = FIRST_EVENT_CHANNEL; i < meter->calibration->channel_count; i++) {
 		enum nature nature = meter->calibration->natures[i];
 		meter->channels[i] +=
 			(nature == NATURE_INSTRUCTIONS || nature == NATURE_BRANCHES) && !meter->is_idle[i];
@@ -143,9 +143,10 @@ void meter_count_pad(struct meter *meter)
 
 void meter_add_work(struct meter *meter, const uint64_t work[WORK_COUNT])
 {
-	for (size_t i = 0; i < WORK_COUNT; i++)
-		if (meter->calibration->work[i])
-			meter->channels[meter->calibration->work[i]] += work[i];
+	const size_t *channels = meter->calibration->work;
+	for (size_t i = 0; i < (channels[WORK_FIRST_SIMULATED] ? WORK_COUNT : WORK_FIRST_SIMULATED); i++)
+		if (channels[i])
+			meter->channels[channels[i]] += work[i];
 }
 
 void meter_lose_work(struct meter *meter)

@@ -119,20 +119,27 @@ static bool find_goroutine(struct thread *thread, const struct regs *regs, struc
 	return false;
 }
 
+void stack_ensure_own(struct thread *thread, uint64_t sp)
+{
+	if (thread->own_stack.start)
+		return;
+	SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
+	stack_find_own(thread, mappings, thread->own_stack.end ? thread->own_stack.end - 1 : sp);
+}
+
 struct position stack_position(struct thread *thread, const struct regs *regs)
 {
 	struct position position = { 0 };
 	uint64_t sp = arch_sp(regs);
+	if (!span_holds(thread->alternate_stack, sp))
+		thread->alternate_stack = (struct span){ 0 };
 	if (thread->space->is_go && find_goroutine(thread, regs, &position))
 		return position;
-	if (span_holds(thread->alternate_stack, sp))
+	if (thread->alternate_stack.end)
 		return thread->alternate_position;
-	thread->alternate_stack = (struct span){ 0 };
 	const struct coroutine_stack *stack = known_stack(thread->space, sp);
-	if (!stack && !thread->own_stack.start) {
-		SCOPED(mappings_free) struct mapping *mappings = mappings_read(thread->task);
-		stack_find_own(thread, mappings, thread->own_stack.end ? thread->own_stack.end - 1 : sp);
-	}
+	if (!stack)
+		stack_ensure_own(thread, sp);
 	if (!stack && sp >= thread->own_stack.start && sp <= thread->own_stack.end)
 		return position;
 	if (!stack) {
