@@ -16,9 +16,9 @@ static bool others_may_run(const struct thread *thread)
 static bool is_returned_to(const struct address_space *space, const struct patch *patch)
 {
 	struct patch_space *own = patches_of(space);
-	FOR_EACH(replay, space->replays)
-		if (replay->crossed ? patch_step_at(patch, replay->address) != NULL
-				    : patch_hides(patch, replay->address))
+	FOR_EACH(resumption, space->resumptions)
+		if (resumption->crossed ? patch_step_at(patch, resumption->address) != NULL
+					: patch_hides(patch, resumption->address))
 			return true;
 	FOR_EACH_STEP(step, patch) {
 		const struct breakpoint *breakpoint = breakpoint_at((struct address_space *)space, step->address);

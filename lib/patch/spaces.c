@@ -23,8 +23,8 @@ void patch_space_create(struct address_space *space, const struct address_space 
 	for (ptrdiff_t i = 0; i < hmlen(parents->stacked_addresses); i++)
 		hmput(own->stacked_addresses, parents->stacked_addresses[i].key, 0);
 	// A handler that forks returns in both processes.
-	FOR_EACH(replay, parent->replays)
-		hmput(own->stacked_addresses, replay->address, 0);
+	FOR_EACH(resumption, parent->resumptions)
+		hmput(own->stacked_addresses, resumption->address, 0);
 }
 
 // Whatever changed after the fork began is taken out, whether the child has it or not.

@@ -15,7 +15,7 @@
 
 static void expect_landing(struct thread *thread, uint64_t address, enum arrival arrival)
 {
-	if (!account_has_open(thread->account) && !arrlen(thread->space->replays))
+	if (!account_has_open(thread->account) && !arrlen(thread->space->resumptions))
 		return;
 	breakpoint_arrived(thread, thread->landing);
 	thread->landing = breakpoint_expect(thread, address) ? address : 0;

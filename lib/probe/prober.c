@@ -5,7 +5,7 @@
 #include "probe/copies.h"
 #include "probe/loading.h"
 #include "probe/release.h"
-#include "probe/replays.h"
+#include "probe/resumptions.h"
 #include "probe/signals.h"
 #include "probe/threads.h"
 #include "probe/timeouts.h"

@@ -1,7 +1,7 @@
 #include "probe/release.h"
 
 #include "probe/loading.h"
-#include "probe/replays.h"
+#include "probe/resumptions.h"
 #include "probe/threads.h"
 #include "tracee/arena.h"
 #include "tracee/breakpoints.h"

@@ -1,6 +1,6 @@
 #include "probe/signals.h"
 
-#include "probe/replays.h"
+#include "probe/resumptions.h"
 #include "probe/threads.h"
 #include "probe/timeouts.h"
 #include "probe/transfers.h"

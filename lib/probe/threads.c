@@ -1,6 +1,6 @@
 #include "probe/threads.h"
 
-#include "probe/replays.h"
+#include "probe/resumptions.h"
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
 #include "tracee/readings.h"
@@ -43,7 +43,7 @@ void thread_end(struct thread *thread)
 	struct address_space *space = thread->space;
 	ENGINE_TELL(space->tracee, end_thread, thread);
 	readings_end_thread(thread);
-	replays_forget(thread);
+	resumptions_forget(thread);
 	breakpoint_arrived(thread, thread->landing);
 	breakpoint_arrived(thread, thread->cleanup);
 	for (size_t i = arrlenu(space->threads); i--;)

@@ -2,7 +2,7 @@
 
 #include "probe/hooks.h"
 #include "probe/ifuncs.h"
-#include "probe/replays.h"
+#include "probe/resumptions.h"
 #include "probe/signals.h"
 #include "probe/threads.h"
 #include "tracee/actions.h"
@@ -91,11 +91,11 @@ static void go_on(struct thread *thread, uint64_t pc, bool may_calibrate)
 		thread_resume(thread, 0);
 }
 
-static bool is_replayed(struct thread *thread, uint64_t address)
+static bool has_resumed(struct thread *thread, uint64_t address)
 {
 	const struct regs *regs = task_regs(thread->task);
 	struct position position = stack_position(thread, regs);
-	return replays_take(thread, position.stack, arch_sp(regs) + position.offset, address) &&
+	return resumptions_take(thread, position.stack, arch_sp(regs) + position.offset, address) &&
 	       thread->landing != address;
 }
 
@@ -114,12 +114,12 @@ static uint64_t pass_breakpoint(struct thread *thread, struct breakpoint *breakp
 		breakpoint_unplant(thread, breakpoint);
 	ifuncs_check_return(thread, address);
 	hooks_check_mmap_return(thread, address);
-	bool is_replay = arrlen(thread->space->replays) && is_replayed(thread, address);
+	bool is_resumption = arrlen(thread->space->resumptions) && has_resumed(thread, address);
 	bool by_engine = ENGINE_ASK(tracee, takes_hit, thread, breakpoint, trap);
-	if (!by_engine && !is_replay)
+	if (!by_engine && !is_resumption)
 		visit(thread, breakpoint, awaited);
 	hooks_run(thread, breakpoint->insn.address, breakpoint->hooks & (by_engine ? STOPPING_HOOKS : ~0U));
-	uint64_t pc = ENGINE_ASK(tracee, pass, thread, breakpoint, trap, !by_engine || is_replay);
+	uint64_t pc = ENGINE_ASK(tracee, pass, thread, breakpoint, trap, !by_engine || is_resumption);
 	if (pc)
 		return pc;
 	bool was_planted = breakpoint->planted;

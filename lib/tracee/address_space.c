@@ -15,7 +15,7 @@ struct address_space *space_fork(const struct address_space *parent)
 	struct address_space *space = NEW(struct address_space);
 	*space = *parent;
 	space->threads = NULL;
-	space->replays = NULL;
+	space->resumptions = NULL;
 	space->breakpoints = NULL;
 	space->breakpoints_by_address = (struct address_map){ 0 };
 	space->modules = COPY_OF(parent->modules);
@@ -47,7 +47,7 @@ void space_destroy(struct address_space *space)
 	arrfree(space->threads);
 	arrfree(space->modules);
 	arrfree(space->stacks);
-	arrfree(space->replays);
+	arrfree(space->resumptions);
 	free(space);
 }
 

@@ -52,7 +52,7 @@ struct coroutine_stack {
 };
 
 // Where a signal handler will return to.
-struct replay {
+struct resumption {
 	uint64_t stack, sp, address;
 	const struct thread *owner; // Of stack 0.
 	bool crossed; // The site there has been crossed, but its instruction had not run: the next trap there is no
@@ -67,7 +67,7 @@ struct address_space {
 	struct arena *arenas;		// array
 	struct loaded *modules;		// array
 	struct coroutine_stack *stacks; // array, sorted
-	struct replay *replays;		// array
+	struct resumption *resumptions; // array
 	void *engine_state;
 	uint64_t lowest_shared; // The address that shared_map_aside has tried last, or 0.
 	uint64_t generation, layout_generation, stacks_generation;

@@ -3,8 +3,8 @@
 bool thread_needs_stops(const struct thread *thread)
 {
 	const struct address_space *space = thread->space;
-	FOR_EACH(replay, space->replays)
-		if (replay->owner == thread && replay->crossed)
+	FOR_EACH(resumption, space->resumptions)
+		if (resumption->owner == thread && resumption->crossed)
 			return true;
 	return thread->alternate_stack.end || thread->landing || thread->cleanup || thread->mmap_return ||
 	       arrlen(thread->resolving) || !thread->own_stack.start;

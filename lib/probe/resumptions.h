@@ -8,5 +8,5 @@
 // `signal` is about to be delivered, or 0.
 void thread_return_to_original(struct thread *thread, int signal);
 // Whether the thread has crossed the site at `address` already. `sp` is relative to `stack`.
-bool replays_take(struct thread *thread, uint64_t stack, uint64_t sp, uint64_t address);
-void replays_forget(struct thread *thread);
+bool resumptions_take(struct thread *thread, uint64_t stack, uint64_t sp, uint64_t address);
+void resumptions_forget(struct thread *thread);
