@@ -36,7 +36,7 @@ packages_for() {
 		;;
 	bench)
 		echo hyperfine jq sqlite3 python3 g++ clang go:golang-go uftrace bpftrace ltrace time valgrind zstd \
-			redis-server redis-tools "$(perf_package)"
+			lua5.4 redis-server redis-tools "$(perf_package)"
 		;;
 	fuzz | fuzz-short) echo clang libclang-rt-dev g++ ;;
 	lint)
