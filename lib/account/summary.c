@@ -33,7 +33,8 @@ void summary_change(struct summary *summary, const struct activation *activation
 
 struct open_regions summary_open_regions(const struct summary *summary)
 {
-	return (struct open_regions){ summary->regions, summary->set, !arrlen(summary->regions) && !summary->skipped };
+	return (struct open_regions){ summary->regions, summary->set & INT64_MAX,
+				      !arrlen(summary->regions) && !summary->skipped };
 }
 
 void summary_release(struct summary *summary)

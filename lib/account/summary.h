@@ -3,10 +3,11 @@
 
 #include "account/state.h"
 
+// It fits two registers, as it is asked for at every crossing.
 struct open_regions {
 	const uint32_t *regions; // array, borrowed: without those whose calls are being skipped
-	uint64_t set;		 // A hash of them.
-	bool is_empty;		 // Not even a call that is being skipped is open.
+	uint64_t set : 63;	 // A hash of them.
+	bool is_empty : 1;	 // Not even a call that is being skipped is open.
 };
 
 struct summary {

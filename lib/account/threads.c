@@ -228,10 +228,10 @@ void account_share_delay(struct account_thread *thread, uint64_t time)
 static void note_missing(struct account_thread *thread, const bool *missing)
 {
 	const struct account_settings *settings = &thread->family->settings;
-	for (size_t i = FIRST_EVENT_CHANNEL; i < settings->channel_count; i++) {
-		thread->missing[i] = missing[i];
-		thread->is_never_quiet |= missing[i] != settings->is_uncounted[i];
-	}
+	bool *noted = thread->missing, differs = false;
+	for (size_t i = FIRST_EVENT_CHANNEL, count = settings->channel_count; i < count; i++)
+		differs |= (noted[i] = missing[i]) != settings->is_uncounted[i];
+	thread->is_never_quiet |= differs;
 }
 
 void account_advance(struct account_thread *thread, struct reading reading)

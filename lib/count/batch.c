@@ -105,9 +105,8 @@ static __attribute__((noinline)) void follow_usual(const struct record *records,
 }
 _Static_assert(RECORD_CALL == 1 && RECORD_RETURN == 2 && RECORD_JUMP == 3, "follow_usual tests their bits");
 
-struct transfer_record batch_follow(const struct batch *batch, struct call_stacks *calls)
+void batch_follow(const struct batch *batch, struct call_stacks *calls, struct transfer_record *pending)
 {
-	struct transfer_record pending = { RECORD_PLAIN, 0, 0 };
 	struct progress progress = { batch->transfers, batch->transfers + (batch->tally >> TALLY_TRANSFERS), 0 };
 	size_t known = arrlenu(calls->paths->digests);
 	for (; progress.transfer < progress.end; progress.transfer++) {
@@ -117,14 +116,13 @@ struct transfer_record batch_follow(const struct batch *batch, struct call_stack
 		const struct record *next = &batch->records[*progress.transfer % (1 << TALLY_INSTRUCTIONS)];
 		uint32_t path = head_of(next - 1) >> RECORD_KIND_BITS, arrival = head_of(next) >> RECORD_KIND_BITS;
 		// The program may have changed it meanwhile.
-		pending = (struct transfer_record){ path < known ? calls->paths->facts[path].kind : RECORD_PLAIN, path,
+		struct transfer_record transfer = { path < known ? calls->paths->facts[path].kind : RECORD_PLAIN, path,
 						    next[-1].sp };
-		if (!arrival || arrival >= known || pending.kind == RECORD_PLAIN)
-			continue;
-		call_stacks_follow(calls, pending, arrival);
-		pending.kind = RECORD_PLAIN;
+		if (!arrival || arrival >= known)
+			*pending = transfer;
+		else if (transfer.kind != RECORD_PLAIN)
+			call_stacks_follow(calls, transfer, arrival);
 	}
 	calls->tree.instructions[calls->top->context] +=
 		((uint32_t)batch->tally >> TALLY_INSTRUCTIONS) - progress.credited;
-	return pending;
 }

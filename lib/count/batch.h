@@ -18,8 +18,8 @@ struct batch {
 // no chunk. `counts` has room for all of the array `digests`.
 void batch_count_dense(struct batch *batch, const struct path_digest *digests, uint64_t *counts);
 void batch_count_sparse(struct batch *batch, const struct path_digest *digests, const struct sparse_counts *counts);
-// Returns the transfer that the trace ends with, which is yet to be followed, or one of RECORD_PLAIN.
-struct transfer_record batch_follow(const struct batch *batch, struct call_stacks *calls);
+// If the trace ends with a transfer, which is yet to be followed, that is put in `pending`.
+void batch_follow(const struct batch *batch, struct call_stacks *calls, struct transfer_record *pending);
 
 static inline size_t batch_length(const struct batch *batch)
 {

@@ -4,13 +4,18 @@
 #include "tracee/goroutine.h"
 #include "tracee/stacks.h"
 
+static bool is_on_only_stack(const struct thread *thread, uint64_t sp)
+{
+	return !thread->space->stacks && sp >= thread->own_stack.start && sp <= thread->own_stack.end;
+}
+
 static struct position position_of(struct thread *thread, const struct fragment *fragment,
 				   const struct probe_record *record)
 {
 	struct goroutine g = { .stack = { record->stack_start, record->stack_end }, .c_guard = record->c_guard };
 	if (fragment->shape.needs_goroutine && goroutine_runs_at(&g, record->sp, thread->space->has_c_library))
 		return (struct position){ record->goroutine, GOROUTINE_TOP - g.stack.end, true, true };
-	if (!thread->space->stacks && record->sp >= thread->own_stack.start && record->sp <= thread->own_stack.end)
+	if (is_on_only_stack(thread, record->sp))
 		return (struct position){ 0 };
 	return stack_position_below(thread, record->sp,
 				    call_stacks_high(&translation_of(thread)->replay.own->calls, record->sp) +
@@ -25,12 +30,15 @@ const struct fragment *crossings_read(struct thread *thread, const struct probe_
 		return NULL;
 	// No probe can be planted in code that belongs to no file.
 	bool is_watched = fragment->shape.awaits_return && breakpoint_at(thread->space, record->return_address);
-	*hit = (struct hit){ .site = fragment->site,
-			     .address = fragment->address,
-			     .position = position_of(thread, fragment, record),
-			     .sp = record->sp,
-			     .frame = hit_frame(fragment->site, record->sp, record->fp),
-			     .return_address = is_watched ? record->return_address : 0 };
+	hit->site = fragment->site;
+	hit->address = fragment->address;
+	hit->position = (struct position){ 0 };
+	if (fragment->shape.needs_goroutine || !is_on_only_stack(thread, record->sp))
+		hit->position = position_of(thread, fragment, record);
+	hit->sp = record->sp;
+	hit->frame = hit_frame(fragment->site, record->sp, record->fp);
+	hit->return_address = is_watched ? record->return_address : 0;
+	hit->jump_taken = false;
 	return fragment;
 }
 

@@ -10,7 +10,8 @@ struct tick_scale {
 	double nanoseconds_each;
 };
 
-// Fills in *hit, and returns the probe's fragment. NULL if the record cannot be true.
+// Fills in what a record tells of *hit, whose other fields must be 0, and returns the probe's fragment. NULL if the
+// record cannot be true.
 const struct fragment *crossings_read(struct thread *thread, const struct probe_record *record, struct hit *hit);
 void crossings_account(struct thread *thread, const struct fragment *fragment, const struct probe_record *record,
 		       struct hit *hit, struct tick_scale *scale);

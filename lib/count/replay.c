@@ -231,7 +231,7 @@ static size_t replay_batch(struct replay_state *replay, const struct record *rec
 		batch_count_sparse(&batch, digests, &own->counts[own->calls.set]);
 		own->sparse_records += batch_length(&batch) >= LONG_RUN ? batch_length(&batch) : 0;
 	}
-	replay->pending = batch_follow(&batch, &own->calls);
+	batch_follow(&batch, &own->calls, &replay->pending);
 	replay->work[WORK_INSTRUCTIONS] += (uint32_t)batch.tally >> TALLY_INSTRUCTIONS;
 	replay->work[WORK_BRANCHES] += (uint16_t)(batch.tally >> TALLY_BRANCHES);
 	return batch_length(&batch);

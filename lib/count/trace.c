@@ -119,7 +119,7 @@ static void drain_until(struct thread *thread, uint64_t ticks)
 {
 	struct translation *translation = translation_of(thread);
 	struct tick_scale scale = { 0 };
-	struct hit hit;
+	struct hit hit = { 0 };
 	translation->is_draining = true;
 	while (translation->has_probe || replay_to_probe(&translation->replay, &translation->probe)) {
 		if ((translation->has_probe = translation->probe.ticks > ticks))
