@@ -61,6 +61,18 @@ static bool touches_gs_base(const ZydisDecodedOperand *operand)
 	       operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
 }
 
+static bool is_r11(ZydisRegister reg)
+{
+	return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg) == ZYDIS_REGISTER_R11;
+}
+
+static bool touches_r11(const ZydisDecodedOperand *operand)
+{
+	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		return is_r11(operand->mem.base) || is_r11(operand->mem.index);
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && is_r11(operand->reg.value);
+}
+
 static enum insn_flow expected_flow(const struct reference *ref)
 {
 	bool is_direct = ref->insn.raw.imm[0].is_relative;
@@ -149,6 +161,9 @@ static const char *classifying_fault(const struct insn *insn, const struct refer
 		return "wrong about being repeated";
 	if (uses_gs && !(other->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) && !arch_uses_block_pointer(insn))
 		return "uses gs";
+	if (any_operand(ref, touches_r11) && !(other->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) &&
+	    !arch_names_trace_pointer(insn))
+		return "uses r11";
 	return is_far && arch_is_translatable(insn) ? "is far" : NULL;
 }
 
@@ -349,9 +364,9 @@ static void compare_opcodes(struct comparison *c, const uint8_t *start, size_t s
 
 TEST(legacy_opcodes_agree)
 {
-	static const char *const prefixes[] = { "",	    "\x66",	"\x67",	    "\xf2",    "\xf3",
-						"\xf0",	    "\x65",	"\x41",	    "\x48",    "\x66\x48",
-						"\x48\x66", "\xf3\x48", "\x66\xf2", "\xf2\xf3" };
+	static const char *const prefixes[] = { "",	    "\x66",	"\x67",	    "\xf2",	"\xf3",
+						"\xf0",	    "\x65",	"\x41",	    "\x48",	"\x66\x48",
+						"\x48\x66", "\xf3\x48", "\x66\xf2", "\xf2\xf3", "\x4f" };
 	static const char *const escapes[] = { "", "\x0f", "\x0f\x38", "\x0f\x3a" };
 	struct comparison c = { 0 };
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
@@ -372,6 +387,8 @@ TEST(vector_opcodes_agree)
 		uint8_t last = (uint8_t)((variant & 8) << 4 | 0x78 | (variant & 7));
 		uint8_t length_and_mask = variant & 4 ? 0x49 : 0x08;
 		compare_opcodes(&c, (const uint8_t[]){ VEX2, last }, 2);
+		// The BMI instructions, with r11 in vvvv.
+		compare_opcodes(&c, (const uint8_t[]){ VEX3, 0xe2, last ^ 11 << 3 }, 3);
 		for (uint8_t map = 0xe1; map <= 0xe7; map++)
 			compare_opcodes(&c, (const uint8_t[]){ EVEX, map | 0x10, last | 4, length_and_mask }, 4);
 		for (uint8_t map = 0xe1; map <= 0xe3; map++) {
