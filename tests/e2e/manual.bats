@@ -7,9 +7,10 @@ teardown() {
 }
 
 # Each example of a page, a line each. Those that build or install are run by CI and by the tests of packages,
-# and those of suites by benchmarks.bats.
+# those of suites by benchmarks.bats, and the tutorial has a test of its own.
 examples_of() {
 	case $1 in
+	*/tutorial.md) ;;
 	*.1) awk '/^\.nf/ { blocks++ } blocks == 2; blocks == 2 && /^\.fi/ { exit }' "$1" | sed -e 's/\\-/-/g' -e "s/\\\\(aq/'/g" | grep '^perforate' ;;
 	*) awk '/^```/ { kind = kind ? "" : $0; next } kind == "```sh" || (kind == "```console" && sub(/^\$ /, ""))' "$1" |
 		grep -E '^(perforate|jq|mpiexec) ' | grep -v -- --benchmarks ;;
@@ -48,6 +49,56 @@ examples_of() {
 		done < <(examples_of "$page")
 	done
 	[ "$ran" -ge 30 ]
+}
+
+# step STATUS TEXT: runs the tutorial's next command, which must hold TEXT and end with STATUS.
+step() {
+	local command=${STEPS[0]}
+	STEPS=("${STEPS[@]:1}")
+	[[ $command == *"$2"* ]] || fail "the tutorial's next command has no '$2': $command"
+	run "-$1" timeout -s KILL 120 bash -c "$command"
+	output=$(tr -s ' ' <<<"$output")
+}
+
+# The counts follow from the workload: 1,000 queries and one read of the schema each find a row, and 40 scan 5,000 rows.
+@test "the tutorial works as it is written" {
+	need_stubs
+	need_x86 'counting in software'
+	need sqlite3
+	mkdir bin
+	ln -s "$PERFORATE" bin/perforate
+	PATH=$PWD/bin:$PATH
+	mapfile -t STEPS < <(sed -n 's/^\$ //p' "$ROOT/docs/tutorial.md")
+	step 0 'CREATE TABLE'
+	step 0 'WHERE rowid'
+	step 0 'WHERE customer'
+	step 0 'perforate hot'
+	says sqlite3VdbeExec
+	step 0 'perforate -r sqlite3_step sqlite3'
+	says '2,002 calls' 'calls by time'
+	step 0 '--by retval'
+	says ' 100 1,001 ' ' 101 1,001 '
+	step 0 --slowest
+	says 'the slowest call' 'called from'
+	step 0 --tree
+	says ' sqlite3MemCompare 200,000 '
+	step 0 '--count -r sqlite3_step -o scan.json'
+	grep -E '^ sqlite3MemCompare .* 200,000 sqlite3VdbeExec$' <<<"$output"
+	step 0 annotate
+	says 'called by sqlite3VdbeExec 200,000 '
+	step 0 scan.html
+	grep -q sqlite3MemCompare scan.html
+	step 0 --simulate
+	says sim-loads sim-l1d-misses sim-ll-misses
+	step 0 'CREATE INDEX'
+	step 0 good.json
+	holds "r(\"sqlite3_step\").events.instructions.total | below($(jq '.regions[0].events.instructions.total / 10' scan.json))" good.json
+	step 0 --fail-if
+	says 'Gates: 1 passed, 0 failed'
+	step 0 'DROP INDEX'
+	step 1 --fail-if
+	says 'sqlite3VdbeExec grew' 'Gates: 0 passed, 1 failed'
+	[ ${#STEPS[@]} = 0 ]
 }
 
 @test "every link between pages leads somewhere" {
