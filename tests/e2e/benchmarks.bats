@@ -21,7 +21,7 @@ recipe() {
 	mkdir -p old new
 	ln -s "${3:-$2}" "old/$1"
 	ln -s "$2" "new/$1"
-	eval "$(grep "^perforate .* old/$1 " "$ROOT/docs/benchmarks.md" | sed 's/ -- / -o out.json -- /; s/=50ms/=1000x/g; s/=0.05/=0.005/g')"
+	eval "$(grep "^perforate .* old/$1 " "$ROOT/docs/compare.md" | sed 's/ -- / -o out.json -- /; s/=50ms/=1000x/g; s/=0.05/=0.005/g')"
 }
 
 # only_failed NAME: it alone failed its gate, with a tenth more instructions.

@@ -77,7 +77,7 @@ steps() {
 	need git
 	need_x86 --count
 	# shellcheck disable=SC2016 # These are the backquotes of Markdown.
-	sed -n '/^## Finding the commit/,/^## /p' "$ROOT/docs/benchmarks.md" | sed -n '/^```sh/,/^```$/p' | grep -v '^```' >recipe
+	sed -n '/^## Finding the commit/,/^## /p' "$ROOT/docs/compare.md" | sed -n '/^```sh/,/^```$/p' | grep -v '^```' >recipe
 	mkdir bin project
 	ln -s "$PERFORATE" bin/perforate
 	cd project

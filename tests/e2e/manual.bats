@@ -51,13 +51,12 @@ examples_of() {
 	[ "$ran" -ge 30 ]
 }
 
-# step STATUS TEXT: runs the tutorial's next command, which must hold TEXT and end with STATUS.
+# step STATUS TEXT: runs the tutorial's next command, which must hold TEXT and end with STATUS. Spaces in its output are squeezed.
 step() {
 	local command=${STEPS[0]}
 	STEPS=("${STEPS[@]:1}")
 	[[ $command == *"$2"* ]] || fail "the tutorial's next command has no '$2': $command"
-	run "-$1" timeout -s KILL 120 bash -c "$command"
-	output=$(tr -s ' ' <<<"$output")
+	run "-$1" timeout -s KILL 120 bash -o pipefail -c "{ $command; } 2>&1 | tr -s ' '"
 }
 
 # The counts follow from the workload: 1,000 queries and one read of the schema each find a row, and 40 scan 5,000 rows.
