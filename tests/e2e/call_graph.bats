@@ -110,12 +110,12 @@ equals_stepping() {
 	need go
 	need_stubs
 	go build -o goroutines "$ROOT/scripts/bench/go_calls.go"
-	count -r main.step ./goroutines 100 >calls
-	read -r calls _ <calls
+	count -r main.step ./goroutines 100 >printed
+	read -r calls _ <printed
 	# The runtime preempts a few calls with a signal, whose handler counts.
 	holds "r(\"main.step\") | .calls == $calls and .trapped_crossings < .calls / 10 and (.events.instructions | .min == .p99)"
 	compile hot_calls ../scripts/bench/hot_calls.c
-	count -r parent -r leaf1 ./hot_calls coroutine 100 >calls
-	read -r calls _ <calls
+	count -r parent -r leaf1 ./hot_calls coroutine 100 >printed
+	read -r calls _ <printed
 	holds "r(\"parent\") | .calls == $calls / 4 and .trapped_crossings < .calls / 10 and (.events.instructions | .min == .max)"
 }

@@ -61,7 +61,7 @@ load helpers
 
 @test "regions are sorted as asked" {
 	order() {
-		perforate -e page-faults -r descend -r work -r outer "$@" "$(program basic)" 2>&1 | awk '/ calls?(,|$)/ { print $1 }' | xargs
+		perforate -e page-faults -r descend -r work -r outer "$@" "$(program basic)" 2>&1 | awk '/^[a-z].* calls?(,|$)/ { print $1 }' | xargs
 	}
 	need_counters
 	prints 'descend work outer' order --no-sort

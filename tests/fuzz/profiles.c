@@ -34,7 +34,7 @@ static void write_reports(const struct profile *profile, const struct comparison
 	for (size_t i = 0; i < (comparison ? COUNT_OF(budgets) : 5); i++)
 		REQUIRE(!limit_parse(budgets[i], arraddnptr(limits, 1)));
 	refused(gates_apply(limits, profile, comparison, &gates));
-	struct report report = { profile, comparison, gates, style, .as_tree = style.color, .shows_notes = true };
+	struct report report = { profile, comparison, gates, .style = style, .as_tree = style.color, .shows_notes = true };
 	for (const struct format *format = formats; format->name; format++) {
 		SCOPED(free) char *text = NULL;
 		size_t size;
@@ -93,7 +93,7 @@ void fuzz_profiles(const uint8_t *data, size_t size)
 	write_reports(profile, NULL, style);
 	save_and_load(profile);
 	annotate(profile, (struct annotation_request){ 0 }, style);
-	annotate(profile, (struct annotation_request){ "work", "*o*", 0x1002, 0x1100 }, style);
+	annotate(profile, (struct annotation_request){ "work", "*o*", 0x1002, .stop = 0x1100 }, style);
 	compare(size & 32 ? sound : profile, size & 32 ? profile : sound, style);
 
 	SCOPED(profile_destroy) struct profile *sum = load(data, size);
