@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "tracee/goroutine.h"
+#include "tracee/resumptions.h"
 #include "tracee/stacks.h"
 
 static bool is_on_only_stack(const struct thread *thread, uint64_t sp)
@@ -56,6 +57,13 @@ static void advance_clock(struct thread *thread, uint64_t ticks, struct tick_sca
 	meter_advance(thread->meter, translation->crossed_at += duration, duration);
 }
 
+// The thread that got the signal would stop here, but its goroutine or coroutine may go on on another.
+static bool has_resumed(struct thread *thread, const struct hit *hit)
+{
+	return hit->position.stack && arrlen(thread->space->resumptions) &&
+	       resumptions_take(thread, hit->position.stack, hit->sp + hit->position.offset, hit->address);
+}
+
 void crossings_account(struct thread *thread, const struct fragment *fragment, const struct probe_record *record,
 		       struct hit *hit, struct tick_scale *scale)
 {
@@ -65,6 +73,8 @@ void crossings_account(struct thread *thread, const struct fragment *fragment, c
 	struct recorded_state state = { &regs, record->return_address };
 	advance_clock(thread, record->ticks, scale);
 	translation->crossings++;
+	if (has_resumed(thread, hit))
+		return;
 	if (fragment->shape.needs_flags) {
 		piece_decode(fragment->piece, fragment->bias, 1, &insn);
 		hit->jump_taken = arch_recorded_branch_taken(&insn, record->flags);

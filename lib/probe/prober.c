@@ -5,7 +5,6 @@
 #include "probe/copies.h"
 #include "probe/loading.h"
 #include "probe/release.h"
-#include "probe/resumptions.h"
 #include "probe/signals.h"
 #include "probe/threads.h"
 #include "probe/timeouts.h"
@@ -16,6 +15,7 @@
 #include "tracee/breakpoints.h"
 #include "tracee/inject.h"
 #include "tracee/readings.h"
+#include "tracee/resumptions.h"
 
 #include <linux/sched.h>
 #include <sys/prctl.h>

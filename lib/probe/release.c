@@ -1,11 +1,11 @@
 #include "probe/release.h"
 
 #include "probe/loading.h"
-#include "probe/resumptions.h"
 #include "probe/threads.h"
 #include "tracee/arena.h"
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
+#include "tracee/resumptions.h"
 
 void space_restore_code(struct address_space *space)
 {

@@ -1,12 +1,12 @@
 #include "probe/signals.h"
 
-#include "probe/resumptions.h"
 #include "probe/threads.h"
 #include "probe/timeouts.h"
 #include "probe/transfers.h"
 #include "tracee/actions.h"
 #include "tracee/engine.h"
 #include "tracee/inject.h"
+#include "tracee/resumptions.h"
 #include "tracee/stacks.h"
 
 #include <sys/syscall.h>

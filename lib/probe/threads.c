@@ -1,9 +1,9 @@
 #include "probe/threads.h"
 
-#include "probe/resumptions.h"
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
 #include "tracee/readings.h"
+#include "tracee/resumptions.h"
 
 struct thread *thread_begin(struct task *task, struct address_space *space, struct process *process)
 {

@@ -2,7 +2,6 @@
 
 #include "probe/hooks.h"
 #include "probe/ifuncs.h"
-#include "probe/resumptions.h"
 #include "probe/signals.h"
 #include "probe/threads.h"
 #include "tracee/actions.h"
@@ -10,6 +9,7 @@
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
 #include "tracee/hit.h"
+#include "tracee/resumptions.h"
 #include "tracee/stacks.h"
 
 #include <sys/syscall.h>

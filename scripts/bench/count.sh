@@ -66,7 +66,7 @@ count_regions() {
 	row 'most of sqlite3, against running alone' s "$most" "$alone"
 	row 'a small part of it' s "$small" "$alone" 'target: the same, but for start-up'
 	read -r ours coroutine peer < <(self_timed "$counted -r leaf1 ./hot_calls one 200" \
-		"$counted -r parent -r leaf[123] ./hot_calls coroutine 200" "$callgrind ./hot_calls one 200")
+		"$counted -r parent -r leaf1 -r leaf2 -r leaf3 ./hot_calls coroutine 200" "$callgrind ./hot_calls one 200")
 	row 'a call of an empty one, against callgrind' ns "$ours" "$peer" 'target: 100 ns'
 	row 'on a coroutine, against that call' ns "$coroutine" "$ours"
 	if usable go version; then

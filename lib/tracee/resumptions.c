@@ -1,4 +1,4 @@
-#include "probe/resumptions.h"
+#include "tracee/resumptions.h"
 
 #include "tracee/breakpoints.h"
 #include "tracee/engine.h"
