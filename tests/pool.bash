@@ -6,9 +6,10 @@ started=0
 
 # A program that dies without a verdict counts as one failure.
 run_logged() {
-	local log=$1 title=$2
+	local log=$1 title=$2 began=$SECONDS
 	echo "# $title" >"$log"
 	env "${@:3}" </dev/null >>"$log" 2>&1 || grep -q '^not ok' "$log" || echo "not ok - $title ended abnormally" >>"$log"
+	echo "# $title took $((SECONDS - began)) s" >>"$log"
 	cat "$log"
 }
 

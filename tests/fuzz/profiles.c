@@ -34,7 +34,9 @@ static void write_reports(const struct profile *profile, const struct comparison
 	for (size_t i = 0; i < (comparison ? COUNT_OF(budgets) : 5); i++)
 		REQUIRE(!limit_parse(budgets[i], arraddnptr(limits, 1)));
 	refused(gates_apply(limits, profile, comparison, &gates));
-	struct report report = { profile, comparison, gates, .style = style, .as_tree = style.color, .shows_notes = true };
+	struct report report = {
+		profile, comparison, gates, .style = style, .as_tree = style.color, .shows_notes = true
+	};
 	for (const struct format *format = formats; format->name; format++) {
 		SCOPED(free) char *text = NULL;
 		size_t size;
