@@ -61,12 +61,13 @@ void inner_log_add(struct account_thread *thread, struct stack *stack, const str
 				     activation->action.region };
 	if (activation->outer)
 		details_of(thread, activation->outer)->nested_time += time;
-	struct inner_entry *last = log->count ? &log->entries[log->count - 1] : NULL;
-	if (last && last->region == entry.region && activation == stack->top &&
-	    last->serial > serial_of(thread, activation->below)) {
-		last->calls += entry.calls;
-		last->time += entry.time;
-		return;
+	if (log->count && activation == stack->top) {
+		struct inner_entry *last = &log->entries[log->count - 1];
+		if (last->region == entry.region && last->serial > serial_of(thread, activation->below)) {
+			last->calls += entry.calls;
+			last->time += entry.time;
+			return;
+		}
 	}
 	if (log->count == log->room)
 		make_room(thread, stack);

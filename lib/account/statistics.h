@@ -62,7 +62,7 @@ struct statistics *statistics_create(struct record_reader reader);
 void statistics_destroy(struct statistics *statistics);
 // These last until the next is asked for.
 struct region_statistics *statistics_region(struct statistics *statistics, uint32_t index);
-struct region_statistics *statistics_group(struct statistics *statistics, uint32_t region, const char *key);
+struct region_statistics *statistics_group(struct statistics *statistics, uint32_t index, const char *key);
 // All but the histograms and the details. `missing` is by channel.
 void statistics_add(struct statistics *statistics, struct region_statistics *region, struct thread_identity thread,
 		    const struct region_sums *sums, struct event_sums *events, const bool *missing);

@@ -106,10 +106,10 @@ static uint64_t least_total(const struct call_graph *graph, const struct subtree
 	size_t room = most - LESSER(most, hmlenu(graph->contexts)), count = arrlenu(part->members);
 	if (count <= room)
 		return 0;
-	SCOPED(array_free) uint64_t *totals = NULL;
-	FOR_EACH(member, part->members)
-		arrput(totals, part->by_context[*member].total);
-	SORT(totals, compare_leading_u64);
+	SCOPED(free) uint64_t *totals = allocate(count, sizeof *totals);
+	for (size_t i = 0; i < count; i++)
+		totals[i] = part->by_context[part->members[i]].total;
+	qsort(totals, count, sizeof *totals, compare_leading_u64);
 	return LESSER(totals[count - room - 1] + 1, graph->instructions / LEAST_SHARE);
 }
 

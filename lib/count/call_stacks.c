@@ -332,14 +332,14 @@ void call_stacks_copy(struct call_stacks *into, const struct call_stacks *from, 
 		struct call_stack stack = from->stacks[i];
 		stack.depth = i == from->current ? (size_t)(from->top - from->bottom) : stack.depth;
 		stack.frames = NULL;
-		arrsetlen(stack.frames, stack.depth + FIRST_FRAMES);
 		for (size_t j = 0; j <= stack.depth; j++) {
+			arrput(stack.frames, from->stacks[i].frames[j]);
 			struct call_frame *frame = &stack.frames[j];
-			*frame = from->stacks[i].frames[j];
 			frame->context = call_tree_copy_context(&into->tree, &from->tree, frame->context, places, sets);
 			frame->before_jump =
 				call_tree_copy_context(&into->tree, &from->tree, frame->before_jump, places, sets);
 		}
+		arrsetlen(stack.frames, stack.depth + FIRST_FRAMES);
 		arrput(into->stacks, stack);
 	}
 	into->origin = from->origin;
