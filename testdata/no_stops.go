@@ -125,7 +125,28 @@ func collections() {
 	fmt.Printf("{\"ticks\": %d}\n", <-ticks)
 }
 
+//go:noinline
+func guarded(value int) (recovered int) {
+	defer func() {
+		if recover() != nil {
+			recovered = 1
+		}
+	}()
+	if value%10 == 0 {
+		panic(value)
+	}
+	return 0
+}
+
+func defers() {
+	recovered := 0
+	for i := 0; i < 1000; i++ {
+		recovered += guarded(i)
+	}
+	fmt.Printf("{\"recovered\": %d}\n", recovered)
+}
+
 func main() {
 	runtime.GOMAXPROCS(4)
-	map[string]func(){"calls": calls, "sleepers": sleepers, "collections": collections}[os.Args[1]]()
+	map[string]func(){"calls": calls, "defers": defers, "sleepers": sleepers, "collections": collections}[os.Args[1]]()
 }

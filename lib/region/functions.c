@@ -8,6 +8,14 @@
 #include "region/copies.h"
 #include "region/shortlists.h"
 
+// A Go function that has recovered from a panic goes on at a call of runtime.deferreturn, to which no jump leads.
+static bool follows_recovery(struct binary *bin, const struct insn *insn)
+{
+	const struct symbol *callee =
+		bin->is_go && insn->flow == FLOW_CALL ? binary_symbol_at(bin, insn->target) : NULL;
+	return callee && text_equal(callee->name.raw, "runtime.deferreturn");
+}
+
 // As sites_for_returns, for those that the entry leads to.
 static bool sites_for_all_returns(struct site_builder builder, const struct body *body)
 {
@@ -15,6 +23,9 @@ static bool sites_for_all_returns(struct site_builder builder, const struct body
 	ptrdiff_t first = body_index(body, body->entry);
 	if (first >= 0)
 		body_reach(body, (size_t)first, NULL, reached);
+	FOR_EACH(index, body->indirect_targets)
+		if (follows_recovery(builder.plan->binary, &body->insns[*index]))
+			body_reach(body, *index, NULL, reached);
 	// What seems out of reach may be data, or be entered in a way that is not known here.
 	for (size_t i = 0; i < arrlenu(body->insns); i++)
 		if (!reached[i] && body->insns[i].flow == FLOW_RETURN)

@@ -133,6 +133,14 @@ go_program() {
 	holds 'r("main.step").trapped_crossings == 0'
 }
 
+@test "nor do those of a Go function that defers, whether it recovers or not" {
+	need go
+	observe -r main.guarded "$(go_program)" defers
+	holds '.recovered == 100' said.json
+	ended main.guarded 1000 0
+	holds 'r("main.guarded").trapped_crossings == 0'
+}
+
 # A call's time lies between what it measures inside itself and what its caller measures. The 1% is for the clocks'
 # rates and for the probes' cost.
 @test "goroutines that sleep and migrate keep their total and self time" {
