@@ -6,13 +6,12 @@ struct definition_table {
 	struct {
 		char *key;
 		struct definition *value; // array
-	} * by_name;			  // map, of the names that have been asked for
+	} * by_name;			  // map, whose keys lie in the DWARF
 };
 
 struct search {
-	const char *name;
+	struct definition_table *table;
 	struct unit *unit;
-	struct definition *found; // array
 	struct {
 		const void *key;
 	} * imported; // map: the shared units that have been searched
@@ -44,14 +43,18 @@ char *entry_full_name(const Dwarf_Die *die)
 	return name;
 }
 
-static bool is_definition(Dwarf_Die *die, const char *name)
+static void add_if_definition(const struct search *search, Dwarf_Die *die)
 {
 	int tag = dwarf_tag(die);
 	if (tag == DW_TAG_variable ? !dwarf_hasattr(die, DW_AT_location) && !dwarf_hasattr(die, DW_AT_const_value)
 				   : !tag_has_members(tag) || !dwarf_hasattr(die, DW_AT_byte_size))
-		return false;
-	const char *own = entry_string(die, DW_AT_name);
-	return own && text_equal(own, name);
+		return;
+	char *name = (char *)entry_string(die, DW_AT_name);
+	if (!name)
+		return;
+	struct definition *named = shget(search->table->by_name, name);
+	arrput(named, ((struct definition){ search->unit, *die, NULL }));
+	shput(search->table->by_name, name, named);
 }
 
 static void search_children(struct search *search, Dwarf_Die *parent, unsigned depth)
@@ -61,8 +64,7 @@ static void search_children(struct search *search, Dwarf_Die *parent, unsigned d
 	FOR_EACH_CHILD(die, parent) {
 		int tag = dwarf_tag(&die);
 		Dwarf_Die shared;
-		if (is_definition(&die, search->name))
-			arrput(search->found, ((struct definition){ search->unit, die, entry_full_name(&die) }));
+		add_if_definition(search, &die);
 		if (tag == DW_TAG_namespace || tag == DW_TAG_module || tag_has_members(tag))
 			search_children(search, &die, depth + 1);
 		if (tag != DW_TAG_imported_unit || !entry_reference(&die, DW_AT_import, &shared))
@@ -75,22 +77,22 @@ static void search_children(struct search *search, Dwarf_Die *parent, unsigned d
 	}
 }
 
+// One walk finds them all, as a glob may ask for thousands of names. A full name takes a walk of its own, so it waits.
 const struct definition *binary_definitions(struct binary *bin, const char *name)
 {
 	struct unit *units = binary_units(bin);
 	if (!bin->definitions) {
-		bin->definitions = NEW(struct definition_table);
-		sh_new_strdup(bin->definitions->by_name);
+		struct search search = { .table = bin->definitions = NEW(struct definition_table) };
 		arrput(bin->releases, release_definition_table);
-	}
-	if (shgeti(bin->definitions->by_name, (char *)name) < 0) {
-		struct search search = { .name = name };
 		FOR_EACH(unit, units) {
 			search.unit = unit;
 			search_children(&search, unit_entries(bin, unit), 0);
 		}
 		hmfree(search.imported);
-		shput(bin->definitions->by_name, (char *)name, search.found);
 	}
-	return shget(bin->definitions->by_name, (char *)name);
+	struct definition *named = shget(bin->definitions->by_name, (char *)name);
+	FOR_EACH(definition, named)
+		if (!definition->full_name)
+			definition->full_name = entry_full_name(&definition->die);
+	return named;
 }

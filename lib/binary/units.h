@@ -14,10 +14,17 @@ struct location_tables {
 	bool is_read;
 };
 
+// Whether the entries under a root describe types.
+struct typed_root {
+	const void *root;
+	bool has_types;
+};
+
 struct unit {
 	Dwarf_Die die; // With split DWARF, the skeleton, which has the line table.
 	bool has_code;
 	struct location_tables locations; // Private to locations.c.
+	struct typed_root typed;	  // Private to signature.c.
 
 	// Private to units.c.
 	Dwarf_Die split;

@@ -45,16 +45,24 @@ static Dwarf_Die *parameter_entries(Dwarf_Die *function)
 }
 
 // With -g1 or -gline-tables-only, every function seems to take and return nothing.
-static bool describes_types(Dwarf_Die *origin)
+static bool has_types(Dwarf_Die *root)
 {
-	Dwarf_Die unit;
-	if (entry_flag(origin, DW_AT_prototyped) || !dwarf_diecu(origin, &unit, NULL, NULL))
-		return true;
-	FOR_EACH_CHILD(die, &unit)
+	FOR_EACH_CHILD(die, root)
 		if (dwarf_tag(&die) == DW_TAG_base_type || dwarf_tag(&die) == DW_TAG_pointer_type ||
 		    dwarf_tag(&die) == DW_TAG_imported_unit)
 			return true;
 	return false;
+}
+
+// The answer is kept, as it may take a walk through the whole unit.
+static bool describes_types(struct unit *unit, Dwarf_Die *origin)
+{
+	Dwarf_Die root;
+	if (entry_flag(origin, DW_AT_prototyped) || !dwarf_diecu(origin, &root, NULL, NULL))
+		return true;
+	if (unit->typed.root != root.addr)
+		unit->typed = (struct typed_root){ root.addr, has_types(&root) };
+	return unit->typed.has_types;
 }
 
 static void add_parameter(struct signature *signature, const Dwarf_Die *die, Dwarf_Die instance)
@@ -107,7 +115,7 @@ void signature_read(struct binary *bin, struct unit *unit, Dwarf_Die *function, 
 	if (result.kind != TYPE_VOID && !is_unknown)
 		arrput(out->results, (struct parameter){ .type = result });
 	out->is_described = out->parameters || out->results ||
-			    (!is_unknown && out->language != LANGUAGE_GO && describes_types(&origin));
+			    (!is_unknown && out->language != LANGUAGE_GO && describes_types(unit, &origin));
 }
 
 static void release_parameters(struct parameter *parameters)
