@@ -46,7 +46,7 @@ equals_stepping() {
 		[[gnu::noipa]] void later() { asm("nop"); }
 		[[gnu::noipa]] void catcher() { try { thrower(3); } catch (int) {} later(); asm(""); } }
 		int main() { catcher(); later(); }' >throws.cc
-	g++ -O2 -static -o throws throws.cc
+	g++ -O2 -no-pie -o throws throws.cc
 	count ./throws
 	graph 'f("thrower").calls == 4 and (f("later").callers | map(.name) | sort) == ["catcher", "main"]'
 	equals_stepping ./throws '' catcher
