@@ -40,6 +40,9 @@ enum trapped_side trapped_side_of(const struct profile *before, const struct pro
 	// Where every crossing traps on both sides, more stops mean that the program made more calls.
 	if (has_engine(before, "trap") && has_engine(after, "trap"))
 		return TRAPPED_ALIKE;
+	// Translation has distorted the same figures, and no other engine would mend that.
+	if (has_engine(before, "count") && has_engine(after, "count"))
+		return TRAPPED_ALIKE;
 	double old = stops_per_call(before, pair->before), new = stops_per_call(after, pair->after);
 	return far_exceeds(old, pair->before, new)  ? TRAPPED_OLD
 	       : far_exceeds(new, pair->after, old) ? TRAPPED_NEW

@@ -42,6 +42,10 @@ verdicts() {
 	written 1 2e6 '.engine = "trap"' >old.json
 	written 9 9e7 '.engine = "trap"' >new.json
 	verdicts f worse
+	written 1 0 '.engine = "count"' >old.json
+	written 9 1e6 '.engine = "count"' >new.json
+	perforate compare -q old.json new.json -o out.json
+	holds '.warnings == []'
 }
 
 @test "without the count, the engine and the trapping sites decide" {
