@@ -84,7 +84,7 @@ static void gather(struct forming *f, uint64_t start)
 				  decode_next(f, at, f->piece.count);) {
 		const struct insn *insn = &f->insns[f->piece.count++];
 		exits += insn->flow == FLOW_BRANCH;
-		if (follows && insn->flow == FLOW_CALL)
+		if (follows && f->origin.binary && insn->flow == FLOW_CALL)
 			follow_call_of_stub(f);
 		if (ends_fragment(&f->origin, insn) && !(follows && insn->flow == FLOW_JUMP && follows_jump(f, insn)))
 			return;

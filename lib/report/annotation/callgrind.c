@@ -78,7 +78,7 @@ static void write_costs(struct writer *writer, const struct code_block *block, c
 		end--;
 	for (enum code_event work = 0; work < end; work++) {
 		double cost = code_instruction_count(block, at, work);
-		fprintf(writer->stream, " %ju", (uintmax_t)cost);
+		fprintf(writer->stream, " %.0f", cost);
 		writer->totals[work] += cost;
 	}
 	fputc('\n', writer->stream);
