@@ -9,6 +9,10 @@ run_mixed() {
 	read -r instructions stops <<<"$(<said)"
 }
 
+# The calls that are read are few and random, so an estimate can be a fifth off. One made from the first half of the calls
+# would be 0.55 of the truth, and one from the second half 1.45.
+ESTIMATED='between(0.7; 1.3)'
+
 @test "without user access, the default events are exact while reading them is cheap" {
 	user_access 0
 	run -0 perforate -r outer -r descend -o out.json nested
@@ -23,7 +27,7 @@ run_mixed() {
 	run_mixed 300000 -r count_down -r rare
 	[ "$stops" -lt 3000 ]
 	holds 'r("count_down") | .calls == 300000 and (.events.instructions | .marks == ["scaled"] and .sampled < 0.01)'
-	holds "r(\"count_down\").events.instructions | (.total / $instructions | between(0.9; 1.1)) and .self == .total"
+	holds "r(\"count_down\").events.instructions | (.total / $instructions | $ESTIMATED) and .self == .total"
 	holds 'r("count_down").events.instructions | .min == 202 and .max == 682'
 	holds 'r("rare") | .calls == 3 and (.events.instructions | .marks == [] and .min == .max and (.min | between(120000; 130000)))'
 	holds '.read_cost > 0 and any(.notes[]; test("read for only some calls.*perf_user_access=1"))'
@@ -39,7 +43,8 @@ run_mixed() {
 	alone=$(jq '.regions[0].events.instructions.total' out.json)
 	run_mixed 100000 -r mixed -r count_down
 	holds "r(\"mixed\").events.instructions | (.total / $alone | between(0.95; 1.05)) and (.marks | index(\"scaled\"))"
-	holds ".tree | length == 2 and all(.events.instructions.total / $instructions | between(0.85; 1.15))"
+	holds ".tree | length == 2 and (.[0].events.instructions.total / $instructions | between(0.85; 1.15))"
+	holds ".tree[1].events.instructions.total / $instructions | $ESTIMATED"
 }
 
 @test "a call that is open at the exit, and --each, have what was read and no more" {
