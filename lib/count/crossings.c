@@ -5,22 +5,19 @@
 #include "tracee/resumptions.h"
 #include "tracee/stacks.h"
 
-static bool is_on_only_stack(const struct thread *thread, uint64_t sp)
-{
-	return !thread->space->stacks && sp >= thread->own_stack.start && sp <= thread->own_stack.end;
-}
-
-static struct position position_of(struct thread *thread, const struct fragment *fragment,
-				   const struct probe_record *record)
+// It is written in place, as copying a returned one stalls on every crossing.
+static void find_position(struct thread *thread, const struct fragment *fragment, const struct probe_record *record,
+			  struct position *out)
 {
 	struct goroutine g = { .stack = { record->stack_start, record->stack_end }, .c_guard = record->c_guard };
 	if (fragment->shape.needs_goroutine && goroutine_runs_at(&g, record->sp, thread->space->has_c_library))
-		return (struct position){ record->goroutine, GOROUTINE_TOP - g.stack.end, true, true };
-	if (is_on_only_stack(thread, record->sp))
-		return (struct position){ 0 };
-	return stack_position_below(thread, record->sp,
-				    call_stacks_high(&translation_of(thread)->replay.own->calls, record->sp) +
-					    sizeof(uint64_t));
+		*out = (struct position){ record->goroutine, GOROUTINE_TOP - g.stack.end, true, true };
+	else if (!thread->space->stacks && record->sp >= thread->own_stack.start && record->sp <= thread->own_stack.end)
+		*out = (struct position){ 0 };
+	else
+		*out = stack_position_below(thread, record->sp,
+					    call_stacks_high(&translation_of(thread)->replay.own->calls, record->sp) +
+						    sizeof(uint64_t));
 }
 
 const struct fragment *crossings_read(struct thread *thread, const struct probe_record *record, struct hit *hit)
@@ -33,9 +30,7 @@ const struct fragment *crossings_read(struct thread *thread, const struct probe_
 	bool is_watched = fragment->shape.awaits_return && breakpoint_at(thread->space, record->return_address);
 	hit->site = fragment->site;
 	hit->address = fragment->address;
-	hit->position = (struct position){ 0 };
-	if (fragment->shape.needs_goroutine || !is_on_only_stack(thread, record->sp))
-		hit->position = position_of(thread, fragment, record);
+	find_position(thread, fragment, record, &hit->position);
 	hit->sp = record->sp;
 	hit->frame = hit_frame(fragment->site, record->sp, record->fp);
 	hit->return_address = is_watched ? record->return_address : 0;
