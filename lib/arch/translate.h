@@ -57,10 +57,25 @@ static inline size_t known_word_index(uint64_t word)
 	return (uint32_t)word * UINT32_C(0x61c88647) >> (32 - KNOWN_WORD_BITS);
 }
 
+enum request_kind { REQUEST_NONE, REQUEST_DIRECT, REQUEST_INDIRECT };
+
+// A thread that lacks the translation of a jump's target, or room in its trace, asks perforate and waits briefly.
+// It traps if it gets no answer.
+struct thread_request {
+	uint32_t kind;	   // The thread sets it last, and perforate clears it last.
+	uint32_t is_heard; // While this is 0, the thread does not wait.
+	uint64_t target;
+	uint64_t trace; // Where its next record goes. The answer replaces it.
+	uint64_t gate;	// The answer: that of the target's fragment.
+};
+
 // Of a thread. Its block pointer leads here. Addresses are the program's.
 struct thread_block {
-	uint64_t saved[16];	       // Private to lib/arch.
-	uint64_t limit, negated_limit; // Of the trace. A thread that has reached it traps.
+	struct thread_request request;
+	// Private to lib/arch. perforate polls the request, which so has a cache line to itself.
+	_Alignas(128) uint64_t saved[16];
+	uint64_t limit, negated_limit; // Of the trace. A thread that has reached it makes a request.
+	uint64_t probe_limit;	       // A probe traps if the trace has come this far beyond the limit.
 	uint64_t watched_sp;	       // A probe traps if sp is this high.
 	uint64_t negated_signal_mask;  // Setting the mask to what it is does not trap.
 	uint64_t thread_pointer;       // For a simulation, of arch_next_thread_pointer.
@@ -112,7 +127,7 @@ struct fragment_layout {
 	struct fragment_exit exits[MAX_FRAGMENT_EXITS];
 };
 
-// A thread whose trace is full also comes to TRAP_UNTRANSLATED.
+// The first two are also for a thread whose trace is full.
 enum fragment_trap { TRAP_NONE, TRAP_UNTRANSLATED, TRAP_UNLISTED, TRAP_CHANGED, TRAP_PROBE, TRAP_SYSCALL };
 
 // What a thread at some offset has done.
@@ -134,7 +149,8 @@ struct fragment_source {
 	const struct fragment_shape *shape;
 	const struct insn *insns;
 	size_t count;
-	uint64_t lookup; // The address of the table.
+	uint64_t lookup;  // The address of the table, which the code for requests follows.
+	uint64_t address; // Of the translation.
 };
 
 bool arch_can_translate(void);
@@ -170,12 +186,14 @@ static inline uint64_t insn_successor(const struct insn *insn)
 	return insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL ? insn->target : insn->address + insn->size;
 }
 
-// The code runs at any address that is aligned. A system call is a fragment of its own, and traps first if it is about
+// The code's address is aligned. A system call is a fragment of its own, and traps first if it is about
 // signals, mappings, a new program or the block pointer. A rep instruction is a fragment of its own too.
 struct fragment_layout arch_write_fragment(struct fragment_source source, uint8_t *code);
 struct fragment_place arch_fragment_place(struct fragment_source source, size_t offset);
-// The place of a thread that found no gate for an indirect jump, and so came to a trap.
-struct fragment_place arch_unlisted_place(void);
+// The code that makes requests, which all fragments share. An indirect jump that finds no gate comes to its start.
+enum { REQUEST_CODE_SIZE = 512 };
+void arch_write_requests(uint8_t *code);
+struct fragment_place arch_request_place(size_t offset);
 // Gives the thread the registers and the pc that it would have in the original. Returns its steps, if it is repeating.
 // `block` is not read in a system call.
 uint64_t arch_leave_fragment(const struct fragment_place *place, const struct thread_block *block, struct regs *regs);

@@ -5,8 +5,12 @@
 
 #include <string.h>
 
-// A stop takes as long as translating a dozen fragments, and about a third of those translated ahead ever run.
-enum { TRACES_PER_STOP = 24, PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096 };
+
+struct wish {
+	uint64_t address;
+	bool is_returned_to;
+};
 
 // A mapping of constant code.
 struct cached_file {
@@ -21,7 +25,7 @@ struct cached_file {
 struct code_cache {
 	uint8_t *memory;
 	uint64_t address;
-	size_t lookup, unlisted, used; // Offsets: of the table, of its trap, and of the end.
+	size_t lookup, unlisted, used; // Offsets: of the table, of the code for requests, and of the end.
 	struct path_table *paths;
 	struct cached_file *files; // array
 	size_t dormant_count;
@@ -30,6 +34,8 @@ struct code_cache {
 	struct address_map latest;  // From an address to 1 more than its fragment's id.
 	struct index_lists waiting; // From an address to the offsets of the links that are to lead there.
 	struct index_lists pages;   // The fragments that have a span which begins in each.
+	struct wish *wishes;	    // array: where the latest fragment that was asked for may lead, the nearest first
+	size_t next_wish;
 };
 
 static uint64_t *lookup_table(const struct code_cache *cache)
@@ -45,9 +51,9 @@ struct code_cache *cache_create(uint8_t *memory, uint64_t address, struct path_t
 				      .address = address,
 				      .lookup = lookup,
 				      .unlisted = unlisted,
-				      .used = unlisted + FRAGMENT_ALIGNMENT,
+				      .used = unlisted + REQUEST_CODE_SIZE,
 				      .paths = paths };
-	memcpy(memory + unlisted, arch.trap, arch.trap_size);
+	arch_write_requests(memory + unlisted);
 	for (size_t i = 0; i < LOOKUP_ENTRIES; i++)
 		lookup_table(cache)[i] = address + unlisted;
 	return cache;
@@ -63,6 +69,7 @@ void cache_destroy(struct code_cache *cache)
 	}
 	arrfree(cache->files);
 	arrfree(cache->fragments);
+	arrfree(cache->wishes);
 	address_map_clear(&cache->latest);
 	index_lists_release(&cache->waiting);
 	index_lists_release(&cache->pages);
@@ -247,13 +254,8 @@ static void add_to_file(struct code_cache *cache, struct fragment *fragment)
 	arrput(cache->files[fragment->file - 1].fragments, fragment->shape.id);
 }
 
-struct wish {
-	uint64_t address;
-	bool is_returned_to;
-};
-
 static void link_exits(struct code_cache *cache, struct code_reader reader, const struct fragment *fragment,
-		       const struct fragment_layout *layout, struct wish **wishes)
+		       const struct fragment_layout *layout)
 {
 	for (const struct fragment_exit *exit = layout->exits; exit < layout->exits + layout->exit_count; exit++) {
 		if (exit->link && !span_holds(fragment->mapping, exit->target)) {
@@ -266,7 +268,7 @@ static void link_exits(struct code_cache *cache, struct code_reader reader, cons
 		} else if (exit->link) {
 			index_lists_add(&cache->waiting, exit->target, fragment->offset + exit->link);
 			if (span_holds(fragment->mapping, exit->target))
-				arrput(*wishes, ((struct wish){ .address = exit->target }));
+				arrput(cache->wishes, ((struct wish){ .address = exit->target }));
 		}
 	}
 }
@@ -308,8 +310,14 @@ static bool is_same(const struct fragment *a, const struct fragment *b)
 	       a->shape.dead_flags == b->shape.dead_flags && a->shape.is_checked == b->shape.is_checked;
 }
 
-static struct fragment *translate(struct code_cache *cache, struct code_reader reader, uint64_t address,
-				  struct wish **wishes)
+static struct fragment_source source_of(const struct code_cache *cache, const struct fragment *fragment,
+					const struct insn *insns)
+{
+	return (struct fragment_source){ &fragment->shape, insns, fragment->piece->count,
+					 cache->address + cache->lookup, cache_address(cache, fragment, 0) };
+}
+
+static struct fragment *translate(struct code_cache *cache, struct code_reader reader, uint64_t address)
 {
 	struct insn insns[MAX_FRAGMENT_INSNS];
 	struct fragment formed, *former = latest_at(cache, address);
@@ -323,10 +331,10 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	formed.shape.id = (uint32_t)arrlen(cache->fragments);
 	formed.shape.first_path =
 		formed.piece->first_path ? formed.piece->first_path : (uint32_t)arrlen(cache->paths->paths);
-	struct fragment_source source = { &formed.shape, insns, formed.piece->count, cache->address + cache->lookup };
-	struct fragment_layout layout = arch_write_fragment(source, cache->memory + cache->used);
-	paths_add_exits(cache->paths, formed.piece, insns, &layout);
 	formed.offset = (uint32_t)cache->used;
+	struct fragment_layout layout =
+		arch_write_fragment(source_of(cache, &formed, insns), cache->memory + cache->used);
+	paths_add_exits(cache->paths, formed.piece, insns, &layout);
 	formed.chain = layout.chain;
 	formed.entry = layout.entry;
 	formed.body = layout.body;
@@ -337,40 +345,37 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	add_to_file(cache, &formed);
 	arrput(cache->fragments, formed);
 	take_over(cache, &arrlast(cache->fragments));
-	link_exits(cache, reader, &arrlast(cache->fragments), &layout, wishes);
+	link_exits(cache, reader, &arrlast(cache->fragments), &layout);
 	list_further_pages(cache, &arrlast(cache->fragments), insns);
 	if (span_holds(formed.mapping, layout.return_address))
-		arrput(*wishes, ((struct wish){ layout.return_address, true }));
+		arrput(cache->wishes, ((struct wish){ layout.return_address, true }));
 	return &arrlast(cache->fragments);
 }
 
 // Only constant code is wished for, as other code could be half written until it runs.
-static void translate_ahead(struct code_cache *cache, struct code_reader reader, struct wish **wishes)
+bool cache_translate_ahead(struct code_cache *cache, struct code_reader reader)
 {
-	for (size_t next = 0, made = 0; next < arrlenu(*wishes); next++) {
-		struct wish wish = (*wishes)[next];
-		const struct fragment *fragment = latest_at(cache, wish.address);
-		if (!fragment && made < TRACES_PER_STOP) {
-			fragment = translate(cache, reader, wish.address, wishes);
-			made++;
-		}
+	while (cache->next_wish < arrlenu(cache->wishes)) {
+		struct wish wish = cache->wishes[cache->next_wish++];
+		const struct fragment *known = latest_at(cache, wish.address),
+				      *fragment = known ? known : translate(cache, reader, wish.address);
 		if (fragment && wish.is_returned_to)
 			cache_list(cache, fragment);
+		if (!known)
+			return true;
 	}
+	return false;
 }
 
 const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_reader reader, uint64_t address)
 {
-	SCOPED(array_free) struct wish *wishes = NULL;
+	CLEAR(cache->wishes);
+	cache->next_wish = 0;
 	settle(cache, reader, address);
 	struct fragment *fragment = latest_at(cache, address);
 	if (fragment && fragment->shape.is_checked && !fragment_is_current(reader, fragment))
 		make_void(cache, fragment);
-	if (fragment && !fragment->is_void)
-		return fragment;
-	fragment = translate(cache, reader, address, &wishes);
-	translate_ahead(cache, reader, &wishes);
-	return fragment ? latest_at(cache, address) : NULL;
+	return fragment && !fragment->is_void ? fragment : translate(cache, reader, address);
 }
 
 uint64_t cache_address(const struct code_cache *cache, const struct fragment *fragment, size_t offset)
@@ -396,11 +401,9 @@ struct fragment_place cache_place(const struct code_cache *cache, uint64_t pc, c
 	}
 	*fragment = low ? &cache->fragments[low - 1] : NULL;
 	if (!*fragment)
-		return arch_unlisted_place();
+		return arch_request_place(offset - cache->unlisted);
 	piece_decode((*fragment)->piece, (*fragment)->bias, (*fragment)->piece->count, insns);
-	struct fragment_source source = { &(*fragment)->shape, insns, (*fragment)->piece->count,
-					  cache->address + cache->lookup };
-	return arch_fragment_place(source, offset - (*fragment)->offset);
+	return arch_fragment_place(source_of(cache, *fragment, insns), offset - (*fragment)->offset);
 }
 
 const struct fragment *cache_fragment(const struct code_cache *cache, uint32_t id)

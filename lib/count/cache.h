@@ -10,9 +10,11 @@ struct code_cache;
 struct code_cache *cache_create(uint8_t *memory, uint64_t address, struct path_table *paths);
 void cache_destroy(struct code_cache *cache); // Accepts NULL.
 
-// The fragment at `address`, which is translated now if need be, with some that may follow it. NULL if that cannot be.
-// Fragments move when more are translated.
+// The fragment at `address`, which is translated now if need be. NULL if that cannot be. Fragments move when more
+// are translated.
 const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_reader reader, uint64_t address);
+// Translates one more of those that may follow it. False if none is left. No thread may have stopped since.
+bool cache_translate_ahead(struct code_cache *cache, struct code_reader reader);
 bool cache_is_full(const struct code_cache *cache);
 // Lets indirect jumps find it.
 void cache_list(struct code_cache *cache, const struct fragment *fragment);

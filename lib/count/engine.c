@@ -1,5 +1,7 @@
 #include "count/engine.h"
 
+#include "count/in_place.h"
+#include "count/requests.h"
 #include "count/source.h"
 #include "count/spare_caches.h"
 #include "count/trace.h"
@@ -22,6 +24,7 @@ static bool create(struct tracee *tracee)
 static void destroy(struct tracee *tracee)
 {
 	spare_caches_release(tracee->engine_state);
+	requests_release(tracee->engine_state);
 	free(tracee->engine_state);
 }
 
@@ -77,6 +80,7 @@ static void end_thread(struct thread *thread)
 	struct jit_code *jit = translator_of(thread->space)->jit;
 	if (jit)
 		jit_code_catch_up(jit, thread->task->tid);
+	requests_forget(thread);
 	trace_close(thread);
 	replay_finish(&translation_of(thread)->replay);
 	free(TAKE(thread->engine_state));
@@ -135,6 +139,7 @@ const struct engine_ops count_engine = {
 	.create = create,
 	.destroy = destroy,
 	.summarize = summarize,
+	.attend = requests_attend,
 	.create_space = create_space,
 	.unmap = translation_unmap,
 	.destroy_space = destroy_space,
@@ -148,11 +153,11 @@ const struct engine_ops count_engine = {
 	.started = translation_start_child,
 	.let_go = translation_resume,
 	.end_thread = end_thread,
-	.absorbs = translation_absorbs,
+	.absorbs = requests_absorb,
 	.stopped = translation_stopped,
 	.claim_trap = claim_trap,
 	.takes_hit = takes_hit,
-	.count_return = translation_count_return,
+	.count_return = in_place_count_return,
 	.pass = pass,
 	.own_fault = translation_own_fault,
 	.leave = leave,

@@ -255,10 +255,11 @@ static void replay_simulated(struct replay_state *replay, uint32_t first_path)
 	}
 }
 
-bool replay_to_probe(struct replay_state *replay, struct probe_record *out)
+bool replay_to_probe(struct replay_state *replay, const struct record *pause, struct probe_record *out)
 {
 	const struct path_table *paths = &replay->run->paths;
-	for (uint32_t word; !replay->is_damaged && (word = __atomic_load_n(&replay->cursor->head, __ATOMIC_ACQUIRE));) {
+	for (uint32_t word; !replay->is_damaged && !(pause && replay->cursor >= pause) &&
+			    (word = __atomic_load_n(&replay->cursor->head, __ATOMIC_ACQUIRE));) {
 		uint32_t path = (replay->simulator ? word % (1 << RECORD_LENGTH_SHIFT) : word) >> RECORD_KIND_BITS,
 			 kind = word % (1 << RECORD_KIND_BITS);
 		if (replay->cursor >= replay->end || !replay->own->calls.top || !path ||

@@ -38,8 +38,9 @@ void replay_finish(struct replay_state *replay);
 // For a forked child, which goes on in its parent's calls.
 void replay_inherit(struct replay_state *replay, const struct replay_state *parent);
 
-// Up to the next probe, whose record it copies. False at the end of the trace.
-bool replay_to_probe(struct replay_state *replay, struct probe_record *out);
+// Up to the next probe, whose record it copies. False at the end of the trace, and soon after `pause`, unless that
+// is NULL.
+bool replay_to_probe(struct replay_state *replay, const struct record *pause, struct probe_record *out);
 // Follows the transfer that the trace has ended with, if any, to where that path begins.
 void replay_arrive(struct replay_state *replay, uint32_t path);
 // For what is not in the trace. It is added to `work` only if `is_work`.

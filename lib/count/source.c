@@ -56,6 +56,8 @@ static bool find_origin(void *context, uint64_t address, struct code_origin *out
 	if (!mapping)
 		return false;
 	if (!loaded && mapping->file.inode && !thread->space->started) { // The loader has yet to announce it.
+		if (translation_of(thread)->is_running)
+			return false;
 		thread->space->tracee->rescan(thread);
 		return space_module_at(thread->space, address) && find_origin(context, address, out);
 	}

@@ -14,19 +14,36 @@ struct spare_cache {
 	uint64_t bias;
 };
 
+// Which threads perforate attends to while it has no stop to handle.
+struct attendance {
+	struct thread **heard;	// array: those whose requests it polls for
+	struct thread **behind; // array: those that may have full buffers
+	uint64_t deaf_until, penalty;
+	long preemptions; // Of perforate, when a thread last gave up waiting.
+};
+
 // Of a run.
 struct count_engine {
+	struct attendance attendance;
 	struct spare_cache *spare; // array, the latest last
 	bool records_crossings;	   // Those in translated code may do without a stop.
 	bool simulates;
 	bool saw_changed_code;
 };
 
+enum { TRACE_BUFFERS = 8 };
+
 // A thread's block and its buffers.
 struct trace {
 	struct shared shared;
 	size_t capacity; // Of each buffer, without its slack.
-	unsigned buffer; // The one that is being replayed.
+	struct used_buffer {
+		size_t index;
+		uint64_t end;  // By the thread's own account, once it is full.
+	} used[TRACE_BUFFERS]; // The replay is in the first, and the thread in the last.
+	size_t used_count;
+	uint64_t limit;	     // In the last.
+	uint64_t latest_end; // Of the buffer before the last.
 	bool has_learned;
 };
 
@@ -56,6 +73,11 @@ struct translation {
 	bool has_given_up;
 	bool has_no_clock;    // It may have forbidden reading the CPU's, which a record does.
 	uint64_t child_start; // For a new thread whose parent was in translated code.
+
+	// Its requests.
+	bool is_heard, is_behind;
+	bool is_running; // While perforate translates for it.
+	uint64_t asked_at, displaced_at;
 
 	// What the stop has shown.
 	bool trap_has_merged, faulted_before_syscall;

@@ -4,9 +4,11 @@
 #include "count/crossings.h"
 #include "count/simulation.h"
 
-// A stop takes about a tenth of the time in which a busy thread fills a buffer. Many threads each use less of theirs.
-enum { BLOCK_SIZE = 128 << 10, LONGEST_TRACE = 1 << 20, SHORT_TRACE = 128 << 10, MANY_THREADS = 16 };
-enum { SIMULATED_TRACE = 4 * LONGEST_TRACE }; // Its records are about so much longer.
+// A stop takes about a tenth of the time in which a busy thread fills a buffer. A request costs far less, so a thread
+// that is heard has more buffers and uses less of each. Many threads use less of theirs too.
+enum { BLOCK_SIZE = 128 << 10, LONGEST_TRACE = 1 << 20, HEARD_SHARE = 4, SHORT_TRACE = 128 << 10, MANY_THREADS = 16 };
+enum { SIMULATED_TRACE = 2 * LONGEST_TRACE }; // Its records are about so much longer.
+enum { UNHEARD_BUFFERS = 2, RECORDS_PER_PART = 2048 };
 _Static_assert(sizeof(struct thread_block) <= BLOCK_SIZE, "the buffers follow the block");
 
 struct thread_block *trace_block(const struct trace *trace)
@@ -19,14 +21,14 @@ static size_t buffer_size(const struct trace *trace)
 	return trace->capacity + TRACE_SLACK + 2 * (size_t)LONGEST_RECORD;
 }
 
-static size_t buffer_offset(const struct trace *trace, unsigned buffer)
+static size_t buffer_offset(const struct trace *trace, size_t buffer)
 {
 	return BLOCK_SIZE + buffer * buffer_size(trace);
 }
 
 static uint8_t *buffer_of(const struct trace *trace)
 {
-	return trace->shared.memory + buffer_offset(trace, trace->buffer);
+	return trace->shared.memory + buffer_offset(trace, trace->used->index);
 }
 
 static void rewind_replay(struct translation *translation)
@@ -64,11 +66,12 @@ bool trace_open(struct thread *thread)
 		*trace = arrpop(translator_of(thread->space)->spare);
 	} else {
 		trace->capacity = count_engine_of(thread)->simulates ? SIMULATED_TRACE : LONGEST_TRACE;
-		trace->shared.size = buffer_offset(trace, 2);
+		trace->shared.size = buffer_offset(trace, TRACE_BUFFERS);
 		if (!shared_map_aside(thread, &trace->shared, 0))
 			return false;
 		trace_unlearn(trace);
 	}
+	trace->used_count = 1;
 	rewind_replay(translation);
 	return true;
 }
@@ -85,11 +88,42 @@ static void clear_buffer(struct thread *thread)
 	translation->replay.is_damaged = false;
 }
 
+bool trace_has_full_buffer(const struct trace *trace)
+{
+	return trace->used_count > 1;
+}
+
+void trace_check_end(struct thread *thread, uint64_t pointer)
+{
+	struct translation *translation = translation_of(thread);
+	const struct shared *shared = &translation->trace.shared;
+	uint64_t end = shared->address + (uint64_t)((const uint8_t *)translation->replay.cursor - shared->memory);
+	// It may have stopped before it saw that it has a new buffer.
+	if (end - pointer <= LONGEST_RECORD ||
+	    (pointer == translation->trace.latest_end && !trace_has_full_buffer(&translation->trace) &&
+	     (const uint8_t *)translation->replay.cursor == buffer_of(&translation->trace)))
+		return;
+	translation->replay.is_damaged = true;
+	tracee_lose_records(thread->space->tracee);
+}
+
+// The replay goes on in the next.
+static void leave_buffer(struct thread *thread)
+{
+	struct trace *trace = &translation_of(thread)->trace;
+	trace_check_end(thread, trace->used->end);
+	clear_buffer(thread);
+	memmove(trace->used, trace->used + 1, --trace->used_count * sizeof *trace->used);
+	rewind_replay(translation_of(thread));
+}
+
 void trace_close(struct thread *thread)
 {
 	struct trace *trace = &translation_of(thread)->trace;
 	if (!trace->shared.memory)
 		return;
+	while (trace_has_full_buffer(trace))
+		leave_buffer(thread);
 	clear_buffer(thread);
 	arrput(translator_of(thread->space)->spare, *trace);
 	*trace = (struct trace){ 0 };
@@ -102,33 +136,50 @@ void trace_take_work(struct thread *thread)
 	memset(work, 0, WORK_COUNT * sizeof *work);
 }
 
-static void drain_until(struct thread *thread, uint64_t ticks);
+static void drain_until(struct thread *thread, uint64_t ticks, const struct record *pause);
 
 static void drain_others_until(struct thread *thread, uint64_t ticks)
 {
 	FOR_EACH(other, thread->space->threads) {
 		const struct translation *translation = translation_of(*other);
 		if (translation && translation->trace.shared.memory && !translation->is_draining &&
-		    (translation->has_probe ? translation->probe.ticks < ticks : translation->replay.cursor->head))
-			drain_until(*other, ticks);
+		    (translation->has_probe
+			     ? translation->probe.ticks < ticks
+			     : translation->replay.cursor->head || trace_has_full_buffer(&translation->trace)))
+			drain_until(*other, ticks, NULL);
 	}
 }
 
+// With `pause`, it goes no further than that or the end of the buffer.
+static bool replay_to_next_probe(struct thread *thread, const struct record *pause)
+{
+	struct translation *translation = translation_of(thread);
+	struct replay_state *replay = &translation->replay;
+	while (!replay_to_probe(replay, pause, &translation->probe)) {
+		if (!trace_has_full_buffer(&translation->trace) || (pause && replay->cursor >= pause))
+			return false;
+		leave_buffer(thread);
+		if (pause)
+			return false;
+	}
+	return true;
+}
+
 // A coroutine may go from thread to thread, so crossings on such stacks are taken in the order of their times.
-static void drain_until(struct thread *thread, uint64_t ticks)
+static void drain_until(struct thread *thread, uint64_t ticks, const struct record *pause)
 {
 	struct translation *translation = translation_of(thread);
 	struct tick_scale scale = { 0 };
 	struct hit hit = { 0 };
 	translation->is_draining = true;
-	while (translation->has_probe || replay_to_probe(&translation->replay, &translation->probe)) {
+	while (translation->has_probe || replay_to_next_probe(thread, pause)) {
 		if ((translation->has_probe = translation->probe.ticks > ticks))
 			break;
 		trace_take_work(thread);
 		const struct fragment *fragment = crossings_read(thread, &translation->probe, &hit);
 		translation->replay.is_damaged |= !fragment;
 		if (!fragment)
-			break;
+			continue;
 		if (hit.position.stack && arrlen(thread->space->threads) > 1)
 			drain_others_until(thread, translation->probe.ticks);
 		crossings_account(thread, fragment, &translation->probe, &hit, &scale);
@@ -142,24 +193,18 @@ static void drain_until(struct thread *thread, uint64_t ticks)
 
 void trace_drain(struct thread *thread)
 {
-	drain_until(thread, UINT64_MAX);
+	drain_until(thread, UINT64_MAX, NULL);
+}
+
+void trace_drain_part(struct thread *thread)
+{
+	drain_until(thread, UINT64_MAX, translation_of(thread)->replay.cursor + RECORDS_PER_PART);
 }
 
 void trace_drain_others(struct thread *thread)
 {
 	if (thread->space->is_go || thread->space->stacks)
 		drain_others_until(thread, UINT64_MAX);
-}
-
-void trace_check_end(struct thread *thread, uint64_t pointer)
-{
-	struct translation *translation = translation_of(thread);
-	const struct shared *shared = &translation->trace.shared;
-	uint64_t end = shared->address + (uint64_t)((const uint8_t *)translation->replay.cursor - shared->memory);
-	if (end - pointer <= LONGEST_RECORD)
-		return;
-	translation->replay.is_damaged = true;
-	tracee_lose_records(thread->space->tracee);
 }
 
 void trace_add_unfinished(struct thread *thread, const struct fragment *fragment, const struct fragment_place *place,
@@ -189,14 +234,23 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 	trace_drain(thread);
 }
 
-static uint64_t set_limit(struct thread *thread, unsigned buffer)
+// Of the last buffer that is in use.
+static uint64_t start_of(const struct trace *trace)
+{
+	return trace->shared.address + buffer_offset(trace, trace->used[trace->used_count - 1].index);
+}
+
+static uint64_t set_limit(struct thread *thread)
 {
 	struct trace *trace = &translation_of(thread)->trace;
-	uint64_t start = trace->shared.address + buffer_offset(trace, buffer);
-	trace_block(trace)->limit =
-		start + (arrlen(thread->space->threads) > MANY_THREADS ? SHORT_TRACE : trace->capacity);
-	trace_block(trace)->negated_limit = -trace_block(trace)->limit;
-	return start;
+	struct thread_block *block = trace_block(trace);
+	trace->limit = start_of(trace) + (arrlen(thread->space->threads) > MANY_THREADS ? SHORT_TRACE
+					  : translation_of(thread)->is_heard		? trace->capacity / HEARD_SHARE
+											: trace->capacity);
+	block->limit = trace->limit;
+	block->negated_limit = -trace->limit;
+	block->probe_limit = trace->limit + TRACE_SLACK / 4;
+	return start_of(trace);
 }
 
 uint64_t trace_restart(struct thread *thread)
@@ -204,20 +258,30 @@ uint64_t trace_restart(struct thread *thread)
 	struct translation *translation = translation_of(thread);
 	clear_buffer(thread);
 	rewind_replay(translation);
-	return set_limit(thread, translation->trace.buffer);
+	translation->trace.latest_end = 0;
+	return set_limit(thread);
 }
 
-uint64_t trace_begin_switch(struct thread *thread)
+// The lowest that is free, so that few are ever touched.
+static size_t free_buffer(const struct trace *trace)
 {
-	return set_limit(thread, !translation_of(thread)->trace.buffer);
+	unsigned taken = 0;
+	for (size_t i = 0; i < trace->used_count; i++)
+		taken |= 1U << trace->used[i].index;
+	return (size_t)__builtin_ctz(~taken);
 }
 
-void trace_finish_switch(struct thread *thread, uint64_t pointer)
+uint64_t trace_continue(struct thread *thread, uint64_t pointer)
 {
-	struct translation *translation = translation_of(thread);
-	trace_drain(thread);
-	trace_check_end(thread, pointer);
-	clear_buffer(thread);
-	translation->trace.buffer = !translation->trace.buffer;
-	rewind_replay(translation);
+	struct trace *trace = &translation_of(thread)->trace;
+	if (pointer == trace->latest_end) // It gave up waiting just as it was answered.
+		return start_of(trace);
+	if (pointer >= start_of(trace) && pointer < trace->limit)
+		return pointer;
+	if (trace->used_count >= (translation_of(thread)->is_heard ? TRACE_BUFFERS : UNHEARD_BUFFERS))
+		return 0;
+	trace->latest_end = trace->used[trace->used_count - 1].end = pointer;
+	trace->used[trace->used_count].index = free_buffer(trace);
+	trace->used_count++;
+	return set_limit(thread);
 }

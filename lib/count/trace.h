@@ -1,4 +1,4 @@
-// A thread's block, and the two buffers for its trace. While the thread fills one, perforate may read the other.
+// A thread's block, and the buffers for its trace. While the thread fills one, perforate replays those before it.
 #pragma once
 
 #include "count/state.h"
@@ -9,6 +9,9 @@ void trace_close(struct thread *thread);
 struct thread_block *trace_block(const struct trace *trace);
 // Replays what the thread has recorded, which may still be running.
 void trace_drain(struct thread *thread);
+// The same for a small part of its full buffers.
+void trace_drain_part(struct thread *thread);
+bool trace_has_full_buffer(const struct trace *trace);
 // Gives the meter what the replay has counted, as a drain does.
 void trace_take_work(struct thread *thread);
 // Drains the other threads, where a call that began on one of them may end on this.
@@ -20,10 +23,9 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 			  const struct regs *regs, uint64_t steps);
 // For a thread that has been drained. Returns the address of its next record.
 uint64_t trace_restart(struct thread *thread);
-// For one that has not: it is to go on in the other buffer, whose address is returned. trace_finish_switch then
-// replays the first.
-uint64_t trace_begin_switch(struct thread *thread);
-void trace_finish_switch(struct thread *thread, uint64_t pointer);
+// For one that has not, and whose trace ends at `pointer`. That is the address too, unless its buffer is full. 0 if
+// it is, and no other is free.
+uint64_t trace_continue(struct thread *thread, uint64_t pointer);
 // Lets probes record a return address or a goroutine. The second function takes back all of them.
 void trace_learn(struct trace *trace, uint64_t word);
 void trace_unlearn(struct trace *trace);

@@ -1,6 +1,8 @@
 #include "count/translation.h"
 
 #include "base/clock.h"
+#include "count/in_place.h"
+#include "count/requests.h"
 #include "count/source.h"
 #include "count/spare_caches.h"
 #include "count/trace.h"
@@ -41,6 +43,7 @@ static void leave_place(struct thread *thread, const struct fragment *fragment, 
 		trace_add_unfinished(thread, fragment, place, regs, steps);
 	if (fragment && (place->trap == TRAP_PROBE || place->crossed))
 		replay_arrive(&translation->replay, fragment->piece->first_path);
+	trace_block(&translation->trace)->request.kind = REQUEST_NONE;
 	translation->is_inside = false;
 	translation->past_probe = place->crossed ? arch_pc(regs) : 0;
 	translation->sigreturn = SIGRETURN_NONE;
@@ -111,7 +114,7 @@ static void stop_inside(struct thread *thread, const struct stop *stop)
 		leave_place(thread, fragment, &place);
 }
 
-static void watch_lingering(struct translation *translation, uint64_t now)
+void translation_watch_lingering(struct translation *translation, uint64_t now)
 {
 	if (!translation->lingers || now < translation->watched_since + WATCH_NANOSECONDS)
 		return;
@@ -128,66 +131,13 @@ static uint64_t return_slot(struct thread *thread)
 	return frame > arch_sp(regs) ? frame - sizeof(uint64_t) : arch_sp(regs);
 }
 
-// Brings its calls up to date for a piece that it is about to run.
-static void follow_regions(struct thread *thread, const struct code_piece *piece)
+void translation_follow_regions(struct thread *thread, const struct code_piece *piece)
 {
 	struct replay_state *replay = &translation_of(thread)->replay;
 	replay_set_regions(replay, thread_open_regions(thread));
 	if (!replay->own->calls.top)
 		call_stacks_begin(&replay->own->calls, piece->function, return_slot(thread),
 				  piece->is_entry || !thread->space->tracee->whole_run);
-}
-
-static const struct code_piece *piece_in_place(struct thread *thread, const struct insn *insn, bool is_return)
-{
-	struct path_table *paths = &translation_of(thread)->replay.run->paths;
-	const struct loaded *loaded = space_module_at(thread->space, insn->address);
-	struct code_piece wanted = { .address = insn->address - (loaded ? loaded->module.bias : 0),
-				     .bias = loaded ? loaded->module.bias : 0,
-				     .binary = loaded ? loaded->module.binary : NULL,
-				     .jit = loaded ? NULL : source_jit_code(thread),
-				     .size = insn->size,
-				     .count = 1,
-				     .is_uncounted = is_return,
-				     .is_stepped = true };
-	struct function_place place = functions_find(paths->functions, wanted.binary, wanted.jit, wanted.address);
-	wanted.function = place.function;
-	wanted.is_entry = place.is_entry;
-	const struct code_piece *piece = paths_find_piece(paths, &wanted, insn->bytes);
-	paths_add_exits(paths, piece, insn, &(struct fragment_layout){ .exit_count = 1, .exits[0].path.length = 1 });
-	return piece;
-}
-
-static void count_in_place(struct thread *thread, const struct code_piece *piece, uint64_t sp, bool is_work)
-{
-	struct replay_state *replay = &translation_of(thread)->replay;
-	replay_arrive(replay, piece->first_path);
-	follow_regions(thread, piece);
-	uint32_t path = paths_find(&replay->run->paths, piece, (struct fragment_path){ .length = 1 }, true);
-	replay_count(replay, path, 1, is_work);
-	replay_simulate(replay, path, sp);
-}
-
-void translation_count_return(struct thread *thread, const struct insn *insn)
-{
-	const struct translation *translation = translation_of(thread);
-	if (insn)
-		count_in_place(thread, piece_in_place(thread, insn, true), arch_sp(task_regs(thread->task)), false);
-	else
-		count_in_place(thread, translation->returning, translation->probe.sp, false);
-	if (translation->replay.simulator)
-		trace_take_work(thread);
-}
-
-static void count_step(struct thread *thread)
-{
-	struct translation *translation = translation_of(thread);
-	if (translation->stepped.size)
-		count_in_place(thread, piece_in_place(thread, &translation->stepped, false), 0, true);
-	else
-		translation->replay.work[WORK_INSTRUCTIONS]++;
-	trace_drain(thread);
-	translation->trap = TRAP_UNTRANSLATED;
 }
 
 static bool ends_process(struct thread *thread)
@@ -208,13 +158,13 @@ void translation_stopped(struct thread *thread, const struct stop *stop)
 	if (!translation->trace.shared.memory)
 		return;
 	trace_drain(thread);
-	watch_lingering(translation, stop->time);
+	translation_watch_lingering(translation, stop->time);
 	if (stop->kind == STOP_GONE || stop->kind == STOP_EXEC)
 		return;
 	if (cache_holds(cache, arch_pc(task_regs(thread->task)))) {
 		stop_inside(thread, stop);
 	} else if (was_stepping && stop->kind == STOP_SIGNAL && stop->signal == SIGTRAP && is_own_step(thread)) {
-		count_step(thread);
+		in_place_count_step(thread);
 	} else {
 		translation->is_stepping =
 			was_stepping && stop->kind != STOP_SIGNAL && task_has_trap_pending(thread->task);
@@ -285,23 +235,6 @@ static const char *set_up(struct thread *thread)
 					 : "the program has a seccomp filter";
 }
 
-// What cannot be translated is run in place, and most often faults there.
-static const char *step_in_place(struct thread *thread, uint64_t pc)
-{
-	struct insn *insn = &translation_of(thread)->stepped;
-	const struct breakpoint *breakpoint = breakpoint_at(thread->space, pc);
-	if (cache_is_full(translator_of(thread->space)->cache))
-		return "the program ran more code than there is room to translate";
-	if (!source_decode(thread, pc, pc + INSN_MAX_SIZE, insn))
-		insn->size = 0;
-	else if (source_begins_sequence(thread, insn))
-		return "the program has restartable sequences (rseq), which must run in place";
-	else if (arch_uses_block_pointer(insn))
-		return "the program uses the gs base itself";
-	translation_of(thread)->is_stepping = !breakpoint || !breakpoint->planted;
-	return translation_of(thread)->is_stepping ? NULL : "an instruction could not be translated";
-}
-
 // Tells its calls of a signal handler that has begun or ended. Translating moves the fragments.
 static void follow_handler(struct thread *thread, uint32_t arrival)
 {
@@ -342,7 +275,7 @@ static const char *enter(struct thread *thread)
 	const struct fragment *fragment =
 		cache_fragment_at(cache, source_reader(thread), restarts ? pc - arch.syscall_size : pc);
 	if (!fragment || (restarts && !fragment->past_syscall))
-		return step_in_place(thread, pc);
+		return in_place_step(thread, pc);
 	if (translation->trap == TRAP_UNLISTED)
 		cache_list(cache, fragment);
 	size_t offset = translation->past_probe == pc ? fragment->body : fragment->entry;
@@ -355,7 +288,7 @@ static const char *enter(struct thread *thread)
 		follow_handler(thread, piece->first_path);
 	else
 		translation->entered_sp = arch_sp(regs);
-	follow_regions(thread, piece);
+	translation_follow_regions(thread, piece);
 	trace_block(&translation->trace)->thread_pointer = arch_next_thread_pointer(regs, is_at_syscall);
 	arch_set_pc(regs, target);
 	arch_enter_fragment(is_at_syscall, trace_restart(thread), trace_block(&translation->trace), regs);
@@ -363,6 +296,7 @@ static const char *enter(struct thread *thread)
 	translation->is_inside = true;
 	translation->has_entered_handler = false;
 	translation->sigreturn_sp = 0;
+	requests_prepare(thread);
 	return NULL;
 }
 
@@ -392,6 +326,7 @@ static void run_original(struct thread *thread)
 		arch_set_block_pointer(task_change_regs(thread->task), 0);
 		translation->left_at = clock_now();
 	}
+	requests_ignore(thread);
 	call_stacks_clear(&translation->replay.own->calls);
 	translation->replay.pending.kind = RECORD_PLAIN;
 	translation->lingers = translation->has_entered_handler = false;
@@ -399,7 +334,7 @@ static void run_original(struct thread *thread)
 	translation->sigreturn = SIGRETURN_NONE;
 }
 
-static bool is_wanted(const struct thread *thread)
+bool translation_is_wanted(const struct thread *thread)
 {
 	const struct translation *translation = translation_of(thread);
 	const struct address_space *space = thread->space;
@@ -457,54 +392,11 @@ void translation_learn(struct thread *thread, const struct breakpoint *breakpoin
 		trace_learn(trace, position.stack);
 }
 
-// Anything else that perforate is waiting for may need the stop.
-static bool has_nothing_pending(const struct thread *thread)
-{
-	return !thread->entering_handler && !thread->watching_handler && !thread->transfer.is_active &&
-	       !thread->timeout.deadline && !thread->held && !translation_of(thread)->sigreturn;
-}
-
-bool translation_absorbs(struct thread *thread, const struct stop *stop)
-{
-	struct translation *translation = translation_of(thread);
-	struct translator *translator = translator_of(thread->space);
-	const struct fragment *fragment;
-	bool has_merged;
-	if (stop->kind != STOP_SIGNAL || stop->signal != SIGTRAP || !translation->is_inside || !is_wanted(thread) ||
-	    !has_nothing_pending(thread))
-		return false;
-	struct regs regs = *task_regs(thread->task);
-	if (!cache_holds(translator->cache, arch_trap_address(&regs)))
-		return false;
-	struct fragment_place place = cache_place(translator->cache, arch_trap_address(&regs), &fragment);
-	struct thread_block *block = trace_block(&translation->trace);
-	if ((place.trap != TRAP_UNTRANSLATED && place.trap != TRAP_UNLISTED) ||
-	    !thread_has_trapped(thread, &has_merged) || has_merged)
-		return false;
-	uint64_t pointer = arch_trace_pointer(&place, block, &regs);
-	arch_leave_fragment(&place, block, &regs);
-	if (!(fragment = cache_fragment_at(translator->cache, source_reader(thread), arch_pc(&regs))))
-		return false;
-	if (place.trap == TRAP_UNLISTED)
-		cache_list(translator->cache, fragment);
-	arch_set_pc(&regs, cache_address(translator->cache, fragment, fragment->entry));
-	actions_repair_after_trap(thread);
-	arch_enter_fragment(false, trace_begin_switch(thread), block, &regs);
-	block->negated_signal_mask = -thread->signal_mask;
-	*task_change_regs(thread->task) = regs;
-	thread->generation_seen = thread->space->generation;
-	task_resume(thread->task, RESUME_RUN, 0);
-	trace_finish_switch(thread, pointer);
-	watch_lingering(translation, stop->time);
-	source_close(translator);
-	return true;
-}
-
 void translation_resume(struct thread *thread)
 {
 	struct translation *translation = translation_of(thread);
 	struct address_space *space = thread->space;
-	bool wanted = is_wanted(thread);
+	bool wanted = translation_is_wanted(thread);
 	bool stays = stays_inside(thread, wanted) || thread->entering_handler || translation->is_stepping;
 	if (!stays && translation->sigreturn == SIGRETURN_INSIDE)
 		translation->sigreturn = SIGRETURN_NONE;
@@ -548,6 +440,7 @@ void translation_unmap(struct thread *thread)
 {
 	struct translator *translator = translator_of(thread->space);
 	source_check(thread);
+	requests_forget(thread);
 	trace_close(thread);
 	FOR_EACH(trace, translator->spare)
 		shared_unmap(thread, &trace->shared);

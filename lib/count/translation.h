@@ -4,10 +4,7 @@
 #include "count/state.h"
 #include "trace/tracer.h"
 
-// For a stop that only asks for more code, or for room in the trace. The thread is resumed before its trace is
-// replayed.
-bool translation_absorbs(struct thread *thread, const struct stop *stop);
-// At every other stop, first: takes the thread's records, and moves it to the original code.
+// At a stop that is no request, first: takes the thread's records, and moves it to the original code.
 void translation_stopped(struct thread *thread, const struct stop *stop);
 // The same for a thread that is in a system call. Returns whether it has crossed the site at which it stands.
 bool translation_leave(struct thread *thread);
@@ -19,7 +16,11 @@ void translation_learn(struct thread *thread, const struct breakpoint *breakpoin
 void translation_note_syscall(struct thread *thread);
 void translation_note_clone(struct thread *parent, struct thread *child, uint64_t clone_flags);
 void translation_start_child(struct thread *thread);
-// Adds the return at which the thread stands to the regions that it has open.
-void translation_count_return(struct thread *thread, const struct insn *insn);
+// Brings its calls up to date for a piece that it is about to run.
+void translation_follow_regions(struct thread *thread, const struct code_piece *piece);
+// Whether it should be in translated code.
+bool translation_is_wanted(const struct thread *thread);
+// Ends its lingering, if its calls have become rare.
+void translation_watch_lingering(struct translation *translation, uint64_t now);
 void translation_unmap(struct thread *thread);
 void translator_release(struct translator *translator);

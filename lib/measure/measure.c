@@ -275,7 +275,7 @@ static void handle(struct run *run, const struct stop *stop)
 static void follow(struct run *run)
 {
 	while (tracer_task_count(run->tracer) || (run->measurer->path && !run->ended)) {
-		struct stop stop = tracer_next(run->tracer);
+		struct stop stop = prober_next_stop(run->prober, run->tracer);
 		if (stop.kind == STOP_NOTHING_LEFT)
 			break;
 		if (run->sampler)

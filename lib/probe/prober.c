@@ -369,6 +369,13 @@ void prober_handle(struct prober *prober, const struct stop *stop)
 	account_add_delay(tracee->options.account, clock_now() - stop->time);
 }
 
+struct stop prober_next_stop(struct prober *prober, struct tracer *tracer)
+{
+	if (ENGINE_ASK(&prober->tracee, attend, &prober->tracee, tracer))
+		return (struct stop){ .kind = STOP_WOKEN, .time = clock_now() };
+	return tracer_next(tracer);
+}
+
 bool prober_wants_ticks(const struct prober *prober)
 {
 	return prober->tracee.wants_ticks;

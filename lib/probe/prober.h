@@ -10,6 +10,8 @@ void prober_destroy(struct prober *prober);
 
 // Deals with a stop that has a task, and resumes or drops the task.
 void prober_handle(struct prober *prober, const struct stop *stop);
+// Waits for the next stop. The engine may work meanwhile, which STOP_WOKEN breaks off at short intervals.
+struct stop prober_next_stop(struct prober *prober, struct tracer *tracer);
 // Once it wants them, it must have a tick every few tens of milliseconds in which nothing stops.
 bool prober_wants_ticks(const struct prober *prober);
 void prober_tick(struct prober *prober, struct tracer *tracer);

@@ -44,6 +44,10 @@ struct task *tracer_find(struct tracer *tracer, pid_t tid); // Or NULL.
 
 // Blocks. A stopped task stays so until it is resumed or dropped.
 struct stop tracer_next(struct tracer *tracer);
+// Whether a task has stopped or ended, for tracer_next to report. It does not block.
+bool tracer_has_stop(struct tracer *tracer);
+// How many CPUs perforate may use.
+unsigned tracer_cpus(struct tracer *tracer);
 // Lets a stopped task go, or forgets one that is gone, and frees it.
 void tracer_drop(struct task *task);
 

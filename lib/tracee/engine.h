@@ -49,6 +49,8 @@ struct engine_ops {
 	void (*destroy)(struct tracee *tracee);
 	void (*summarize)(const struct tracee *tracee, struct engine_summary *summary);
 	void (*tick)(struct thread *thread, uint64_t now); // The thread may be running.
+	// Works for running threads until a stop is there or nothing is left. True if it has only paused, for a tick.
+	bool (*attend)(struct tracee *tracee, struct tracer *tracer);
 
 	// Over the life of an address space.
 	void (*create_space)(struct address_space *space, const struct address_space *parent); // NULL unless it forked.

@@ -60,7 +60,7 @@ static void translate_with(struct code *code, struct path_table *paths)
 		return;
 	fragment.shape.simulated_line = code->choices & 128 ? 32 : 0;
 	SCOPED(free) uint8_t *copy = allocate(FRAGMENT_MAX_SIZE, 1);
-	struct fragment_source source = { &fragment.shape, insns, fragment.piece->count, LOOKUP_SIZE };
+	struct fragment_source source = { &fragment.shape, insns, fragment.piece->count, LOOKUP_SIZE, 4 * LOOKUP_SIZE };
 	struct fragment_layout layout = arch_write_fragment(source, copy);
 	REQUIRE(layout.size <= FRAGMENT_MAX_SIZE && layout.exit_count <= MAX_FRAGMENT_EXITS);
 	for (size_t i = 0; i < layout.exit_count; i++)

@@ -81,7 +81,12 @@ struct fragment_place arch_fragment_place(struct fragment_source source, size_t 
 	abort();
 }
 
-struct fragment_place arch_unlisted_place(void)
+void arch_write_requests(uint8_t *code)
+{
+	abort();
+}
+
+struct fragment_place arch_request_place(size_t offset)
 {
 	abort();
 }

@@ -19,6 +19,7 @@ enum {
 	LEA = 0x8d,
 	TRAP = 0xcc,
 	JUMP = 0xe9,
+	SHORT_JUMP = 0xeb,
 	JRCXZ = 0xe3
 };
 
@@ -127,6 +128,26 @@ static inline size_t emit_distance(struct emitter *e)
 	return e->layout.size - sizeof(uint32_t);
 }
 
+// Returns its distance, for aim_short_here.
+static inline size_t emit_short_jump(struct emitter *e, uint8_t opcode)
+{
+	EMIT(e, opcode, 0);
+	return e->layout.size;
+}
+
+static inline void aim_short_here(struct emitter *e, size_t after)
+{
+	e->code[after - 1] = (uint8_t)(e->layout.size - after);
+}
+
+// On the way from an indirect jump to the entry of a fragment.
+static inline struct fragment_place place_in_lookup(void)
+{
+	return (struct fragment_place){ .saved = 1 << CX | 1 << DX | 1 << TRACE, .pc_is_looked_up = true };
+}
+
+// request.c: a jump to the code for requests. The target is the pc, or for an indirect jump in rdx.
+void emit_request(struct emitter *e);
 // prologue.c: from the gate to the body.
 void emit_prologue(struct emitter *e);
 // A jump that arch_link can aim, and that goes on to the next instruction until then. Returns its link.

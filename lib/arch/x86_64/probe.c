@@ -76,7 +76,7 @@ static void emit_return_address(struct emitter *e)
 static void emit_tests(struct emitter *e)
 {
 	const struct fragment_shape *shape = e->source.shape;
-	emit_in_block(e, COMPARE, TRACE, BLOCK(limit));
+	emit_in_block(e, COMPARE, TRACE, BLOCK(probe_limit));
 	emit_trap_unless(e, BELOW);
 	emit_in_block(e, COMPARE, 4, BLOCK(watched_sp));
 	emit_trap_unless(e, BELOW);

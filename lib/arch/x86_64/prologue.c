@@ -55,8 +55,7 @@ void arch_redirect(uint8_t *entry, const uint8_t *to)
 static void emit_gate(struct emitter *e)
 {
 	uint64_t address = e->source.insns->address;
-	e->now = arch_unlisted_place();
-	e->now.trap = TRAP_NONE;
+	e->now = place_in_lookup();
 	emit_constant(e, CX, -address);
 	EMIT(e, WIDE, LEA, 0x0c, 0x11, JRCXZ, 0); // lea (%rcx,%rdx),%rcx
 	size_t skip = e->layout.size;

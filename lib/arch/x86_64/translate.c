@@ -85,7 +85,7 @@ static void emit_exit(struct emitter *e, size_t bit, enum record_kind kind)
 	e->now.saved |= if_full ? 1 << CX : 0;
 	if (if_full)
 		e->code[if_full - 1] = (uint8_t)(e->layout.size - if_full);
-	emit_trap(e, TRAP_UNTRANSLATED);
+	emit_request(e);
 }
 
 // With the target in rdx, and rcx saved.
@@ -99,7 +99,7 @@ static void emit_indirect_exit(struct emitter *e, size_t index, enum record_kind
 	EMIT(e, JRCXZ, LOOKUP_CODE_SIZE);
 	emit_constant(e, CX, e->source.lookup / sizeof(uint64_t));
 	EMIT(e, 0x66, STORE, 0xd1, 0xff, 0x24, 0xcd, 0, 0, 0, 0); // mov %dx,%cx; jmp *(,%rcx,8)
-	emit_trap(e, TRAP_UNTRANSLATED);
+	emit_request(e);
 }
 
 static void emit_target(struct emitter *e, const struct insn *insn)
@@ -238,18 +238,6 @@ static void emit_repeated(struct emitter *e, size_t index)
 	emit_exit(e, index + 1, RECORD_REPEAT);
 }
 
-// Returns its distance, for aim_short_here.
-static size_t emit_short_jump(struct emitter *e, uint8_t opcode)
-{
-	EMIT(e, opcode, 0);
-	return e->layout.size;
-}
-
-static void aim_short_here(struct emitter *e, size_t after)
-{
-	e->code[after - 1] = (uint8_t)(e->layout.size - after);
-}
-
 static size_t emit_jump_if_syscall(struct emitter *e, int number)
 {
 	EMIT(e, LEA, 0x88); // lea -number(%rax),%ecx
@@ -261,7 +249,6 @@ static size_t emit_jump_if_syscall(struct emitter *e, int number)
 // without MAP_FIXED, and setting the signal mask to what it is. Otherwise it takes one of the jumps that it lists.
 static size_t emit_syscall_tests(struct emitter *e, size_t *passes)
 {
-	enum { SHORT_JUMP = 0xeb };
 	static const int watched[] = { SYS_rt_sigreturn,  SYS_rt_sigaction, SYS_mprotect,
 				       SYS_pkey_mprotect, SYS_munmap,	    SYS_mremap,
 				       SYS_execve,	  SYS_arch_prctl,   SYS_prctl };
@@ -412,13 +399,6 @@ struct fragment_place arch_fragment_place(struct fragment_source source, size_t 
 	struct emitter e = { .source = source, .code = code, .sought = offset };
 	emit_fragment(&e);
 	return e.found;
-}
-
-struct fragment_place arch_unlisted_place(void)
-{
-	return (struct fragment_place){ .trap = TRAP_UNLISTED,
-					.saved = 1 << CX | 1 << DX | 1 << TRACE,
-					.pc_is_looked_up = true };
 }
 
 uint64_t arch_leave_fragment(const struct fragment_place *place, const struct thread_block *block, struct regs *regs)

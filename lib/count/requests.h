@@ -1,0 +1,18 @@
+// Gives threads the translations and the room in their traces that they ask for. Where a CPU is to spare perforate
+// polls for their requests, and they need no stop. Otherwise they trap.
+#pragma once
+
+#include "count/state.h"
+#include "trace/tracer.h"
+
+// For a stop that is only a request. The thread is resumed, and its trace is replayed later.
+bool requests_absorb(struct thread *thread, const struct stop *stop);
+// As engine_ops has it.
+bool requests_attend(struct tracee *tracee, struct tracer *tracer);
+// For a thread that is about to go on at the latest fragment that was asked for: spares it some of its next stops.
+void requests_prepare(struct thread *thread);
+// Its next request will trap.
+void requests_ignore(struct thread *thread);
+// Before its trace is closed.
+void requests_forget(struct thread *thread);
+void requests_release(struct count_engine *engine);
