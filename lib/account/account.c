@@ -3,6 +3,7 @@
 #include "account/adopt.h"
 #include "account/figures.h"
 #include "account/run_details.h"
+#include "base/address_map.h"
 
 enum { FEW_NUMBERED_REGIONS = 1 << 14, MANY_NUMBERED_REGIONS = 1 << 20 };
 
@@ -14,10 +15,7 @@ struct account {
 	struct statistics *statistics;
 	struct hosted_thread **threads; // array: those that have not ended
 	uint64_t serials;
-	struct {
-		uint64_t key;
-		uint64_t value;
-	} * awaited; // map: how many activations will return to an address
+	struct address_map awaited; // How many activations will return to an address
 	struct call_record *record;
 	double *call_totals;
 };
@@ -73,7 +71,7 @@ void account_destroy(struct account *account)
 	if (!account)
 		return;
 	statistics_destroy(account->statistics);
-	hmfree(account->awaited);
+	address_map_clear(&account->awaited);
 	arrfree(account->threads);
 	free(account->own_counts);
 	free(account->no_channel);
@@ -144,20 +142,26 @@ void host_close_gap(struct account_thread *thread __attribute__((unused)))
 {
 }
 
+static __attribute__((noinline)) void count_awaited(struct address_map *awaited, uint64_t address, int change)
+{
+	uintptr_t former = (uintptr_t)address_map_get(awaited, address), now = former + (uintptr_t)change;
+	if (!former)
+		address_map_add(awaited, address, (void *)now);
+	else if (now)
+		address_map_slot(awaited, address)->value = (void *)now;
+	else
+		address_map_remove(awaited, address);
+}
+
 void host_observe(const struct stack *stack, const struct activation *activation, int change)
 {
 	struct hosted_thread *host = host_of(stack->thread);
-	struct account *account = host->account;
-	host->family->open_elsewhere += stack->id ? change : 0;
-	if (account->options.keeps_open_regions && stack->thread_serial == stack->thread->serial)
+	if (stack->id)
+		host->family->open_elsewhere += change;
+	if (host->account->options.keeps_open_regions && stack->thread_serial == stack->thread->serial)
 		summary_change(&host->summary, activation, change);
-	if (!activation->return_address)
-		return;
-	uint64_t waiting = hmget(account->awaited, activation->return_address) + (uint64_t)change;
-	if (waiting)
-		hmput(account->awaited, activation->return_address, waiting);
-	else
-		(void)hmdel(account->awaited, activation->return_address);
+	if (activation->return_address)
+		count_awaited(&host->account->awaited, activation->return_address, change);
 }
 
 bool account_announce(struct account_thread *thread, struct call_record *record, int64_t clock_error)
@@ -281,14 +285,14 @@ bool account_has_open(const struct account_thread *thread)
 	       host_of(thread)->family->open_elsewhere;
 }
 
-struct open_regions account_open_regions(const struct account_thread *thread)
+const struct summary *account_summary(const struct account_thread *thread)
 {
-	return summary_open_regions(&host_of(thread)->summary);
+	return &host_of(thread)->summary;
 }
 
 bool account_awaits(struct account *account, uint64_t address)
 {
-	return hmgeti(account->awaited, address) >= 0;
+	return address_map_get(&account->awaited, address);
 }
 
 uint64_t account_open_since(const struct account_thread *thread)

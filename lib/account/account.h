@@ -39,9 +39,9 @@ void account_thread_reading(const struct account_thread *thread, uint64_t *chann
 // For a call that has ended in the program. False if it cannot be true.
 bool account_announce(struct account_thread *thread, struct call_record *record, int64_t clock_error);
 
-// This, account_open_regions and account_awaits know nothing of threads that have been moved.
+// This, account_summary and account_awaits know nothing of threads that have been moved.
 bool account_has_open(const struct account_thread *thread);
-struct open_regions account_open_regions(const struct account_thread *thread);
+const struct summary *account_summary(const struct account_thread *thread);
 // Whether an open activation will end by returning to `address`.
 bool account_awaits(struct account *account, uint64_t address);
 // When the oldest activation that is open on it began, as ended_call would say. UINT64_MAX if there is none.

@@ -35,15 +35,6 @@ static bool is_lost(const struct account_thread *thread, const struct activation
 	return channel >= FIRST_EVENT_CHANNEL && (activation->flags & HAS_MIGRATED || thread->missing[channel]);
 }
 
-HOT_PATH void add_value(struct account_thread *thread, struct region_sums *into, struct event_spread *spread,
-			unsigned event, uint64_t value)
-{
-	value = value < INT64_MAX ? value : INT64_MAX;
-	spread->min = spread->values++ && spread->min < value ? spread->min : value;
-	spread->max = spread->max > value ? spread->max : value;
-	sums_count_value(thread, into->region, event, value);
-}
-
 static void add_spreads(struct account_thread *thread, struct region_sums *into, const struct activation *activation,
 			const uint64_t *totals)
 {
@@ -61,7 +52,7 @@ static void add_spreads(struct account_thread *thread, struct region_sums *into,
 			continue;
 		if (!i && (!spread->values || value > spread->max))
 			sums->slowest_call = activation->number;
-		add_value(thread, into, spread, i, value);
+		endings_add_value(thread, into, spread, i, value);
 	}
 }
 
@@ -220,50 +211,11 @@ static void add_unskipped(struct account_thread *thread, struct ended *ended)
 		add_to_node(thread, activation, ended->totals);
 }
 
-// What add_unskipped comes to for a call that has returned with every event counted all the time, and nothing else to
-// keep. Under --count all calls have events.
-static void add_usual(struct account_thread *thread, const struct stack *stack, const struct activation *activation)
-{
-	const struct account_settings *settings = &thread->family->settings;
-	struct region_sums *into = activation->sums;
-	struct event_sums *sums = into->events;
-	struct event_spread *spreads = event_spreads(sums, settings);
-	uint64_t *totals = thread->scratch, *node = activation->flags & BEGINS_NODE ? activation->node->events : NULL;
-	uint64_t time = totals[CHANNEL_TIME] = sums_add_call(thread, stack, activation),
-		 is_outermost = !activation->depth;
-	for (size_t i = CHANNEL_TRAPS, count = settings->channel_count; i < count; i++) {
-		uint64_t change = stack->counts[i] - activation->starts[i];
-		totals[i] = change + (settings->is_clock[i] ? time : 0);
-		event_totals(sums)[i] += totals[i] * is_outermost;
-		if (node && i >= FIRST_EVENT_CHANNEL)
-			node[i] += change;
-	}
-	if (!is_outermost)
-		return;
-	sums->outermost++;
-	event_totals(sums)[CHANNEL_TIME] += time;
-	event_totals(sums)[CHANNEL_PROBE_TIME] += stack->wall - activation->wall - time;
-	if (time > spreads->max)
-		sums->slowest_call = activation->number;
-	for (unsigned i = 0; i < settings->event_count; i++)
-		add_value(thread, into, &spreads[i], i, totals[settings->events[i].count]);
-}
-
-// The first call that has events is never usual, and so has made room for them and has marked them as counted.
-static bool is_usual(const struct account_thread *thread, const struct activation *activation, enum ending ending)
-{
-	const struct event_sums *sums = activation->sums->events;
-	return ending == ENDING_RETURNED &&
-	       (activation->flags & (IS_EVENTFUL | IS_SKIPPED | HAS_MIGRATED | IS_READ)) == IS_EVENTFUL &&
-	       thread->has_steady_events && !thread->is_never_quiet && sums && sums->slowest_call && !sums->migrated &&
-	       (activation->node->events || !(activation->flags & BEGINS_NODE));
-}
-
 void endings_add(struct account_thread *thread, struct stack *stack, struct activation *activation, enum ending ending)
 {
 	thread->has_worked = true;
-	if (is_usual(thread, activation, ending)) {
-		add_usual(thread, stack, activation);
+	if (ending == ENDING_RETURNED && endings_is_usual(thread, activation)) {
+		endings_add_usual(thread, stack, activation, 0);
 		return;
 	}
 	struct ended ended = { .stack = stack,

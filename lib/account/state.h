@@ -226,6 +226,7 @@ struct account_thread {
 	bool has_steady_events; // It counts all of them all the time, and calls have no details and are not announced.
 	bool is_never_quiet;	// It lacks events that other threads have.
 	bool has_worked;	// Something has taken longer than a crossing usually does. Its user clears this.
+	uint8_t counted_events; // If they are steady, none is a clock, and each has the next channel. Otherwise 0.
 	uint32_t bucket_mask;
 	uint64_t *cached_buckets;
 	uint32_t details_at; // Where an activation's begin, or 0.

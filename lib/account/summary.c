@@ -1,7 +1,5 @@
 #include "account/summary.h"
 
-#include "base/containers.h"
-
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
 	hash = (hash ^ value) * UINT64_C(0xff51afd7ed558ccd);
@@ -9,37 +7,16 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 	return hash ^ hash >> 29;
 }
 
-void summary_change(struct summary *summary, const struct activation *activation, int change)
+void summary_make_room(struct summary *summary, uint32_t region)
 {
-	uint32_t region = activation->action.region;
-	size_t at = 0;
-	if (activation->flags & IS_SKIPPED) {
-		summary->skipped += change;
-		return;
-	}
-	while (at < arrlenu(summary->regions) && summary->regions[at] != region)
-		at++;
-	if (at == arrlenu(summary->regions)) {
-		arrput(summary->regions, region);
-		arrput(summary->activations, 0);
-		summary->set += mix(1, region + UINT64_C(2));
-	}
-	if ((summary->activations[at] += change))
-		return;
-	arrdelswap(summary->regions, at);
-	arrdelswap(summary->activations, at);
-	summary->set -= mix(1, region + UINT64_C(2));
-}
-
-struct open_regions summary_open_regions(const struct summary *summary)
-{
-	return (struct open_regions){ summary->regions, summary->set & INT64_MAX,
-				      !arrlen(summary->regions) && !summary->skipped };
+	for (uint64_t each = arrlenu(summary->by_region); each <= region; each++)
+		arrput(summary->by_region, ((struct summarized_region){ 0, mix(1, each + 2) }));
+	arrsetcap(summary->regions, arrlenu(summary->by_region));
 }
 
 void summary_release(struct summary *summary)
 {
 	arrfree(summary->regions);
-	arrfree(summary->activations);
+	arrfree(summary->by_region);
 	*summary = (struct summary){ 0 };
 }

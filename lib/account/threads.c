@@ -50,6 +50,16 @@ static struct stack *renew_stack(struct account_thread *thread, struct stack *st
 	return stack;
 }
 
+static uint8_t count_plain_events(const struct account_settings *settings)
+{
+	uint32_t count = settings->event_count - 1;
+	for (uint32_t i = 0; i < count; i++)
+		if (settings->events[i + 1].count != FIRST_EVENT_CHANNEL + i ||
+		    settings->is_clock[FIRST_EVENT_CHANNEL + i])
+			return 0;
+	return settings->channel_count == FIRST_EVENT_CHANNEL + count && count <= UINT8_MAX ? (uint8_t)count : 0;
+}
+
 void account_thread_init(struct account_thread *thread, struct account_family *family, uint64_t serial)
 {
 	size_t channels = family->settings.channel_count;
@@ -81,6 +91,7 @@ void account_thread_init(struct account_thread *thread, struct account_family *f
 	for (size_t i = 0; i < family->settings.event_count; i++)
 		thread->has_steady_events &=
 			!family->settings.events[i].running && !thread->missing[family->settings.events[i].count];
+	thread->counted_events = thread->has_steady_events ? count_plain_events(&family->settings) : 0;
 	thread->is_never_quiet = thread->has_begun_read = false;
 	thread->open_reads = 0;
 	thread->seed = (uint32_t)spread_key(serial);
@@ -261,7 +272,7 @@ void account_advance(struct account_thread *thread, struct reading reading)
 }
 
 // Those below the first that is marked were marked with it, apart from a few that a loop of tail calls has reordered.
-static void mark_eventful(const struct account_settings *settings, const struct stack *stack, bool was_suspended)
+void account_mark_eventful(const struct account_settings *settings, const struct stack *stack, bool was_suspended)
 {
 	uint64_t marked_frame = UINT64_MAX;
 	for (struct activation *each = stack->top; each != stack->base && each->frame <= marked_frame;
@@ -301,7 +312,7 @@ static void catch_up(struct account_thread *thread, struct stack *stack, bool wa
 	uint64_t *changes = NULL, *seen = stack->counts + settings->channel_count;
 	if (stack->epoch != thread->epoch) {
 		uint64_t delay = stack->id ? run_delay(thread) : 0;
-		mark_eventful(settings, stack, was_suspended || !is_own);
+		account_mark_eventful(settings, stack, was_suspended || !is_own);
 		changes = thread->scratch;
 		for (size_t i = CHANNEL_TRAPS; i < settings->channel_count; i++) {
 			changes[i] = (is_own ? thread->counts[i] - seen[i] : 0) +
@@ -363,7 +374,7 @@ static void pass_in_place(struct account_thread *thread, struct stack *stack, st
 		if (!change || i == CHANNEL_DELAY)
 			continue;
 		if (!selves) {
-			mark_eventful(settings, stack, false);
+			account_mark_eventful(settings, stack, false);
 			selves = thread->self == &thread->unclaimed
 					 ? thread->scratch
 					 : event_selves(sums_events(thread, stack->top->sums), settings);
@@ -380,9 +391,8 @@ static void pass_in_place(struct account_thread *thread, struct stack *stack, st
 void account_cross(struct account_thread *thread, const struct crossing *crossing)
 {
 	struct stack *stack = account_stack(thread, crossing->stack), *former = thread->current;
-	if (stack == former && stack->epoch == thread->epoch && thread->wall && !thread->rival_crossing &&
-	    !thread->has_twins && thread->latest == stack->top && stack->is_goroutine == crossing->is_goroutine &&
-	    crossing->reading.channels[CHANNEL_TIME] - thread->time < LONG_INTERVAL) {
+	if (stack == former && stack->is_goroutine == crossing->is_goroutine &&
+	    account_passes_in_place(thread, crossing->reading.channels)) {
 		pass_in_place(thread, stack, crossing->reading);
 		account_apply(thread, crossing);
 		return;

@@ -19,6 +19,17 @@ void account_find_rival(struct account_thread *thread);
 // Tells the other threads of time that this one has lost to probes.
 void account_share_delay(struct account_thread *thread, uint64_t time);
 
+// Gives the activations that lack them their `starts`, before the stack's counts change.
+void account_mark_eventful(const struct account_settings *settings, const struct stack *stack, bool was_suspended);
+
+// For a crossing on the stack of the thread's latest: whether the interval is short, and one activation gets `self`.
+HOT_PATH bool account_passes_in_place(const struct account_thread *thread, const uint64_t *channels)
+{
+	const struct stack *stack = thread->current;
+	return stack->epoch == thread->epoch && thread->wall && !thread->rival_crossing && !thread->has_twins &&
+	       thread->latest == stack->top && channels[CHANNEL_TIME] - thread->time < LONG_INTERVAL;
+}
+
 // A quiet crossing is one on the stack of the thread's latest, which arrives plainly after a short interval with no
 // event. It is account_pass_time, and then one of the four functions after that, which need no reading.
 void account_credit_twins(struct account_thread *thread, uint64_t time);

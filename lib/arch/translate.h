@@ -1,6 +1,6 @@
 // Translation: a copy of the program's code that records the way that it takes. Part of a port, which may lack it.
 // The unit is a fragment: instructions that run one after the other, which control enters at the first and leaves by an
-// exit. It may go on through a jump, and through a call of a PLT stub, which then ends it.
+// exit. It may go on through a jump, and through a call or a tail call of a PLT stub, which then ends it.
 // Each exit adds a record to the thread's trace, which tells how much of the fragment ran.
 #pragma once
 
@@ -30,23 +30,24 @@ enum record_kind {
 	RECORD_RETURN,
 	RECORD_JUMP,   // It is indirect, or leads to another function.
 	RECORD_REPEAT, // The steps of a rep instruction follow, in 64 bits.
-	RECORD_PROBE,  // A probe_record follows.
+	RECORD_PROBE,  // It is the start of a probe_record.
 };
 enum { RECORD_KIND_BITS = 3 };
-// A simulation's records differ in length. So that the next is found at once, a head has the number of words in its
-// highest bits, or 0 if that does not fit.
+// The records of probes, and all of a simulation, differ in length. So that the next is found at once, a head has the
+// number of words in its highest bits, or 0 if that does not fit.
 enum { RECORD_LENGTH_SHIFT = 27 };
 // A thread looks at its limit at least once for so many bytes of code, and so writes no more than this beyond it.
 enum { UNCHECKED_CODE_BITS = 10, TRACE_SLACK = 64 << 10, LONGEST_RECORD = 8 << 10 };
 
 enum { RECORDED_REGISTERS = 2 };
 
-// A crossing that needed no stop.
+// A crossing that needed no stop. The trace has it only as far as its probe needs.
 struct probe_record {
-	uint64_t ticks, sp, fp, return_address;
-	uint32_t fragment, flags;
-	uint64_t result, registers[RECORDED_REGISTERS]; // For the values of calls.
+	uint32_t head, fragment;
+	uint64_t ticks, sp, return_address, fp;
 	uint64_t goroutine, stack_start, stack_end, c_guard;
+	uint64_t flags;
+	uint64_t result, registers[RECORDED_REGISTERS]; // For the values of calls.
 };
 
 enum { KNOWN_WORD_BITS = 13 };
@@ -92,12 +93,22 @@ struct fragment_shape {
 	uint64_t dead_flags;	   // Nothing reads the flags there. It is needed only where exit_checks_limit.
 	uint64_t leaves_function;  // It leads to another.
 	enum fragment_probe probe; // Before its first instruction.
-	bool uses_fp, needs_flags, needs_return, awaits_return, needs_goroutine;
+	bool uses_fp, needs_flags, needs_return, awaits_return, needs_goroutine, needs_values;
 	int32_t return_offset;	 // Of the return address: from fp if that is used, and otherwise from sp.
 	uint32_t simulated_line; // Its size, or 0. With one, its records are those of arch_plan_record.
 	bool is_checked;	 // It traps unless the original code is still the same.
 	uint8_t register_count, registers[RECORDED_REGISTERS]; // To record, by their indexes in struct regs.
 };
+
+static inline size_t probe_record_size(const struct fragment_shape *shape)
+{
+	return shape->needs_values	? sizeof(struct probe_record)
+	       : shape->needs_flags	? offsetof(struct probe_record, result)
+	       : shape->needs_goroutine ? offsetof(struct probe_record, flags)
+	       : shape->uses_fp		? offsetof(struct probe_record, goroutine)
+	       : shape->needs_return	? offsetof(struct probe_record, fp)
+					: offsetof(struct probe_record, return_address);
+}
 
 // Every loop has an exit that does.
 static inline bool exit_checks_limit(uint64_t fragment, uint64_t from, uint64_t target)

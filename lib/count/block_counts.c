@@ -6,6 +6,7 @@ struct block_counts *block_counts_create(void)
 {
 	struct block_counts *block_counts = NEW(struct block_counts);
 	paths_init(&block_counts->paths);
+	recent_counts_init(&block_counts->recent, &block_counts->paths);
 	return block_counts;
 }
 
@@ -14,6 +15,7 @@ void block_counts_destroy(struct block_counts *block_counts)
 	if (!block_counts)
 		return;
 	listing_destroy(block_counts->listing);
+	recent_counts_release(&block_counts->recent);
 	FOR_EACH(counts, block_counts->regions)
 		sparse_counts_release(counts);
 	FOR_EACH(costs, block_counts->costs)
@@ -61,10 +63,12 @@ static uint32_t index_of(void *context, uint32_t function)
 void block_counts_result(struct block_counts *block_counts, uint32_t region, struct region_result *result,
 			 struct binary ***binaries)
 {
+	if (!block_counts->listing) {
+		recent_counts_hand_over(block_counts);
+		block_counts->listing = listing_create(&block_counts->paths, block_counts->regions);
+	}
 	if (region >= arrlenu(block_counts->regions))
 		return;
-	if (!block_counts->listing)
-		block_counts->listing = listing_create(&block_counts->paths, block_counts->regions);
 	struct region_listing shown = { block_counts->listing, result };
 	result->functions = listing_functions(block_counts->listing, &block_counts->regions[region],
 					      &block_counts->costs[region], binaries);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "count/call_graph.h"
-#include "count/sparse_counts.h"
+#include "count/recent_counts.h"
 
 struct block_counts {
 	struct path_table paths;
+	struct recent_counts recent;
 	struct sparse_counts *regions; // array
 	struct sparse_counts *costs;   // array, by region: what instructions have cost in the simulation
 	struct call_graph *graphs;     // array, by region

@@ -52,7 +52,11 @@ static void add_edge(struct call_graph **graphs, const struct call_tree *tree, c
 			continue;
 		struct call_sum *sum = sum_of(graph, from->function, to->function);
 		sum->calls += edge->calls;
-		sum->site = sum->site ? sum->site : edge->site;
+		// The edges' order depends on when code was translated, and so the earliest context gives the site.
+		if (tree->sites[edge - tree->edges] && (!sum->site || edge->key >> 32 < sum->site_context)) {
+			sum->site = tree->sites[edge - tree->edges];
+			sum->site_context = (uint32_t)(edge->key >> 32);
+		}
 	}
 }
 
@@ -160,6 +164,8 @@ void call_graphs_add_tree(struct call_graph **graphs, const struct call_tree *tr
 		add_inclusive(call_graph_of(graphs, region), &part);
 		add_contexts(&(*graphs)[region], &part, LESSER((size_t)MOST_CONTEXTS, MOST_CONTEXTS_OF_ALL / regions));
 		arrfree(members[region]);
+		for (ptrdiff_t i = 0; i < hmlen((*graphs)[region].sums); i++)
+			(*graphs)[region].sums[i].site_context = ROOT_CONTEXT;
 	}
 }
 
@@ -188,7 +194,9 @@ void call_graph_add_stubs(struct call_graph *graph, const struct path_table *pat
 			struct call_sum *sum = sum_of(graph, i ? piece->function : NO_FUNCTION_NUMBER, piece->stub);
 			sum->calls += count;
 			sum->inclusive += count * (piece->count - piece->stub_at);
-			sum->site = index;
+			if (!sum->site ||
+			    path_site(&paths->paths[index]).address < path_site(&paths->paths[sum->site]).address)
+				sum->site = index;
 		}
 	}
 }

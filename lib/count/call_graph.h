@@ -1,4 +1,4 @@
-// The calls in each region, summed over the trees of all threads.
+// The calls in each region, summed over all the trees of a run.
 #pragma once
 
 #include "count/call_tree.h"
@@ -11,8 +11,8 @@ struct call_graph {
 	struct call_sum {
 		uint64_t key; // The caller above the callee. For the callee's own sum the caller is NO_FUNCTION_NUMBER.
 		uint64_t calls, inclusive;
-		uint32_t site; // A path, or 0.
-	} * sums;	       // map
+		uint32_t site, site_context; // A path, or 0, and where in the latest tree it was taken.
+	} * sums;			     // map
 	struct graph_context {
 		uint64_t key; // The parent's index, or NO_CONTEXT, above the function.
 		uint64_t instructions;

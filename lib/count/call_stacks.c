@@ -1,5 +1,7 @@
 #include "count/call_stacks.h"
 
+#include <string.h>
+
 enum { WORD = 8, FIRST_FRAMES = 16, MOST_STACKS = 1 << 17, MOST_MOVED_TRIES = 1024 };
 // No stack is that large, and a trace that has been overwritten could otherwise take any amount of memory.
 enum { MOST_FRAMES = 1 << 25 };
@@ -71,23 +73,9 @@ static void start_stack(struct call_stacks *calls, struct call_frame first, uint
 	resume(calls, at);
 }
 
-void call_stacks_set_regions(struct call_stacks *calls, uint32_t set, bool is_crossing)
-{
-	struct call_frame *top = calls->top;
-	calls->set = set;
-	if (!top)
-		return;
-	bool is_settled = calls->tree.contexts[top->context].set == set;
-	if (!is_settled)
-		top->context = call_tree_follow(&calls->tree, top->context,
-						set | EDGE_TO_SET | (is_crossing ? 0 : EDGE_UNCOUNTED), 0);
-	if (!is_settled || calls->settled > top)
-		calls->settled = top - (top != calls->bottom && calls->tree.contexts[top[-1].context].set == set);
-}
-
 static void start_root(struct call_stacks *calls, uint32_t function, uint32_t sp, bool is_called)
 {
-	uint32_t context = call_tree_follow(&calls->tree, ROOT_CONTEXT, function, 0);
+	uint32_t context = call_tree_follow(calls->tree, ROOT_CONTEXT, function, 0);
 	start_stack(calls, (struct call_frame){ .sp = sp, .context = context, .function = function }, 0);
 	call_stacks_set_regions(calls, calls->set, is_called);
 }
@@ -138,7 +126,7 @@ static void call(struct call_stacks *calls, uint32_t site, const struct path_fac
 {
 	if (sp < current_of(calls)->high)
 		pop_below(calls, sp + 1);
-	uint32_t context = call_tree_follow(&calls->tree, calls->top->context, call_key(callee), site);
+	uint32_t context = call_tree_follow(calls->tree, calls->top->context, call_key(callee), site);
 	push(calls, (struct call_frame){ sp, site, context, callee->function, 0, callee->flags & PATH_IN_STUB });
 }
 
@@ -152,7 +140,7 @@ static void arrive(struct call_stacks *calls, struct transfer_record transfer, c
 	if (top->function == there->function)
 		return;
 	bool is_back = !(there->flags & PATH_AT_ENTRY) && top->before_jump &&
-		       calls->tree.contexts[top->before_jump].function == there->function;
+		       calls->tree->contexts[top->before_jump].function == there->function;
 	bool skips_glue = top->is_glue && caller;
 	if (is_back || skips_glue) {
 		top->context = is_back ? top->before_jump : caller;
@@ -164,9 +152,11 @@ static void arrive(struct call_stacks *calls, struct transfer_record transfer, c
 	top->function = there->function;
 	if (is_back)
 		return;
-	bool is_call = transfer.kind == RECORD_JUMP || there->flags & PATH_AT_ENTRY;
+	bool is_unbound =
+		there->flags == PATH_IN_STUB && transfer.path && calls->paths->paths[transfer.path].piece->stub_at;
+	bool is_call = (transfer.kind == RECORD_JUMP && !is_unbound) || there->flags & PATH_AT_ENTRY;
 	top->site = skips_glue ? top->site : transfer.path;
-	top->context = call_tree_follow(&calls->tree, top->context, there->function | (is_call ? 0 : EDGE_UNCOUNTED),
+	top->context = call_tree_follow(calls->tree, top->context, there->function | (is_call ? 0 : EDGE_UNCOUNTED),
 					top->site);
 }
 
@@ -323,26 +313,31 @@ uint64_t call_stacks_high(const struct call_stacks *calls, uint64_t sp)
 	return sp + (distance < 8 * LARGEST_FRAME ? distance : 0);
 }
 
-void call_stacks_copy(struct call_stacks *into, const struct call_stacks *from, struct set_renumbering sets)
+void call_stacks_copy(struct call_stacks *into, const struct call_stacks *from)
 {
-	SCOPED(free) uint32_t *places = allocate(arrlenu(from->tree.contexts), sizeof *places);
+	into->set = from->set;
 	if (!from->top)
 		return;
 	for (size_t i = 0; i < arrlenu(from->stacks); i++) {
 		struct call_stack stack = from->stacks[i];
 		stack.depth = i == from->current ? (size_t)(from->top - from->bottom) : stack.depth;
 		stack.frames = NULL;
-		for (size_t j = 0; j <= stack.depth; j++) {
-			arrput(stack.frames, from->stacks[i].frames[j]);
-			struct call_frame *frame = &stack.frames[j];
-			frame->context = call_tree_copy_context(&into->tree, &from->tree, frame->context, places, sets);
-			frame->before_jump =
-				call_tree_copy_context(&into->tree, &from->tree, frame->before_jump, places, sets);
-		}
 		arrsetlen(stack.frames, stack.depth + FIRST_FRAMES);
+		memcpy(stack.frames, from->stacks[i].frames, (stack.depth + 1) * sizeof *stack.frames);
 		arrput(into->stacks, stack);
 	}
 	into->origin = from->origin;
-	into->set = sets.renumber(sets.context, from->set);
 	resume(into, from->current);
+}
+
+void call_stacks_renew(struct call_stacks *calls, const struct tree_renewal *renewal)
+{
+	suspend(calls);
+	FOR_EACH(stack, calls->stacks) {
+		for (struct call_frame *frame = stack->frames; frame <= stack->frames + stack->depth; frame++) {
+			frame->context = call_tree_renew_context(calls->tree, renewal, frame->context);
+			frame->before_jump = call_tree_renew_context(calls->tree, renewal, frame->before_jump);
+		}
+	}
+	calls->set = renewal->renumber_set(renewal->context, calls->set);
 }

@@ -5,6 +5,7 @@ enum { FIRST_EDGES = 256 };
 void call_tree_init(struct call_tree *tree, uint32_t *const *const *sets)
 {
 	*tree = (struct call_tree){ .edges = allocate(FIRST_EDGES, sizeof *tree->edges),
+				    .sites = allocate(FIRST_EDGES, sizeof *tree->sites),
 				    .edge_mask = FIRST_EDGES - 1,
 				    .sets = sets };
 	arrput(tree->contexts, ((struct context){ .function = NO_FUNCTION_NUMBER }));
@@ -16,6 +17,7 @@ void call_tree_release(struct call_tree *tree)
 	arrfree(tree->contexts);
 	arrfree(tree->instructions);
 	free(tree->edges);
+	free(tree->sites);
 }
 
 static struct context_edge *place_of(const struct call_tree *tree, uint64_t key)
@@ -27,15 +29,23 @@ static struct context_edge *place_of(const struct call_tree *tree, uint64_t key)
 	}
 }
 
+static void put(struct call_tree *tree, struct context_edge *place, struct context_edge edge, uint32_t site)
+{
+	*place = edge;
+	tree->sites[place - tree->edges] = site;
+}
+
 static void grow(struct call_tree *tree)
 {
 	SCOPED(free) struct context_edge *former = tree->edges;
+	SCOPED(free) uint32_t *former_sites = tree->sites;
 	size_t room = tree->edge_mask + 1;
 	tree->edge_mask = 2 * room - 1;
 	tree->edges = allocate(2 * room, sizeof *former);
+	tree->sites = allocate(2 * room, sizeof *former_sites);
 	for (size_t i = 0; i < room; i++)
 		if (former[i].to)
-			*place_of(tree, former[i].key) = former[i];
+			put(tree, place_of(tree, former[i].key), former[i], former_sites[i]);
 }
 
 static uint32_t add_context(struct call_tree *tree, struct context context)
@@ -96,8 +106,9 @@ struct context_edge *call_tree_find_edge(struct call_tree *tree, uint32_t from, 
 		return edge;
 	if (edge->to) { // The first place is the quick one. The edge that had it can still be found here.
 		struct context_edge busier = *edge;
-		*edge = *first;
-		*first = busier;
+		uint32_t own_site = tree->sites[edge - tree->edges];
+		put(tree, edge, *first, tree->sites[first - tree->edges]);
+		put(tree, first, busier, own_site);
 		return first;
 	}
 	uint32_t number = to_what & ~(uint32_t)(EDGE_TO_SET | EDGE_UNCOUNTED);
@@ -109,21 +120,22 @@ struct context_edge *call_tree_find_edge(struct call_tree *tree, uint32_t from, 
 	if (4 * ++tree->edge_count > tree->edge_mask)
 		grow(tree);
 	edge = place_of(tree, edge_key(from, to_what));
-	*edge = (struct context_edge){ edge_key(from, to_what), to, site, 0 };
+	put(tree, edge, (struct context_edge){ edge_key(from, to_what), to, 0 }, site);
 	return edge;
 }
 
-uint32_t call_tree_copy_context(struct call_tree *into, const struct call_tree *from, uint32_t context,
-				uint32_t *places, struct set_renumbering sets)
+uint32_t call_tree_renew_context(struct call_tree *tree, const struct tree_renewal *renewal, uint32_t context)
 {
+	const struct context *former = renewal->former->contexts;
+	uint32_t *places = renewal->places;
 	SCOPED(array_free) uint32_t *missing = NULL;
-	for (uint32_t at = context; at != ROOT_CONTEXT && !places[at]; at = from->contexts[at].parent)
+	for (uint32_t at = context; at != ROOT_CONTEXT && !places[at]; at = former[at].parent)
 		arrput(missing, at);
 	for (size_t i = arrlenu(missing); i--;) {
-		const struct context *each = &from->contexts[missing[i]];
-		uint32_t to_what =
-			each->continues ? sets.renumber(sets.context, each->set) | EDGE_TO_SET : each->function;
-		places[missing[i]] = call_tree_find_edge(into, places[each->parent], to_what, 0)->to;
+		const struct context *each = &former[missing[i]];
+		uint32_t to_what = each->continues ? renewal->renumber_set(renewal->context, each->set) | EDGE_TO_SET
+						   : each->function;
+		places[missing[i]] = call_tree_find_edge(tree, places[each->parent], to_what, 0)->to;
 	}
 	return places[context];
 }

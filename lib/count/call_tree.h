@@ -1,5 +1,5 @@
-// One thread's calling-context tree. A context also tells which set of regions was open, so that each region's calls
-// can be read off it afterwards.
+// The calling-context tree, which all threads share. A context also tells which set of regions was open, so that each
+// region's calls can be read off it afterwards.
 //
 // Recursion leads back to an earlier context, but only to one that has the same functions above it. So a function's
 // inclusive cost is exactly that of the contexts that have it on their way to the root.
@@ -20,16 +20,16 @@ struct context {
 enum { EDGE_TO_SET = 1 << 30, EDGE_UNCOUNTED = 1 << 29 };
 
 struct context_edge {
-	uint64_t key;  // For edge_key.
-	uint32_t to;   // 0 for a place that is free.
-	uint32_t site; // The path that took it first.
-	uint64_t calls;
+	uint64_t key;	// For edge_key.
+	uint32_t to;	// 0 for a place that is free.
+	uint32_t calls; // Its user begins a new tree before this can overflow.
 };
 
 struct call_tree {
 	struct context *contexts;   // array
 	uint64_t *instructions;	    // array, by context: its own
 	struct context_edge *edges; // An open hash table.
+	uint32_t *sites;	    // By the same places: the path that took each first.
 	size_t edge_count, edge_mask;
 	uint32_t *const *const *sets; // Borrowed: leads to an array, by set, of arrays of regions.
 };
@@ -59,11 +59,13 @@ static inline uint32_t call_tree_follow(struct call_tree *tree, uint32_t from, u
 	return edge->to;
 }
 
-// Makes the context of `from` again in `into`, with no cost and no call, and returns it. `places` has one number for
-// each context of `from`, at first 0. The function gives the number of a set in `into`.
-struct set_renumbering {
-	uint32_t (*renumber)(void *context, uint32_t set);
+// For a tree that has been begun anew.
+struct tree_renewal {
+	const struct call_tree *former;
+	uint32_t *places; // By former context: the new one, or 0.
+	uint32_t (*renumber_set)(void *context, uint32_t set);
 	void *context;
 };
-uint32_t call_tree_copy_context(struct call_tree *into, const struct call_tree *from, uint32_t context,
-				uint32_t *places, struct set_renumbering sets);
+
+// Makes a context of the former tree again, with no cost and no call, and returns it.
+uint32_t call_tree_renew_context(struct call_tree *tree, const struct tree_renewal *renewal, uint32_t context);

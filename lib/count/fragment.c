@@ -54,12 +54,14 @@ static bool follows_jump(const struct forming *f, const struct insn *jump)
 	return span_holds(f->function, jump->target);
 }
 
-static void follow_call_of_stub(struct forming *f)
+// For a call or a tail call.
+static void follow_into_stub(struct forming *f)
 {
 	enum { LONGEST_STUB = 2 };
 	size_t count = f->piece.count;
 	uint64_t stub = f->insns[count - 1].target;
-	if (!span_holds(functions_stubs(f->functions, f->origin.binary), stub - f->origin.bias))
+	struct span stubs = functions_stubs(f->functions, f->origin.binary);
+	if (!span_holds(stubs, stub - f->origin.bias) || span_holds(stubs, f->piece.address))
 		return;
 	for (size_t i = count; i < count + LONGEST_STUB && decode_next(f, insn_successor(&f->insns[i - 1]), i); i++) {
 		if (f->insns[i].flow == FLOW_NEXT)
@@ -84,8 +86,8 @@ static void gather(struct forming *f, uint64_t start)
 				  decode_next(f, at, f->piece.count);) {
 		const struct insn *insn = &f->insns[f->piece.count++];
 		exits += insn->flow == FLOW_BRANCH;
-		if (follows && f->origin.binary && insn->flow == FLOW_CALL)
-			follow_call_of_stub(f);
+		if (follows && f->origin.binary && (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP))
+			follow_into_stub(f);
 		if (ends_fragment(&f->origin, insn) && !(follows && insn->flow == FLOW_JUMP && follows_jump(f, insn)))
 			return;
 		at = insn_successor(insn);

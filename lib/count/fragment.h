@@ -28,6 +28,9 @@ struct code_reader {
 	void *context;
 };
 
+// What a probe's crossing comes to where nothing rare has happened.
+enum usual_crossing { USUAL_NOT, USUAL_ENTRY, USUAL_RETURN, USUAL_ACTIONS };
+
 struct fragment {
 	uint64_t address;
 	struct fragment_shape shape;
@@ -38,6 +41,7 @@ struct fragment {
 	struct span mapping; // Of its origin. Empty if the code may change.
 	bool is_scattered;   // Its instructions do not all lie side by side.
 	bool swaps_context;  // Its probe is that hook too.
+	uint8_t usual;
 
 	// Set by the cache.
 	uint32_t offset; // Of its translation.

@@ -31,7 +31,8 @@ static void count_in_place(struct thread *thread, const struct code_piece *piece
 	replay_arrive(replay, piece->first_path);
 	translation_follow_regions(thread, piece);
 	uint32_t path = paths_find(&replay->run->paths, piece, (struct fragment_path){ .length = 1 }, true);
-	replay_count(replay, path, 1, is_work);
+	uint64_t work = replay_count(replay, path);
+	replay_add_work(replay, is_work ? work : 0);
 	replay_simulate(replay, path, sp);
 }
 
@@ -41,7 +42,7 @@ void in_place_count_return(struct thread *thread, const struct insn *insn)
 	if (insn)
 		count_in_place(thread, piece_in_place(thread, insn, true), arch_sp(task_regs(thread->task)), false);
 	else
-		count_in_place(thread, translation->returning, translation->probe.sp, false);
+		count_in_place(thread, translation->returning, translation->returning_sp, false);
 	if (translation->replay.simulator)
 		trace_take_work(thread);
 }

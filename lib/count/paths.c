@@ -8,7 +8,7 @@ void paths_init(struct path_table *table)
 {
 	*table = (struct path_table){ .functions = functions_create() };
 	arrput(table->facts, (struct path_facts){ 0 });
-	arrput(table->digests, ((struct path_digest){ TALLY_ENDS_BATCH, UINT32_MAX, UINT32_MAX }));
+	arrput(table->digests, ((struct path_digest){ .function = UINT32_MAX }));
 	arrput(table->paths, (struct code_path){ 0 });
 }
 
@@ -69,12 +69,10 @@ static uint32_t add_path(struct path_table *table, struct code_path path, const 
 	struct path_facts facts = { .function = piece->function, .kind = (uint8_t)kind };
 	facts.flags = (piece->is_entry ? PATH_AT_ENTRY : 0) |
 		      (functions_list(table->functions)[piece->function].is_stub ? PATH_IN_STUB : 0);
+	struct path_digest digest = { .function = facts.flags & PATH_IN_STUB ? UINT32_MAX : facts.function };
 	for (size_t i = 0; path.is_counted && !path.are_steps && i < path.path.length; i++)
-		facts.work += 1 + ((uint64_t)insn_is_branch(&insns[i]) << 32);
-	uint64_t tally = 1 | (uint32_t)facts.work << TALLY_INSTRUCTIONS | facts.work >> 32 << TALLY_BRANCHES |
-			 (uint64_t)(kind != RECORD_PLAIN) << TALLY_TRANSFERS;
-	arrput(table->digests, ((struct path_digest){ kind > RECORD_JUMP ? TALLY_ENDS_BATCH : tally, facts.function,
-						      facts.flags & PATH_IN_STUB ? UINT32_MAX : facts.function }));
+		digest.work += 1 + ((uint64_t)insn_is_branch(&insns[i]) << 32);
+	arrput(table->digests, digest);
 	arrput(table->facts, facts);
 	arrput(table->paths, path);
 	return (uint32_t)arrlen(table->paths) - 1;
@@ -97,6 +95,12 @@ void paths_add_exits(struct path_table *table, const struct code_piece *piece, c
 		add_path(table, (struct code_path){ piece, layout->exits->path, true, false }, insns, RECORD_PLAIN);
 }
 
+// For the instruction that leads to a stub.
+static enum record_kind stub_kind(const struct insn *insn)
+{
+	return insn->flow == FLOW_CALL ? RECORD_CALL : RECORD_JUMP;
+}
+
 uint32_t paths_find(struct path_table *table, const struct code_piece *piece, struct fragment_path path, bool counts)
 {
 	if (piece->is_uncounted && counts)
@@ -110,7 +114,8 @@ uint32_t paths_find(struct path_table *table, const struct code_piece *piece, st
 		piece_decode(piece, 0, path.length, insns);
 		uint32_t number =
 			add_path(table, (struct code_path){ piece, path, true, false }, insns,
-				 piece->stub_at && path.length >= piece->stub_at ? RECORD_CALL : RECORD_PLAIN);
+				 piece->stub_at && path.length >= piece->stub_at ? stub_kind(&insns[piece->stub_at - 1])
+										 : RECORD_PLAIN);
 		hmput(table->prefixes, key, number);
 	}
 	return hmget(table->prefixes, key);

@@ -30,21 +30,17 @@ struct code_piece {
 
 enum path_flag { PATH_AT_ENTRY = 1, PATH_IN_STUB = 2 };
 
-// What a replay needs of each path.
 struct path_facts {
-	uint64_t work; // Its instructions, and in the high half its branches.
 	uint32_t function;
 	uint8_t kind, flags;
 };
 
-// The same for the loops through which all of a trace passes, where each instruction shows.
+// All that the loop through which the traces pass needs of a path, as each cache line shows there.
 struct path_digest {
-	uint64_t tally; // These fields add up over a batch of records.
-	uint32_t function;
-	uint32_t callee; // The same, but for a stub, where it is no function's number.
+	uint64_t work;	   // Its instructions, and in the high half its branches.
+	uint32_t function; // For a stub, no function's number.
+	uint32_t count;	   // For the set of regions that recent_counts has chosen.
 };
-enum { TALLY_INSTRUCTIONS = 10, TALLY_BRANCHES = 32, TALLY_TRANSFERS = 48 }; // The records are in the lowest bits.
-#define TALLY_ENDS_BATCH (UINT64_C(1) << 63)
 
 struct code_path {
 	const struct code_piece *piece;

@@ -225,6 +225,17 @@ static bool describe_probe(const struct breakpoint *breakpoint, struct fragment_
 	return !shape->needs_flags || breakpoint->insn.flow != FLOW_BRANCH || arch_can_record_branch(&breakpoint->insn);
 }
 
+static enum usual_crossing usual_crossing_of(const struct fragment *fragment)
+{
+	const struct site *site = fragment->site;
+	if (fragment->swaps_context || fragment->shape.needs_flags || fragment->shape.needs_values ||
+	    (site && (site->follows_pad || !site->frame.known)))
+		return USUAL_NOT;
+	if (site_ends_frame(site))
+		return fragment->action_count == 1 ? USUAL_RETURN : USUAL_NOT;
+	return fragment->action_count == 1 && action_is_plain_entry(site->actions) ? USUAL_ENTRY : USUAL_ACTIONS;
+}
+
 // Translated system calls check themselves, and over a whole run nothing is unwound.
 static bool find_probe(void *context, uint64_t address, struct fragment *out)
 {
@@ -238,9 +249,11 @@ static bool find_probe(void *context, uint64_t address, struct fragment *out)
 		return true;
 	out->shape.probe = describe_probe(breakpoint, &out->shape) ? PROBE_RECORDS : PROBE_STOPS;
 	out->shape.needs_goroutine = space_module_at(thread->space, address)->module.binary->is_go;
+	out->shape.needs_values = thread->account->details_at;
 	out->site = breakpoint->site;
 	out->action_count = out->site ? arrlenu(out->site->actions) : 0;
 	out->swaps_context = breakpoint->hooks & HOOK_SWAPCONTEXT;
+	out->usual = usual_crossing_of(out);
 	return true;
 }
 

@@ -66,10 +66,11 @@ enum sigreturn { SIGRETURN_NONE, SIGRETURN_BEFORE, SIGRETURN_INSIDE };
 struct translation {
 	struct trace trace;
 	struct replay_state replay;
-	struct probe_record probe;	    // The latest that the replay has come to.
-	bool has_probe;			    // It has yet to be accounted for.
+	const struct probe_record *probe;   // One that the replay has come to, and that has yet to be accounted for.
+	bool is_accounted;		    // Its account has had a crossing since it was last resumed.
 	bool is_draining, is_inside;	    // The second: it was last resumed in translated code.
 	const struct code_piece *returning; // Of a recorded crossing, while that is accounted for.
+	uint64_t returning_sp;
 	bool has_given_up;
 	bool has_no_clock;    // It may have forbidden reading the CPU's, which a record does.
 	uint64_t child_start; // For a new thread whose parent was in translated code.

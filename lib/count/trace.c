@@ -33,6 +33,7 @@ static uint8_t *buffer_of(const struct trace *trace)
 
 static void rewind_replay(struct translation *translation)
 {
+	translation->probe = NULL;
 	translation->replay.cursor = (const struct record *)buffer_of(&translation->trace);
 	translation->replay.end =
 		(const struct record *)(buffer_of(&translation->trace) + translation->trace.capacity + TRACE_SLACK);
@@ -131,80 +132,59 @@ void trace_close(struct thread *thread)
 
 void trace_take_work(struct thread *thread)
 {
-	uint64_t *work = translation_of(thread)->replay.work;
-	meter_add_work(thread->meter, work);
-	memset(work, 0, WORK_COUNT * sizeof *work);
+	meter_take_work(thread->meter, translation_of(thread)->replay.work);
 }
 
-static void drain_until(struct thread *thread, uint64_t ticks, const struct record *pause);
+static void drain_until(struct thread *thread, uint64_t ticks, size_t most_records);
 
-static void drain_others_until(struct thread *thread, uint64_t ticks)
+void trace_drain_others_until(struct thread *thread, uint64_t ticks)
 {
 	FOR_EACH(other, thread->space->threads) {
 		const struct translation *translation = translation_of(*other);
 		if (translation && translation->trace.shared.memory && !translation->is_draining &&
-		    (translation->has_probe
-			     ? translation->probe.ticks < ticks
+		    (translation->probe
+			     ? translation->probe->ticks < ticks
 			     : translation->replay.cursor->head || trace_has_full_buffer(&translation->trace)))
-			drain_until(*other, ticks, NULL);
+			drain_until(*other, ticks, 0);
 	}
 }
 
-// With `pause`, it goes no further than that or the end of the buffer.
-static bool replay_to_next_probe(struct thread *thread, const struct record *pause)
+// Unless `most_records` is 0, it takes about so many, and stays in its buffer.
+static void drain_until(struct thread *thread, uint64_t ticks, size_t most_records)
 {
 	struct translation *translation = translation_of(thread);
 	struct replay_state *replay = &translation->replay;
-	while (!replay_to_probe(replay, pause, &translation->probe)) {
-		if (!trace_has_full_buffer(&translation->trace) || (pause && replay->cursor >= pause))
-			return false;
-		leave_buffer(thread);
-		if (pause)
-			return false;
-	}
-	return true;
-}
-
-// A coroutine may go from thread to thread, so crossings on such stacks are taken in the order of their times.
-static void drain_until(struct thread *thread, uint64_t ticks, const struct record *pause)
-{
-	struct translation *translation = translation_of(thread);
-	struct tick_scale scale = { 0 };
-	struct hit hit = { 0 };
 	translation->is_draining = true;
-	while (translation->has_probe || replay_to_next_probe(thread, pause)) {
-		if ((translation->has_probe = translation->probe.ticks > ticks))
+	do {
+		const struct record *pause = most_records ? replay->cursor + most_records
+							  : replay->end + LONGEST_RECORD / sizeof *replay->end + 1;
+		crossings_replay(thread, ticks, pause);
+		if (replay->is_damaged)
+			tracee_lose_records(thread->space->tracee);
+		if (translation->probe || replay->cursor >= pause || !trace_has_full_buffer(&translation->trace))
 			break;
-		trace_take_work(thread);
-		const struct fragment *fragment = crossings_read(thread, &translation->probe, &hit);
-		translation->replay.is_damaged |= !fragment;
-		if (!fragment)
-			continue;
-		if (hit.position.stack && arrlen(thread->space->threads) > 1)
-			drain_others_until(thread, translation->probe.ticks);
-		crossings_account(thread, fragment, &translation->probe, &hit, &scale);
-	}
+		leave_buffer(thread);
+	} while (!most_records);
 	translation->is_draining = false;
 	trace_take_work(thread);
-	replay_tidy(&translation->replay);
-	if (translation->replay.is_damaged)
-		tracee_lose_records(thread->space->tracee);
+	if (recent_counts_are_full(&replay->run->recent))
+		recent_counts_hand_over(replay->run);
 }
 
 void trace_drain(struct thread *thread)
 {
-	drain_until(thread, UINT64_MAX, NULL);
+	drain_until(thread, UINT64_MAX, 0);
 }
 
 void trace_drain_part(struct thread *thread)
 {
-	drain_until(thread, UINT64_MAX, translation_of(thread)->replay.cursor + RECORDS_PER_PART);
+	drain_until(thread, UINT64_MAX, RECORDS_PER_PART);
 }
 
 void trace_drain_others(struct thread *thread)
 {
 	if (thread->space->is_go || thread->space->stacks)
-		drain_others_until(thread, UINT64_MAX);
+		trace_drain_others_until(thread, UINT64_MAX);
 }
 
 void trace_add_unfinished(struct thread *thread, const struct fragment *fragment, const struct fragment_place *place,
@@ -217,7 +197,7 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 		return;
 	if (!place->path.length && place->is_repeating) {
 		replay_arrive(replay, fragment->piece->first_path);
-		replay_count(replay, fragment->piece->first_path + fragment->piece->path_count, steps, true);
+		replay_count_steps(replay, fragment->piece->first_path + fragment->piece->path_count, steps);
 		replay_simulate_steps(replay, fragment->piece->first_path + 1, steps);
 		trace_take_work(thread);
 	}

@@ -135,8 +135,8 @@ void translation_follow_regions(struct thread *thread, const struct code_piece *
 {
 	struct replay_state *replay = &translation_of(thread)->replay;
 	replay_set_regions(replay, thread_open_regions(thread));
-	if (!replay->own->calls.top)
-		call_stacks_begin(&replay->own->calls, piece->function, return_slot(thread),
+	if (!replay->calls.top)
+		call_stacks_begin(&replay->calls, piece->function, return_slot(thread),
 				  piece->is_entry || !thread->space->tracee->whole_run);
 }
 
@@ -239,7 +239,7 @@ static const char *set_up(struct thread *thread)
 static void follow_handler(struct thread *thread, uint32_t arrival)
 {
 	struct translation *translation = translation_of(thread);
-	struct call_stacks *calls = &translation->replay.own->calls;
+	struct call_stacks *calls = &translation->replay.calls;
 	uint64_t sp = arch_sp(task_regs(thread->task));
 	if (translation->sigreturn_sp || translation->has_entered_handler) {
 		const struct fragment *interrupted =
@@ -284,7 +284,7 @@ static const char *enter(struct thread *thread)
 	uint64_t target = cache_address(cache, fragment, offset);
 	bool is_at_syscall = fragment->syscall && offset >= fragment->syscall;
 	const struct code_piece *piece = fragment->piece;
-	if (translation->replay.own->calls.top)
+	if (translation->replay.calls.top)
 		follow_handler(thread, piece->first_path);
 	else
 		translation->entered_sp = arch_sp(regs);
@@ -327,7 +327,7 @@ static void run_original(struct thread *thread)
 		translation->left_at = clock_now();
 	}
 	requests_ignore(thread);
-	call_stacks_clear(&translation->replay.own->calls);
+	call_stacks_clear(&translation->replay.calls);
 	translation->replay.pending.kind = RECORD_PLAIN;
 	translation->lingers = translation->has_entered_handler = false;
 	translation->sigreturn_sp = 0;
@@ -370,6 +370,7 @@ static void prepare_block(struct thread *thread)
 				  meter_is_started(thread->meter) && !thread_needs_stops(thread);
 	block->watched_sp = !translation->may_record ? 0 : watches ? translation->entered_sp : UINT64_MAX;
 	block->negated_signal_mask = -thread->signal_mask;
+	translation->is_accounted = false;
 	translation->resumed_ticks = arch_ticks();
 	translation->crossed_at = translation->resumed_at = clock_now();
 }
@@ -424,7 +425,7 @@ void translation_note_clone(struct thread *parent, struct thread *child, uint64_
 	if (count_engine_of(parent)->simulates && !(clone_flags & CLONE_THREAD))
 		simulator_copy(translation_of(child)->replay.simulator, translation_of(parent)->replay.simulator);
 	if (parent->space->tracee->whole_run && !(clone_flags & CLONE_THREAD))
-		replay_inherit(&translation_of(child)->replay, &translation_of(parent)->replay);
+		call_stacks_copy(&translation_of(child)->replay.calls, &translation_of(parent)->replay.calls);
 }
 
 void translation_start_child(struct thread *thread)

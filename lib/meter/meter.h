@@ -37,12 +37,13 @@ void meter_count_return(struct meter *meter);
 // The landing pad that the thread has just run belongs after the crossing: these go around it.
 void meter_uncount_pad(struct meter *meter);
 void meter_count_pad(struct meter *meter);
-// For the events that are counted by translation.
-void meter_add_work(struct meter *meter, const uint64_t work[WORK_COUNT]);
+// For the events that are counted by translation. It clears them in `work`.
+void meter_take_work(struct meter *meter, uint64_t work[WORK_COUNT]);
 void meter_lose_work(struct meter *meter);
 void meter_count_trap(struct meter *meter);
-// In the middle of an interval: it was `time` when the program had run for `duration` more, with no event.
-void meter_advance(struct meter *meter, uint64_t time, uint64_t duration);
+// In the middle of an interval: it was `time` when the program had run for `duration` more, with no event but `work`,
+// which it takes. Returns its channels.
+const uint64_t *meter_advance(struct meter *meter, uint64_t time, uint64_t duration, uint64_t work[WORK_COUNT]);
 bool meter_wants_empty_interval(const struct meter *meter);
 
 // As of the latest stop or record. Borrowed.

@@ -67,8 +67,7 @@ static enum runtime_entry plain_entry_for(const struct runtime_site *site)
 
 	if (site->is_slow || site->action_count != 1 || !site->frame.known || site->uses_fp)
 		return ENTRY_OTHER;
-	if (action->kind == ACTION_ENTER && !action->is_part && !action->variant && !action->approximate &&
-	    !action->thread_bound)
+	if (action_is_plain_entry(action))
 		return ENTRY_ENTER;
 	return action->kind == ACTION_RETURN ? ENTRY_RETURN : ENTRY_OTHER;
 }

@@ -27,3 +27,10 @@ struct action {
 	bool thread_bound; // A range that outlives the frame that opened it.
 	bool approximate;
 };
+
+// As activation_begin has it, if it is the only one of its site.
+static inline bool action_is_plain_entry(const struct action *action)
+{
+	return action->kind == ACTION_ENTER && !action->is_part && !action->variant && !action->approximate &&
+	       !action->thread_bound;
+}

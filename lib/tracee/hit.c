@@ -3,13 +3,6 @@
 #include "tracee/engine.h"
 #include "tracee/readings.h"
 
-uint64_t hit_frame(const struct site *site, uint64_t sp, uint64_t fp)
-{
-	if (!site || !site->frame.known)
-		return 0;
-	return (site->frame.reg == arch.dwarf_sp ? sp : fp) + (uint64_t)(int64_t)site->frame.offset;
-}
-
 static struct crossing crossing_of(const struct hit *hit)
 {
 	return (struct crossing){ .stack = hit->position.stack,

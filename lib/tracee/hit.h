@@ -16,5 +16,11 @@ struct hit {
 };
 
 // The frame at a site whose rule needs only sp or fp, or 0. Accepts NULL.
-uint64_t hit_frame(const struct site *site, uint64_t sp, uint64_t fp);
+static inline uint64_t hit_frame(const struct site *site, uint64_t sp, uint64_t fp)
+{
+	if (!site || !site->frame.known)
+		return 0;
+	return (site->frame.reg == arch.dwarf_sp ? sp : fp) + (uint64_t)(int64_t)site->frame.offset;
+}
+
 void thread_cross(struct thread *thread, const struct hit *hit);

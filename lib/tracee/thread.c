@@ -14,7 +14,7 @@ struct open_regions thread_open_regions(const struct thread *thread)
 {
 	const struct tracee *tracee = thread->space->tracee;
 	return tracee->whole_run ? (struct open_regions){ .regions = tracee->whole_run_regions }
-				 : account_open_regions(thread->account);
+				 : summary_open_regions(account_summary(thread->account));
 }
 
 void thread_miss_site(struct thread *thread, const struct site *site)

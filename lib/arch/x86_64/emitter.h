@@ -94,9 +94,9 @@ static inline void emit_yield_trace_pointer(struct emitter *e)
 }
 
 // The word that makes a record.
-static inline void emit_record_head(struct emitter *e, uint32_t path, enum record_kind kind)
+static inline void emit_record_head(struct emitter *e, uint32_t path, enum record_kind kind, uint32_t words)
 {
-	uint32_t length = e->plan.length <= UINT32_MAX >> RECORD_LENGTH_SHIFT ? e->plan.length : 0;
+	uint32_t length = words <= UINT32_MAX >> RECORD_LENGTH_SHIFT ? words : 0;
 	EMIT(e, 0x41, 0xc7, 0x03); // movl $word,(%r11)
 	emit_number(e, length << RECORD_LENGTH_SHIFT | path << RECORD_KIND_BITS | kind, sizeof(uint32_t));
 }

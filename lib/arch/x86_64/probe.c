@@ -5,7 +5,7 @@
 
 enum { GOROUTINE = 14, BELOW = 0x72, EQUAL = 0x74 };
 
-#define RECORD(member) (sizeof(struct record) + offsetof(struct probe_record, member))
+#define RECORD(member) offsetof(struct probe_record, member)
 
 bool arch_always_records(size_t index)
 {
@@ -106,28 +106,30 @@ static void emit_record(struct emitter *e)
 	if (shape->needs_return)
 		emit_store(e, DX, RECORD(return_address));
 	emit_store(e, 4, RECORD(sp));
-	emit_store(e, 5, RECORD(fp));
+	if (shape->uses_fp || shape->needs_values)
+		emit_store(e, 5, RECORD(fp));
 	EMIT(e, 0x41, 0xc7, 0x43, RECORD(fragment));
 	emit_number(e, shape->id, sizeof shape->id);
 	if (shape->needs_flags) {
 		emit_in_block(e, LOAD, AX, BLOCK(saved[SAVED_FLAGS]));
 		EMIT(e, 0x41, STORE, 0x43, RECORD(flags));
 	}
-	emit_recorded_register(e, RAX, RECORD(result));
+	if (shape->needs_values)
+		emit_recorded_register(e, RAX, RECORD(result));
 	for (size_t i = 0; i < shape->register_count; i++)
 		emit_recorded_register(e, shape->registers[i], RECORD(registers) + i * sizeof(uint64_t));
 	if (shape->needs_goroutine)
 		emit_goroutine(e);
 	EMIT(e, 0x0f, 0x31, 0x41, STORE, 0x43, RECORD(ticks), 0x41, STORE, 0x53, RECORD(ticks) + 4); // rdtsc
-	emit_record_head(e, shape->first_path, RECORD_PROBE);
+	emit_record_head(e, shape->first_path, RECORD_PROBE, (uint32_t)(probe_record_size(shape) / sizeof(uint64_t)));
 	e->now.crossed = true;
-	EMIT(e, 0x4d, LEA, 0x5b, sizeof(struct record) + sizeof(struct probe_record)); // lea size(%r11),%r11
+	EMIT(e, 0x4d, LEA, 0x5b, (uint8_t)probe_record_size(shape)); // lea size(%r11),%r11
 }
 
 void emit_probe(struct emitter *e)
 {
-	for (unsigned reg = AX; reg <= DX; reg++)
-		emit_save(e, reg);
+	emit_save(e, AX);
+	emit_save(e, DX);
 	EMIT(e, 0x9f, 0x0f, 0x90, 0xc0); // lahf; seto %al
 	emit_in_block(e, STORE, AX, BLOCK(saved[SAVED_FLAGS]));
 	e->now.saved |= 1 << SAVED_FLAGS;
@@ -136,6 +138,6 @@ void emit_probe(struct emitter *e)
 	emit_in_block(e, LOAD, AX, BLOCK(saved[SAVED_FLAGS]));
 	EMIT(e, 0x04, 0x7f, 0x9e); // add $127,%al overflows if seto gave 1; sahf
 	e->now.saved &= (uint16_t) ~(1U << SAVED_FLAGS);
-	for (unsigned reg = AX; reg <= DX; reg++)
-		emit_restore(e, reg);
+	emit_restore(e, AX);
+	emit_restore(e, DX);
 }

@@ -40,7 +40,7 @@ static struct fragment_exit *emit_record(struct emitter *e, enum record_kind kin
 	struct fragment_exit *exit = &e->layout.exits[e->layout.exit_count++];
 	*exit = (struct fragment_exit){ .path = e->now.path, .kind = (uint8_t)kind, .target = e->now.pc };
 	emit_trace_pointer(e);
-	emit_record_head(e, e->source.shape->first_path + (uint32_t)e->layout.exit_count, kind);
+	emit_record_head(e, e->source.shape->first_path + (uint32_t)e->layout.exit_count, kind, e->plan.length);
 	e->now.is_recorded = true;
 	e->now.is_repeating = false;
 	EMIT(e, 0x4d, LEA, size <= INT8_MAX ? 0x5b : 0x9b); // lea size(%r11),%r11
