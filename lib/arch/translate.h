@@ -1,7 +1,7 @@
 // Translation: a copy of the program's code that records the way that it takes. Part of a port, which may lack it.
 // The unit is a fragment: instructions that run one after the other, which control enters at the first and leaves by an
-// exit. It may go on through a jump, and through a call or a tail call of a PLT stub, which then ends it.
-// Each exit adds a record to the thread's trace, which tells how much of the fragment ran.
+// exit. It may go on through a jump or a taken branch, and through a call or a tail call of a PLT stub, which then ends
+// it. Each exit adds a record to the thread's trace, which tells how much of the fragment ran.
 #pragma once
 
 #include "arch/stub.h"
@@ -89,7 +89,10 @@ enum fragment_probe { PROBE_NONE, PROBE_STOPS, PROBE_RECORDS };
 struct fragment_shape {
 	uint32_t id;
 	uint32_t first_path; // The number for its probe. Those of its exits follow.
-	// In these two, bit N is for the jump of instruction N, and the bit after the last for the way on.
+	uint64_t
+		followed; // Bit N: instruction N is a branch that is likely to be taken, so the fragment goes that way.
+	// In these two, bit N is for the exit at instruction N. The last one's is for its jump, and the next for the
+	// way on.
 	uint64_t dead_flags;	   // Nothing reads the flags there. It is needed only where exit_checks_limit.
 	uint64_t leaves_function;  // It leads to another.
 	enum fragment_probe probe; // Before its first instruction.
@@ -111,9 +114,9 @@ static inline size_t probe_record_size(const struct fragment_shape *shape)
 }
 
 // Every loop has an exit that does.
-static inline bool exit_checks_limit(uint64_t fragment, uint64_t from, uint64_t target)
+static inline bool exit_checks_limit(uint64_t fragment, uint64_t target)
 {
-	return target <= from || target <= fragment || (target ^ fragment) >> UNCHECKED_CODE_BITS;
+	return target <= fragment || (target ^ fragment) >> UNCHECKED_CODE_BITS;
 }
 
 // The first `length` instructions have run.
@@ -192,9 +195,10 @@ static inline bool insn_is_branch(const struct insn *insn)
 }
 
 // Where a fragment goes on after an instruction that is not its last.
-static inline uint64_t insn_successor(const struct insn *insn)
+static inline uint64_t insn_successor(const struct insn *insn, bool is_followed)
 {
-	return insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL ? insn->target : insn->address + insn->size;
+	return is_followed || insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL ? insn->target
+										 : insn->address + insn->size;
 }
 
 // The code's address is aligned. A system call is a fragment of its own, and traps first if it is about

@@ -12,6 +12,11 @@ struct wish {
 	bool is_returned_to;
 };
 
+struct hot_link {
+	uint64_t target;
+	uint32_t offset, fragment; // The second is 1 more than the id of the one that it leads straight to.
+};
+
 // A mapping of constant code.
 struct cached_file {
 	struct span span;
@@ -36,6 +41,7 @@ struct code_cache {
 	struct index_lists pages;   // The fragments that have a span which begins in each.
 	struct wish *wishes;	    // array: where the latest fragment that was asked for may lead, the nearest first
 	size_t next_wish;
+	struct hot_link *hot_links; // array: those of fragments that have a route
 };
 
 static uint64_t *lookup_table(const struct code_cache *cache)
@@ -70,6 +76,7 @@ void cache_destroy(struct code_cache *cache)
 	arrfree(cache->files);
 	arrfree(cache->fragments);
 	arrfree(cache->wishes);
+	arrfree(cache->hot_links);
 	address_map_clear(&cache->latest);
 	index_lists_release(&cache->waiting);
 	index_lists_release(&cache->pages);
@@ -97,16 +104,20 @@ bool cache_is_full(const struct code_cache *cache)
 	return cache->used + FRAGMENT_MAX_SIZE > CACHE_SIZE || arrlen(cache->paths->paths) > MOST_PATHS;
 }
 
+static void put_gate_first(struct code_cache *cache, const struct fragment *fragment)
+{
+	uint64_t *head = &lookup_table(cache)[fragment->address % LOOKUP_ENTRIES];
+	arch_link(cache->memory + fragment->offset + fragment->chain, cache->memory + (*head - cache->address));
+	__atomic_store_n(head, cache_address(cache, fragment, 0), __ATOMIC_RELEASE);
+}
+
 // The gate of the first fragment at an address serves those that replace it too.
 void cache_list(struct code_cache *cache, const struct fragment *fragment)
 {
 	struct fragment *first = &cache->fragments[fragment->first];
-	uint64_t *head = &lookup_table(cache)[first->address % LOOKUP_ENTRIES];
-	if (first->is_listed)
-		return;
+	if (!first->is_listed)
+		put_gate_first(cache, first);
 	first->is_listed = true;
-	arch_link(cache->memory + first->offset + first->chain, cache->memory + (*head - cache->address));
-	__atomic_store_n(head, cache_address(cache, first, 0), __ATOMIC_RELEASE);
 }
 
 static void make_void(struct code_cache *cache, struct fragment *fragment)
@@ -263,6 +274,9 @@ static void link_exits(struct code_cache *cache, struct code_reader reader, cons
 			settle(cache, reader, exit->target);
 		}
 		const struct fragment *target = exit->link ? latest_at(cache, exit->target) : NULL;
+		if (exit->link && fragment->routings)
+			arrput(cache->hot_links, ((struct hot_link){ exit->target, fragment->offset + exit->link,
+								     target ? target->shape.id + 1 : 0 }));
 		if (target) {
 			arch_link(cache->memory + fragment->offset + exit->link, entry_of(cache, target));
 		} else if (exit->link) {
@@ -317,13 +331,14 @@ static struct fragment_source source_of(const struct code_cache *cache, const st
 					 cache->address + cache->lookup, cache_address(cache, fragment, 0) };
 }
 
-static struct fragment *translate(struct code_cache *cache, struct code_reader reader, uint64_t address)
+static struct fragment *translate(struct code_cache *cache, struct code_reader reader, uint64_t address,
+				  struct fragment_route route)
 {
 	struct insn insns[MAX_FRAGMENT_INSNS];
 	struct fragment formed, *former = latest_at(cache, address);
-	if (cache_is_full(cache) || !fragment_form(reader, cache->paths, address, &formed, insns))
+	if (cache_is_full(cache) || !fragment_form(reader, cache->paths, address, route, &formed, insns))
 		return NULL;
-	if (former && is_same(former, &formed)) {
+	if (former && !route.count && is_same(former, &formed)) {
 		former->is_void = false;
 		arch_redirect(entry_of(cache, former), entry_of(cache, former));
 		return former;
@@ -335,6 +350,7 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	struct fragment_layout layout =
 		arch_write_fragment(source_of(cache, &formed, insns), cache->memory + cache->used);
 	paths_add_exits(cache->paths, formed.piece, insns, &layout);
+	formed.routings = route.count ? former->routings + 1 : 0;
 	formed.chain = layout.chain;
 	formed.entry = layout.entry;
 	formed.body = layout.body;
@@ -358,7 +374,9 @@ bool cache_translate_ahead(struct code_cache *cache, struct code_reader reader)
 	while (cache->next_wish < arrlenu(cache->wishes)) {
 		struct wish wish = cache->wishes[cache->next_wish++];
 		const struct fragment *known = latest_at(cache, wish.address),
-				      *fragment = known ? known : translate(cache, reader, wish.address);
+				      *fragment = known ? known
+							: translate(cache, reader, wish.address,
+								    (struct fragment_route){ 0 });
 		if (fragment && wish.is_returned_to)
 			cache_list(cache, fragment);
 		if (!known)
@@ -375,7 +393,32 @@ const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_r
 	struct fragment *fragment = latest_at(cache, address);
 	if (fragment && fragment->shape.is_checked && !fragment_is_current(reader, fragment))
 		make_void(cache, fragment);
-	return fragment && !fragment->is_void ? fragment : translate(cache, reader, address);
+	return fragment && !fragment->is_void ? fragment
+					      : translate(cache, reader, address, (struct fragment_route){ 0 });
+}
+
+const struct fragment *cache_find(const struct code_cache *cache, uint64_t address)
+{
+	const struct fragment *fragment = latest_at((struct code_cache *)cache, address);
+	return fragment && fragment->file && !fragment->is_void && !is_dormant(cache, fragment) ? fragment : NULL;
+}
+
+void cache_reroute(struct code_cache *cache, struct code_reader reader, uint64_t address, struct fragment_route route)
+{
+	const struct fragment *fragment = translate(cache, reader, address, route);
+	if (fragment && cache->fragments[fragment->first].is_listed)
+		put_gate_first(cache, fragment);
+}
+
+void cache_shorten_links(struct code_cache *cache)
+{
+	FOR_EACH(link, cache->hot_links) {
+		const struct fragment *target = latest_at(cache, link->target);
+		if (!target || link->fragment == target->shape.id + 1)
+			continue;
+		arch_link(cache->memory + link->offset, entry_of(cache, target));
+		link->fragment = target->shape.id + 1;
+	}
 }
 
 uint64_t cache_address(const struct code_cache *cache, const struct fragment *fragment, size_t offset)

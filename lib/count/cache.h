@@ -15,6 +15,11 @@ void cache_destroy(struct code_cache *cache); // Accepts NULL.
 const struct fragment *cache_fragment_at(struct code_cache *cache, struct code_reader reader, uint64_t address);
 // Translates one more of those that may follow it. False if none is left. No thread may have stopped since.
 bool cache_translate_ahead(struct code_cache *cache, struct code_reader reader);
+// The one that runs at `address`, if that is constant code and has been translated. Otherwise NULL.
+const struct fragment *cache_find(const struct code_cache *cache, uint64_t address);
+// Replaces such a one. Jumps to it take a detour until the second function, which mends those of the replacements.
+void cache_reroute(struct code_cache *cache, struct code_reader reader, uint64_t address, struct fragment_route route);
+void cache_shorten_links(struct code_cache *cache);
 bool cache_is_full(const struct code_cache *cache);
 // Lets indirect jumps find it.
 void cache_list(struct code_cache *cache, const struct fragment *fragment);

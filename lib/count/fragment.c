@@ -32,6 +32,7 @@ struct forming {
 	struct function_table *functions;
 	struct code_origin origin;
 	struct span function;
+	struct fragment_route route;
 	struct insn *insns;
 	struct code_piece piece;
 };
@@ -63,7 +64,8 @@ static void follow_into_stub(struct forming *f)
 	struct span stubs = functions_stubs(f->functions, f->origin.binary);
 	if (!span_holds(stubs, stub - f->origin.bias) || span_holds(stubs, f->piece.address))
 		return;
-	for (size_t i = count; i < count + LONGEST_STUB && decode_next(f, insn_successor(&f->insns[i - 1]), i); i++) {
+	for (size_t i = count; i < count + LONGEST_STUB && decode_next(f, insn_successor(&f->insns[i - 1], false), i);
+	     i++) {
 		if (f->insns[i].flow == FLOW_NEXT)
 			continue;
 		struct function_place place =
@@ -77,6 +79,26 @@ static void follow_into_stub(struct forming *f)
 	}
 }
 
+static bool goes_on(const struct forming *f, const struct insn *insn)
+{
+	if (f->piece.stub_at || f->piece.count == f->route.count)
+		return false;
+	if (f->route.count && (insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP))
+		return true;
+	return !ends_fragment(&f->origin, insn) ||
+	       (!f->origin.may_change && insn->flow == FLOW_JUMP && follows_jump(f, insn));
+}
+
+// Without a route, a last branch that leads backwards is likely to be taken.
+static uint64_t find_followed(const struct forming *f)
+{
+	const struct insn *last = &f->insns[f->piece.count - 1];
+	if (f->route.count)
+		return f->route.followed % (UINT64_C(1) << f->piece.count);
+	return (uint64_t)(last->flow == FLOW_BRANCH && last->target <= last->address && arch_can_record_branch(last))
+	       << (f->piece.count - 1);
+}
+
 static void gather(struct forming *f, uint64_t start)
 {
 	bool follows = !f->origin.may_change;
@@ -88,26 +110,25 @@ static void gather(struct forming *f, uint64_t start)
 		exits += insn->flow == FLOW_BRANCH;
 		if (follows && f->origin.binary && (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP))
 			follow_into_stub(f);
-		if (ends_fragment(&f->origin, insn) && !(follows && insn->flow == FLOW_JUMP && follows_jump(f, insn)))
+		if (!goes_on(f, insn))
 			return;
-		at = insn_successor(insn);
+		at = insn_successor(insn, f->route.followed >> (insn - f->insns) & 1);
 	}
 }
 
 // The names of generated code may come later than the code, so any of its jumps may lead to another function.
-static void describe_exit(const struct forming *f, const struct insn *from, uint64_t target, size_t bit,
-			  struct fragment *out)
+static void describe_exit(const struct forming *f, uint64_t target, size_t bit, struct fragment *out)
 {
 	if (!f->origin.binary || !span_holds(f->function, target))
 		out->shape.leaves_function |= UINT64_C(1) << bit;
-	if (exit_checks_limit(out->address, from->address, target) && flags_are_dead(f->reader, &f->origin, target))
+	if (exit_checks_limit(out->address, target) && flags_are_dead(f->reader, &f->origin, target))
 		out->shape.dead_flags |= UINT64_C(1) << bit;
 }
 
-bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t address, struct fragment *out,
-		   struct insn insns[MAX_FRAGMENT_INSNS])
+bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t address, struct fragment_route route,
+		   struct fragment *out, struct insn insns[MAX_FRAGMENT_INSNS])
 {
-	struct forming f = { .reader = reader, .functions = paths->functions, .insns = insns };
+	struct forming f = { .reader = reader, .functions = paths->functions, .route = route, .insns = insns };
 	uint8_t bytes[MAX_FRAGMENT_INSNS * INSN_MAX_SIZE];
 	if (!reader.origin(reader.context, address, &f.origin))
 		return false;
@@ -124,7 +145,9 @@ bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t
 	if (!f.piece.count)
 		return false;
 	const struct insn *last = &insns[f.piece.count - 1];
+	f.piece.followed = find_followed(&f);
 	*out = (struct fragment){ .address = address,
+				  .shape.followed = f.piece.followed,
 				  .shape.is_checked = f.origin.may_change && f.origin.is_readable,
 				  .shape.simulated_line = paths->caches.line,
 				  .bias = bias };
@@ -134,10 +157,13 @@ bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t
 		memcpy(bytes + f.piece.size, insn->bytes, insn->size);
 		out->is_scattered |= insn->address != address + f.piece.size;
 		if (insn->flow == FLOW_BRANCH || (insn == last && (insn->flow == FLOW_JUMP || insn->flow == FLOW_CALL)))
-			describe_exit(&f, insn, insn->target, (size_t)(insn - insns), out);
+			describe_exit(&f,
+				      insn == last ? insn->target
+						   : insn_successor(insn, !(f.piece.followed >> (insn - insns) & 1)),
+				      (size_t)(insn - insns), out);
 	}
 	if (!insn_is_branch(last) || last->flow == FLOW_BRANCH)
-		describe_exit(&f, last, last->address + last->size, f.piece.count, out);
+		describe_exit(&f, last->address + last->size, f.piece.count, out);
 	f.piece.is_uncounted = site_ends_frame(out->site) && insns->flow == FLOW_RETURN;
 	out->piece = paths_find_piece(paths, &f.piece, bytes);
 	return true;

@@ -49,12 +49,19 @@ struct fragment {
 	uint16_t chain, entry, body, syscall, past_syscall;
 	uint32_t file; // 1 more than its index among the cache's, or 0 for code that may change.
 	bool is_void, is_listed;
+	uint8_t routings; // How often the fragment at its address has been given a route.
+};
+
+// The way that a hot fragment is to take. Zeroed, there is none.
+struct fragment_route {
+	uint64_t followed;
+	size_t count; // Of its instructions.
 };
 
 // Fills in *out but for what the cache sets and the numbers in its shape, and `insns`. False if not even the first
 // instruction can be translated.
-bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t address, struct fragment *out,
-		   struct insn insns[MAX_FRAGMENT_INSNS]);
+bool fragment_form(struct code_reader reader, struct path_table *paths, uint64_t address, struct fragment_route route,
+		   struct fragment *out, struct insn insns[MAX_FRAGMENT_INSNS]);
 // Where the instructions lie. Returns the number of spans.
 size_t fragment_spans(const struct insn *insns, size_t count, struct span spans[MAX_FRAGMENT_INSNS]);
 bool fragment_overlaps(const struct fragment *fragment, struct span span);

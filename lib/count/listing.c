@@ -288,7 +288,7 @@ static void count_path(struct listing *listing, const struct code_path *path, ui
 		struct instruction_count *each = &listing->counts[members[i]];
 		struct listed_function *function = &listing->functions[listing->instructions[members[i]].function];
 		*(path->are_steps ? &each->steps : &each->runs) += count;
-		each->taken += path->path.taken && i + 1 == path->path.length ? count : 0;
+		each->taken += path_taken(path) >> i & 1 ? count : 0;
 		if (function->stamp != listing->stamp)
 			arrput(*functions, listing->instructions[members[i]].function);
 		function->stamp = listing->stamp;

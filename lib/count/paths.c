@@ -45,9 +45,9 @@ const struct code_piece *paths_find_piece(struct path_table *table, const struct
 	struct code_piece *first = address_map_get(&table->pieces, key);
 	for (const struct code_piece *each = first; each; each = each->next)
 		if (each->address == piece->address && each->binary == piece->binary && each->jit == piece->jit &&
-		    each->bias == bias && each->size == piece->size && each->is_uncounted == piece->is_uncounted &&
-		    each->is_stepped == piece->is_stepped && each->function == piece->function &&
-		    !memcmp(each->bytes, bytes, piece->size))
+		    each->bias == bias && each->followed == piece->followed && each->size == piece->size &&
+		    each->is_uncounted == piece->is_uncounted && each->is_stepped == piece->is_stepped &&
+		    each->function == piece->function && !memcmp(each->bytes, bytes, piece->size))
 			return each;
 	struct code_piece *copy = reallocate(NULL, sizeof *copy + piece->size);
 	*copy = *piece;
@@ -125,7 +125,8 @@ void piece_decode(const struct code_piece *piece, uint64_t bias, size_t count, s
 {
 	for (size_t i = 0, at = 0; i < count; at += insns[i++].size)
 		arch_decode(piece->bytes + at, piece->size - at,
-			    i ? insn_successor(&insns[i - 1]) : piece->address + bias, &insns[i]);
+			    i ? insn_successor(&insns[i - 1], piece->followed >> (i - 1) & 1) : piece->address + bias,
+			    &insns[i]);
 }
 
 struct insn path_site(const struct code_path *path)

@@ -13,6 +13,7 @@ struct code_piece {
 	uint64_t bias;	  // The table keeps it only for a simulation, which needs the real addresses.
 	struct binary *binary;
 	const struct jit_code *jit;
+	uint64_t followed; // As in its shape.
 	uint16_t size, count;
 	uint32_t function;
 	uint32_t stub;	 // The function of its last instructions, if they are a PLT stub's.
@@ -84,5 +85,12 @@ void paths_add_exits(struct path_table *table, const struct code_piece *piece, c
 uint32_t paths_find(struct path_table *table, const struct code_piece *piece, struct fragment_path path, bool counts);
 // The first `count`, with addresses that are `bias` above the piece's.
 void piece_decode(const struct code_piece *piece, uint64_t bias, size_t count, struct insn *insns);
+// A bit for each of its instructions that is a branch, and was taken.
+static inline uint64_t path_taken(const struct code_path *path)
+{
+	uint64_t last = UINT64_C(1) << path->path.length >> 1;
+	return last ? (path->piece->followed & (last - 1)) | (path->path.taken ? last : 0) : 0;
+}
+
 // The instruction with which a path has made its call, or with which it ends. It has a length.
 struct insn path_site(const struct code_path *path);

@@ -1,6 +1,7 @@
 #include "count/requests.h"
 
 #include "base/clock.h"
+#include "count/routes.h"
 #include "count/source.h"
 #include "count/trace.h"
 #include "count/translation.h"
@@ -217,12 +218,29 @@ static bool answer_any(struct attendance *attendance, uint64_t now)
 	return any;
 }
 
+// The search takes a step for each fragment, so it becomes rarer as the run goes on.
+static void improve_routes(struct thread *thread)
+{
+	enum { FIRST_BUFFERS = 16, MOST_BUFFERS = 2048 };
+	struct translation *translation = translation_of(thread);
+	struct translator *translator = translator_of(thread->space);
+	if (translator->full_buffers < translator->next_routing + FIRST_BUFFERS || !may_go_on(thread))
+		return;
+	translator->next_routing =
+		translator->full_buffers + LESSER(translator->full_buffers / 4, (size_t)MOST_BUFFERS);
+	translation->is_running = true;
+	routes_improve(translator->cache, source_reader(thread), &translation->replay.run->paths);
+	translation->is_running = false;
+	source_close(translator);
+}
+
 static void replay_oldest(struct attendance *attendance)
 {
 	struct thread *thread = *attendance->behind;
 	struct translation *translation = translation_of(thread);
 	if (trace_has_full_buffer(&translation->trace))
 		trace_drain_part(thread);
+	improve_routes(thread);
 	if (!(translation->is_behind = trace_has_full_buffer(&translation->trace)))
 		arrdel(attendance->behind, 0);
 }

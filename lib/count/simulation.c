@@ -14,7 +14,7 @@ const struct path_model *simulation_model(struct path_table *table, uint32_t pat
 	piece_decode(piece, piece->bias, taken->path.length, insns);
 	struct path_source source = { .insns = insns,
 				      .length = taken->path.length,
-				      .taken = taken->path.taken,
+				      .taken = path_taken(taken),
 				      .has_record = !piece->is_stepped || piece->is_uncounted,
 				      .is_left_out = !taken->is_counted,
 				      .first_instruction = piece->first_instruction };

@@ -56,8 +56,9 @@ struct translator {
 	struct trace *spare;	  // array: those of threads that have ended
 	struct mapping *mappings; // As they last were, or NULL.
 	struct code_pages pages;
-	struct span *rewritten; // array: code of files that the program has made writable
-	struct jit_code *jit;	// The block counts'. NULL until code without a file is met.
+	struct span *rewritten;		   // array: code of files that the program has made writable
+	size_t full_buffers, next_routing; // How many have been replayed, and after how many routes are sought.
+	struct jit_code *jit;		   // The block counts'. NULL until code without a file is met.
 };
 
 enum sigreturn { SIGRETURN_NONE, SIGRETURN_BEFORE, SIGRETURN_INSIDE };

@@ -112,6 +112,7 @@ void trace_check_end(struct thread *thread, uint64_t pointer)
 static void leave_buffer(struct thread *thread)
 {
 	struct trace *trace = &translation_of(thread)->trace;
+	translator_of(thread->space)->full_buffers++;
 	trace_check_end(thread, trace->used->end);
 	clear_buffer(thread);
 	memmove(trace->used, trace->used + 1, --trace->used_count * sizeof *trace->used);

@@ -85,7 +85,7 @@ struct path_model *path_model_create(const struct path_source *source, uint32_t 
 			continue;
 		add_accesses(model, instruction, &plan);
 		if (insn->flow == FLOW_BRANCH)
-			add_branch(model, insn, instruction, source->taken && i + 1 == source->length);
+			add_branch(model, insn, instruction, source->taken >> i & 1);
 		if (plan.target_at)
 			model->jump_address = insn->address;
 		if (arch_is_repeated(insn))

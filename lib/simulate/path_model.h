@@ -46,7 +46,7 @@ struct path_model {
 struct path_source {
 	const struct insn *insns; // At the addresses that they run at.
 	size_t length;
-	bool taken;	  // The last is a branch, which was.
+	uint64_t taken;	  // A bit for each that is a branch, which was.
 	bool has_record;  // Without one, only its fetches are simulated.
 	bool is_left_out; // Nothing of it is.
 	uint32_t first_instruction;

@@ -56,7 +56,8 @@ static void translate_with(struct code *code, struct path_table *paths)
 	struct code_reader reader = { find_origin, read_code, decode, find_probe, NULL, code };
 	struct insn insns[MAX_FRAGMENT_INSNS];
 	struct fragment fragment;
-	if (!arch_can_translate() || !fragment_form(reader, paths, ORIGIN, &fragment, insns))
+	if (!arch_can_translate() ||
+	    !fragment_form(reader, paths, ORIGIN, (struct fragment_route){ 0 }, &fragment, insns))
 		return;
 	fragment.shape.simulated_line = code->choices & 128 ? 32 : 0;
 	SCOPED(free) uint8_t *copy = allocate(FRAGMENT_MAX_SIZE, 1);

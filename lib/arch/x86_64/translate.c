@@ -22,7 +22,7 @@ static uint64_t operand_address(const struct insn *insn)
 
 static void note_run(struct emitter *e, size_t index, uint64_t pc)
 {
-	e->now.path.length = (uint8_t)(index + 1);
+	e->now.path = (struct fragment_path){ .length = (uint8_t)(index + 1) };
 	e->now.pc = pc;
 	e->now.crossed = false;
 }
@@ -63,7 +63,7 @@ static void emit_exit(struct emitter *e, size_t bit, enum record_kind kind)
 	uint64_t start = e->source.insns->address;
 	// A simulation's record may be longer than the slack allows for so short a way forwards.
 	bool checks =
-		exit_checks_limit(start, e->source.insns[e->now.path.length - 1].address, e->now.pc) ||
+		exit_checks_limit(start, e->now.pc) ||
 		e->plan.length * sizeof(uint64_t) > (e->now.pc - start) * (TRACE_SLACK / 2 >> UNCHECKED_CODE_BITS);
 	bool compares = checks && shape->dead_flags >> bit & 1;
 	if (kind == RECORD_PLAIN && shape->leaves_function >> bit & 1) {
@@ -353,7 +353,7 @@ static bool emit_instruction(struct emitter *e, size_t index)
 	return !insn_is_branch(insn) && !arch_is_repeated(insn);
 }
 
-// A last branch that leads backwards is likely to be taken, so that way is the straight one.
+// The likely way of a branch is the straight one.
 static void emit_fragment(struct emitter *e)
 {
 	const struct insn *insns = e->source.insns;
@@ -369,18 +369,19 @@ static void emit_fragment(struct emitter *e)
 			goes_on = emit_instruction(e, i);
 			continue;
 		}
-		bool reversed = i + 1 == count && insns[i].target <= insns[i].address && is_conditional_jump(&insns[i]);
+		bool reversed = e->source.shape->followed >> i & 1;
 		sides[side_count++] =
 			(struct side_exit){ i, emit_branch(e, i, reversed), !reversed, e->now.saved, e->plan.length };
 	}
 	if (goes_on)
 		emit_exit(e, count - e->now.path.taken, RECORD_PLAIN);
 	for (const struct side_exit *side = sides; side < sides + side_count; side++) {
-		e->now = (struct fragment_place){ .path.taken = side->taken, .saved = side->saved };
+		e->now = (struct fragment_place){ .saved = side->saved };
 		note_run(e, side->index, side->taken ? insns[side->index].target : end_of(&insns[side->index]));
+		e->now.path.taken = side->taken;
 		e->plan.length = side->record_length;
 		aim_here(e, side->distance);
-		emit_exit(e, side->index + !side->taken, RECORD_PLAIN);
+		emit_exit(e, side->index + (!side->taken && side->index + 1 == count), RECORD_PLAIN);
 	}
 	if (e->return_distance)
 		emit_return_constant(e);
