@@ -35,21 +35,34 @@ enum slowness {
 size_t arch_accesses(const struct insn *insn, struct access out[MAX_ACCESSES]);
 enum slowness arch_slowness(const struct insn *insn);
 
-// For a simulation, a record has a word of 64 bits for each line of code that its path enters and for each access, in
-// their order. Before each instruction, translated code stores there the part of the address that is not constant.
-// The first word, that of the first fetch, is the struct record instead. Places in a record are indexes of words.
+// Of the first sixteen general registers. It errs towards changes.
+struct register_effect {
+	uint16_t changed; // A bit for each.
+	uint8_t moved;	  // The one that `distance` is added to before that.
+	int32_t distance;
+};
+struct register_effect arch_register_effect(const struct insn *insn);
+
+// For a simulation, words of 64 bits follow the struct record. Before each instruction, translated code stores there
+// the part of an address that is not constant, unless an earlier word tells it. Places in a record are indexes of
+// words.
 struct recorded_access {
-	struct access access; // Its displacement is what the word lacks.
-	uint16_t at;
+	struct access access;	      // Its displacement is what the word lacks.
+	uint16_t at;		      // 0 for a constant address.
 	uint16_t indexes_at, mask_at; // With lanes. These are more words.
+	bool is_stored;		      // The word is its own.
 };
 
 // At a fragment's start, all but `line` is 0.
 struct record_plan {
 	uint32_t line; // Its size.
 	uint64_t fetched_line;
-	uint16_t length; // Of the record so far. The rest is of the latest instruction.
-	uint16_t fetch_at, fetch_count;
+	struct {
+		uint16_t at; // 0 if no word tells the register.
+		int64_t distance;
+	} registers[16];
+	uint16_t length;    // Of the record so far. The rest is of the latest instruction.
+	bool enters_line;   // Of code.
 	uint16_t target_at; // Of an indirect jump or call, or 0.
 	size_t access_count;
 	struct recorded_access accesses[MAX_ACCESSES];

@@ -1,12 +1,13 @@
 #include "count/paths.h"
 
-#include "simulate/path_model.h"
-
 #include <string.h>
 
 void paths_init(struct path_table *table)
 {
 	*table = (struct path_table){ .functions = functions_create() };
+	pool_init(&table->piece_memory, _Alignof(struct code_piece));
+	pool_init(&table->model_memory.models, CACHE_LINE_SIZE);
+	pool_init(&table->model_memory.details, _Alignof(struct path_details));
 	arrput(table->facts, (struct path_facts){ 0 });
 	arrput(table->digests, ((struct path_digest){ .function = UINT32_MAX }));
 	arrput(table->paths, (struct code_path){ 0 });
@@ -14,16 +15,11 @@ void paths_init(struct path_table *table)
 
 void paths_release(struct path_table *table)
 {
-	for (size_t i = 0; table->pieces.slots && i < (size_t)1 << table->pieces.bits; i++) {
-		for (struct code_piece *piece = table->pieces.slots[i].value, *next; piece; piece = next) {
-			next = piece->next;
-			free(piece);
-		}
-	}
+	obstack_free(&table->piece_memory, NULL);
 	address_map_clear(&table->pieces);
 	functions_destroy(table->functions);
-	FOR_EACH(model, table->models)
-		path_model_destroy(*model);
+	obstack_free(&table->model_memory.models, NULL);
+	obstack_free(&table->model_memory.details, NULL);
 	arrfree(table->models);
 	arrfree(table->facts);
 	arrfree(table->digests);
@@ -49,7 +45,7 @@ const struct code_piece *paths_find_piece(struct path_table *table, const struct
 		    each->is_uncounted == piece->is_uncounted && each->is_stepped == piece->is_stepped &&
 		    each->function == piece->function && !memcmp(each->bytes, bytes, piece->size))
 			return each;
-	struct code_piece *copy = reallocate(NULL, sizeof *copy + piece->size);
+	struct code_piece *copy = pool_allocate(&table->piece_memory, sizeof *copy + piece->size);
 	*copy = *piece;
 	memcpy(copy->bytes, bytes, piece->size);
 	copy->bias = bias;

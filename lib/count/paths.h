@@ -5,7 +5,7 @@
 #include "arch/translate.h"
 #include "base/address_map.h"
 #include "count/functions.h"
-#include "profile/simulation.h"
+#include "simulate/path_model.h"
 
 // The instructions of a fragment.
 struct code_piece {
@@ -59,10 +59,12 @@ struct path_table {
 
 	struct cache_model caches;  // All 0 without a simulation.
 	struct path_model **models; // array, by path, which may be short or have NULL
+	struct model_memory model_memory;
 	uint32_t instruction_count; // Of those that have been given numbers.
 
 	// Private.
 	struct address_map pieces;
+	struct obstack piece_memory;
 	struct {
 		uint64_t key;
 		uint32_t value;

@@ -5,18 +5,27 @@
 
 enum { LONG_RUN = 32 };
 
-static uint64_t *costs_of(void *context, uint32_t instruction)
+static inline uint64_t *costs_of(void *context, uint32_t instruction)
 {
 	struct replay_state *replay = context;
 	struct recent_counts *recent = &replay->run->recent;
 	return recent_counts_at(recent, &recent->counts[replay->calls.set].costs, instruction * COSTS_PER_INSTRUCTION);
 }
 
+static void count_branch_misses(void *context, const uint32_t *instructions, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint64_t *costs = costs_of(context, instructions[i]);
+		costs[SIM_BRANCH_MISSES]++;
+		costs[SIM_CYCLES] += CYCLES_PER_BRANCH_MISS;
+	}
+}
+
 void replay_init(struct replay_state *replay, struct block_counts *run)
 {
 	*replay = (struct replay_state){ .calls = { .tree = &run->recent.tree, .paths = &run->paths }, .run = run };
 	arrput(run->recent.threads, &replay->calls);
-	struct cost_sink sink = { &replay->work[WORK_FIRST_SIMULATED], costs_of, replay };
+	struct cost_sink sink = { &replay->work[WORK_FIRST_SIMULATED], costs_of, count_branch_misses, replay };
 	if (run->paths.caches.line)
 		replay->simulator = simulator_create(&run->paths.caches, sink);
 }
@@ -50,7 +59,7 @@ void replay_count_steps(struct replay_state *replay, uint32_t path, uint64_t ste
 
 void replay_simulate(struct replay_state *replay, uint32_t path, uint64_t sp)
 {
-	const uint64_t record[] = { 0, sp, sp }; // One word or two are for its fetch.
+	const uint64_t record[] = { 0, sp };
 	if (replay->simulator)
 		simulator_run_one(replay->simulator, simulation_model(&replay->run->paths, path), record);
 }
@@ -120,7 +129,7 @@ static void replay_simulated(struct replay_state *replay, uint32_t first_path)
 	struct path_table *paths = &replay->run->paths;
 	struct simulated_batch batch;
 	simulation_model(paths, first_path);
-	simulator_run(replay->simulator, paths->models, arrlenu(paths->models), (const uint64_t *)replay->cursor,
+	simulator_run(replay->simulator, paths->models, arrlenu(paths->models), (uint64_t *)replay->cursor,
 		      (const uint64_t *)replay->end, &batch);
 	replay->cursor += batch.length;
 	replay->is_damaged = !batch.count;

@@ -20,5 +20,5 @@ const struct path_model *simulation_model(struct path_table *table, uint32_t pat
 				      .first_instruction = piece->first_instruction };
 	while (arrlenu(table->models) <= path)
 		arrput(table->models, NULL);
-	return table->models[path] = path_model_create(&source, table->caches.line);
+	return table->models[path] = path_model_create(&source, &table->caches, &table->model_memory);
 }

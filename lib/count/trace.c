@@ -6,7 +6,13 @@
 
 // A stop takes about a tenth of the time in which a busy thread fills a buffer. A request costs far less, so a thread
 // that is heard has more buffers and uses less of each. Many threads use less of theirs too.
-enum { BLOCK_SIZE = 128 << 10, LONGEST_TRACE = 1 << 20, HEARD_SHARE = 4, SHORT_TRACE = 128 << 10, MANY_THREADS = 16 };
+enum {
+	BLOCK_SIZE = 128 << 10,
+	LONGEST_TRACE = 1 << 20,
+	HEARD_TRACE = 256 << 10,
+	SHORT_TRACE = 128 << 10,
+	MANY_THREADS = 16
+};
 enum { SIMULATED_TRACE = 2 * LONGEST_TRACE }; // Its records are about so much longer.
 enum { UNHEARD_BUFFERS = 2, RECORDS_PER_PART = 2048 };
 _Static_assert(sizeof(struct thread_block) <= BLOCK_SIZE, "the buffers follow the block");
@@ -226,7 +232,7 @@ static uint64_t set_limit(struct thread *thread)
 	struct trace *trace = &translation_of(thread)->trace;
 	struct thread_block *block = trace_block(trace);
 	trace->limit = start_of(trace) + (arrlen(thread->space->threads) > MANY_THREADS ? SHORT_TRACE
-					  : translation_of(thread)->is_heard		? trace->capacity / HEARD_SHARE
+					  : translation_of(thread)->is_heard		? HEARD_TRACE
 											: trace->capacity);
 	block->limit = trace->limit;
 	block->negated_limit = -trace->limit;

@@ -4,79 +4,104 @@
 
 #include <string.h>
 
-static struct cache_level level_of(struct cache_shape shape, uint32_t line, uint32_t first_way)
+static uint64_t sets_of(struct cache_shape shape, uint32_t line)
 {
-	return (struct cache_level){ shape.size / line / shape.ways - 1, shape.ways, first_way };
+	return shape.size / line / shape.ways;
 }
 
-static uint32_t end_of(struct cache_level level)
+static struct first_level create_level(struct cache_shape shape, uint32_t line)
 {
-	return level.first_way + (uint32_t)(level.set_mask + 1) * level.ways;
+	return (struct first_level){ allocate(RECENT_LINES, sizeof(struct cached_line)),
+				     allocate(shape.size / line, sizeof(struct cached_line)), sets_of(shape, line) - 1,
+				     shape.ways };
 }
 
 // An empty way holds line 0, which no program can use. So a level takes memory only where it is used.
 void hierarchy_init(struct hierarchy *hierarchy, const struct cache_model *model)
 {
-	memset(hierarchy, 0, sizeof *hierarchy);
-	hierarchy->data = level_of(model->l1d, model->line, 0);
-	hierarchy->code = level_of(model->l1i, model->line, end_of(hierarchy->data));
-	hierarchy->last = level_of(model->ll, model->line, 0);
-	hierarchy->starts = allocate(end_of(hierarchy->code), sizeof *hierarchy->starts);
-	hierarchy->used_at = allocate(end_of(hierarchy->code), sizeof *hierarchy->used_at);
-	hierarchy->last_lines = allocate(end_of(hierarchy->last), sizeof *hierarchy->last_lines);
-	hierarchy->line_bits = (unsigned)__builtin_ctz(model->line);
+	*hierarchy = (struct hierarchy){ .data = create_level(model->l1d, model->line),
+					 .code = create_level(model->l1i, model->line),
+					 .last_lines = allocate(model->ll.size / model->line, sizeof(uint64_t)),
+					 .last_set_mask = sets_of(model->ll, model->line) - 1,
+					 .last_ways = model->ll.ways,
+					 .line_bits = (unsigned)__builtin_ctz(model->line) };
 }
 
 void hierarchy_deinit(struct hierarchy *hierarchy)
 {
-	free(hierarchy->starts);
-	free(hierarchy->used_at);
+	free(hierarchy->data.recent);
+	free(hierarchy->data.lines);
+	free(hierarchy->code.recent);
+	free(hierarchy->code.lines);
 	free(hierarchy->last_lines);
+}
+
+static inline uint64_t time_of(const struct first_level *level, const struct cached_line *way, unsigned line_bits)
+{
+	const struct cached_line *recent = recent_line(level->recent, way->start, line_bits);
+	return (recent->start == way->start && way->start ? recent : way)->used_at;
+}
+
+static void copy_level(struct first_level *to, const struct first_level *from, unsigned line_bits)
+{
+	for (size_t i = 0; i < (from->set_mask + 1) * from->ways; i++)
+		to->lines[i] = (struct cached_line){ from->lines[i].start, time_of(from, &from->lines[i], line_bits) };
 }
 
 void hierarchy_copy(struct hierarchy *to, const struct hierarchy *from)
 {
-	memcpy(to->hints, from->hints, sizeof to->hints);
-	memcpy(to->starts, from->starts, end_of(from->code) * sizeof *to->starts);
-	memcpy(to->used_at, from->used_at, end_of(from->code) * sizeof *to->used_at);
-	memcpy(to->last_lines, from->last_lines, end_of(from->last) * sizeof *to->last_lines);
+	copy_level(&to->data, &from->data, from->line_bits);
+	copy_level(&to->code, &from->code, from->line_bits);
+	memcpy(to->last_lines, from->last_lines, (from->last_set_mask + 1) * from->last_ways * sizeof *to->last_lines);
 	to->clock = from->clock;
 }
 
-// The way that has the line, or else the one that was used longest ago.
-static inline uint32_t way_for(const uint64_t *starts, const uint64_t *used_at, uint32_t ways, uint64_t start)
+static inline struct cached_line *set_of(const struct first_level *level, uint64_t start, unsigned line_bits)
 {
+	return level->lines + (start >> line_bits & level->set_mask) * level->ways;
+}
+
+// The way that has the line, or else the one that was used longest ago.
+static inline struct cached_line *way_for(const struct first_level *level, uint32_t ways, uint64_t start,
+					  unsigned line_bits)
+{
+	struct cached_line *set = set_of(level, start, line_bits);
 	uint64_t least = UINT64_MAX;
 #pragma GCC unroll 8
 	for (uint32_t i = 0; i < ways; i++) {
-		uint64_t rank =
-			(used_at[i] * MOST_WAYS + MOST_WAYS + i) & (starts[i] == start ? MOST_WAYS - 1 : UINT64_MAX);
+		uint64_t rank = ((time_of(level, &set[i], line_bits) + 1) * MOST_WAYS + i) &
+				(set[i].start == start ? MOST_WAYS - 1 : UINT64_MAX);
 		least = LESSER(least, rank);
 	}
-	return least % MOST_WAYS;
+	return &set[least % MOST_WAYS];
 }
 
-static inline bool misses_first(struct hierarchy *hierarchy, const struct cache_level *level, uint64_t line)
+static inline bool misses_first(struct hierarchy *hierarchy, struct first_level *level, uint64_t line)
 {
 	enum { USUAL_WAYS = 8 };
-	uint32_t *hint = &hierarchy->hints[line % HINTS], way = *hint;
-	uint64_t start = line << hierarchy->line_bits, *starts = hierarchy->starts, *used_at = hierarchy->used_at;
-	if (starts[way] != start) {
-		uint32_t first = level->first_way + (uint32_t)(line & level->set_mask) * level->ways;
-		*hint = way = first + (level->ways == USUAL_WAYS
-					       ? way_for(starts + first, used_at + first, USUAL_WAYS, start)
-					       : way_for(starts + first, used_at + first, level->ways, start));
+	const unsigned line_bits = hierarchy->line_bits;
+	uint64_t start = line << line_bits;
+	struct cached_line *recent = recent_line(level->recent, start, line_bits);
+	bool misses = false;
+	if (recent->start != start) {
+		for (struct cached_line *way = set_of(level, recent->start, line_bits), *end = way + level->ways;
+		     recent->start && way < end; way++)
+			way->used_at = way->start == recent->start ? recent->used_at : way->used_at;
+		struct cached_line *way = level->ways == USUAL_WAYS ? way_for(level, USUAL_WAYS, start, line_bits)
+								    : way_for(level, level->ways, start, line_bits),
+				   *evicted = recent_line(level->recent, way->start, line_bits);
+		misses = way->start != start;
+		evicted->start = evicted->start == way->start ? 0 : evicted->start;
+		way->start = start;
 	}
-	bool misses = starts[way] != start;
-	starts[way] = start;
-	used_at[way] = ++hierarchy->clock;
+	*recent = (struct cached_line){ start, ++hierarchy->clock };
 	return misses;
 }
 
 static inline bool misses_last(struct hierarchy *hierarchy, uint64_t line)
 {
 	uint64_t *way = hierarchy_last_set(hierarchy, line), moved = line;
-	for (const uint64_t *end = way + hierarchy->last.ways; way < end; way++) {
+	for (const uint64_t *end = way + hierarchy->last_ways; way < end; way++) {
 		uint64_t found = *way;
 		*way = moved;
 		if (found == line)
@@ -91,9 +116,8 @@ static uint64_t further_lines(const struct hierarchy *hierarchy, uint64_t addres
 	return ((address & ((UINT64_C(1) << hierarchy->line_bits) - 1)) + size - 1) >> hierarchy->line_bits;
 }
 
-bool hierarchy_misses_first(struct hierarchy *hierarchy, uint64_t address, uint32_t size)
+bool hierarchy_misses_first(struct hierarchy *hierarchy, struct first_level *level, uint64_t address, uint32_t size)
 {
-	const struct cache_level *level = address & FETCHED ? &hierarchy->code : &hierarchy->data;
 	bool misses = false;
 	for (uint64_t i = 0, further = further_lines(hierarchy, address, size); i <= further; i++)
 		misses |= misses_first(hierarchy, level, (address >> hierarchy->line_bits) + i);
@@ -104,6 +128,6 @@ bool hierarchy_misses_last(struct hierarchy *hierarchy, uint64_t address, uint32
 {
 	bool misses = false;
 	for (uint64_t i = 0, further = further_lines(hierarchy, address, size); i <= further; i++)
-		misses |= misses_last(hierarchy, ((address & ~FETCHED) >> hierarchy->line_bits) + i);
+		misses |= misses_last(hierarchy, (address >> hierarchy->line_bits) + i);
 	return misses;
 }

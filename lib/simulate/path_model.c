@@ -2,97 +2,137 @@
 
 #include "base/memory.h"
 #include "simulate/cycles.h"
-#include "simulate/hierarchy.h"
 
 #include <string.h>
 
-static struct path_model *allocate_model(const struct path_source *source, uint32_t line)
+enum { MOST_DATA = MAX_FRAGMENT_INSNS * MAX_ACCESSES, MOST_LINES = 2 * MAX_FRAGMENT_INSNS };
+
+struct draft {
+	const struct cache_model *caches;
+	struct hit_test tests[MOST_DATA];
+	uint64_t lines[MOST_LINES];
+	struct modelled_access accesses[MOST_DATA + MAX_FRAGMENT_INSNS];
+	size_t access_count;
+	uint8_t repetition;
+	struct path_model *model; // Without room for its arrays.
+};
+
+static uint64_t sets_of(const struct draft *draft, struct cache_shape shape)
 {
-	enum { HOST_LINE = 64 };
-	struct record_plan plan = { .line = line };
-	for (size_t i = 0; i < source->length; i++)
-		arch_plan_record(&source->insns[i], &plan);
-	size_t size =
-		sizeof(struct path_model) + (plan.length + PART_WORDS - 1U) / PART_WORDS * sizeof(struct model_part);
-	size = (size + HOST_LINE - 1) / HOST_LINE * HOST_LINE;
-	struct path_model *model = aligned_alloc(HOST_LINE, size);
-	if (!model)
-		out_of_memory();
-	memset(model, 0, size);
-	model->length = plan.length;
-	model->details = allocate(1, sizeof *model->details + plan.length * sizeof *model->details->words);
-	return model;
+	return shape.size / shape.ways / draft->caches->line;
 }
 
-void path_model_destroy(struct path_model *model)
+static void add_fetch(struct draft *draft, const struct insn *insn, uint32_t instruction)
 {
-	if (model)
-		free(model->details);
-	free(model);
+	uint64_t line = draft->caches->line;
+	uint8_t *count = &draft->model->line_count;
+	struct access fetch = { .displacement = (int64_t)insn->address, .size = insn->size };
+	draft->accesses[draft->access_count++] = (struct modelled_access){ { .access = fetch }, instruction, true };
+	for (uint64_t start = insn->address & -line; start < insn->address + insn->size; start += line)
+		if (!*count || draft->lines[*count - 1] != start)
+			draft->lines[(*count)++] = start;
 }
 
-static void set_test(struct path_model *model, size_t at, uint64_t displacement, uint32_t room)
+// The order of lines matters only within a set. So if no two share one, each needs one test however often it is
+// entered.
+static void drop_repeated_lines(struct draft *draft)
 {
-	model->parts[at / PART_WORDS].displacements[at % PART_WORDS] = displacement;
-	model->parts[at / PART_WORDS].room[at % PART_WORDS] = (uint8_t)(room <= UINT8_MAX ? room : 0);
-}
-
-// A line is tested by its first two bytes. Where either misses, the whole instruction goes to the last level.
-static void add_fetch(struct path_model *model, const struct insn *insn, uint32_t instruction,
-		      const struct record_plan *plan)
-{
-	struct access fetch = { .displacement = (int64_t)(insn->address | FETCHED), .size = insn->size };
-	for (size_t i = 0; i < plan->fetch_count; i++) {
-		uint64_t start = plan->fetched_line - (plan->fetch_count - 1 - i) * plan->line;
-		model->details->words[plan->fetch_at + i] =
-			(struct modelled_word){ { .access = fetch }, instruction, true };
-		set_test(model, plan->fetch_at + i, start | FETCHED, plan->line - 1);
+	uint64_t span = sets_of(draft, draft->caches->l1i) * draft->caches->line, kept[MOST_LINES];
+	uint8_t count = 0;
+	for (const uint64_t *line = draft->lines; line < draft->lines + draft->model->line_count; line++) {
+		size_t at = 0;
+		while (at < count && (kept[at] - *line) % span)
+			at++;
+		if (at < count && kept[at] != *line)
+			return;
+		kept[at] = *line;
+		count = (uint8_t)(count + (at == count));
 	}
+	memcpy(draft->lines, kept, count * sizeof *kept);
+	draft->model->line_count = count;
 }
 
-static void add_accesses(struct path_model *model, uint32_t instruction, const struct record_plan *plan)
+// It joins the test before it if it can.
+static void add_test(struct draft *draft, const struct recorded_access *recorded)
+{
+	int64_t line = draft->caches->line, start = recorded->access.displacement, size = recorded->access.size;
+	struct hit_test *next = &draft->tests[draft->model->test_count];
+	if (next != draft->tests && next[-1].at == recorded->at) {
+		int64_t distance = (int64_t)((uint64_t)start - next[-1].displacement),
+			joined = line + 1 - next[-1].room;
+		int64_t span = distance > -line && distance < line
+				       ? GREATER(joined, distance + size) - LESSER(distance, INT64_C(0))
+				       : INT64_MAX;
+		if (span <= line) {
+			next[-1].displacement += (uint64_t)LESSER(distance, INT64_C(0));
+			next[-1].room = (uint32_t)(line + 1 - span);
+			return;
+		}
+	}
+	*next = (struct hit_test){ (uint64_t)start, (uint32_t)(line + 1 - size), recorded->at };
+	draft->model->test_count++;
+}
+
+static void add_accesses(struct draft *draft, uint32_t instruction, const struct record_plan *plan)
 {
 	for (const struct recorded_access *each = plan->accesses; each < plan->accesses + plan->access_count; each++) {
-		const struct access *access = &each->access;
-		model->details->words[each->at] = (struct modelled_word){ *each, instruction, false };
-		if (!access->lanes && access->size <= plan->line)
-			set_test(model, each->at, (uint64_t)access->displacement, plan->line - access->size + 1);
-	}
-	if (plan->target_at) { // Its word is made to test the latest line of code again, which changes nothing.
-		model->has_target = true;
-		set_test(model, plan->target_at, plan->fetched_line | FETCHED, plan->line - 1);
+		draft->accesses[draft->access_count++] = (struct modelled_access){ *each, instruction, false };
+		draft->model->needs_details |= each->access.lanes || each->access.size > plan->line;
+		if (!draft->model->needs_details)
+			add_test(draft, each);
 	}
 }
 
-static void add_branch(struct path_model *model, const struct insn *insn, uint32_t instruction, bool taken)
+static void add_instructions(struct draft *draft, const struct path_source *source)
 {
-	model->details->branches[model->branch_count++] =
-		(struct branch){ instruction, insn->address % (1 << BRANCH_ADDRESS_BITS), taken };
-}
-
-struct path_model *path_model_create(const struct path_source *source, uint32_t line)
-{
-	struct path_model *model = allocate_model(source, line);
-	struct record_plan plan = { .line = line };
+	struct path_model *model = draft->model;
+	struct record_plan plan = { .line = draft->caches->line };
 	uint64_t fixed[SIM_EVENT_COUNT] = { 0 };
-	for (size_t i = 0; i < source->length && !source->is_left_out; i++) {
+	for (size_t i = 0; i < source->length; i++) {
 		const struct insn *insn = &source->insns[i];
-		uint32_t instruction = model->last_instruction = source->first_instruction + (uint32_t)i;
+		uint32_t instruction = source->first_instruction + (uint32_t)i;
 		arch_plan_record(insn, &plan);
-		add_fetch(model, insn, instruction, &plan);
+		if (source->is_left_out)
+			continue;
+		if (plan.enters_line)
+			add_fetch(draft, insn, instruction);
 		cycles_add_fixed(insn, 1, fixed);
 		if (!source->has_record)
 			continue;
-		add_accesses(model, instruction, &plan);
-		if (insn->flow == FLOW_BRANCH)
-			add_branch(model, insn, instruction, source->taken >> i & 1);
-		if (plan.target_at)
-			model->jump_address = insn->address;
-		if (arch_is_repeated(insn))
-			model->details->repetition = (uint8_t)arch_slowness(insn);
+		add_accesses(draft, instruction, &plan);
+		if (insn->flow == FLOW_BRANCH) {
+			model->branch_codes[model->branch_count] = branch_code(insn->address, source->taken >> i & 1);
+			model->branch_places[model->branch_count++] = (uint8_t)i;
+		}
+		model->has_target = plan.target_at;
+		model->jump_address = (uint32_t)insn->address;
+		draft->repetition = arch_is_repeated(insn) ? (uint8_t)arch_slowness(insn) : 0;
 	}
-	memcpy(model->branches, model->details->branches, sizeof model->branches);
+	model->length = plan.length;
 	model->fixed = fixed[SIM_LOADS] | (fixed[SIM_STORES] | fixed[SIM_CYCLES] << FIXED_COUNT_BITS)
 						  << FIXED_COUNT_BITS;
+}
+
+struct path_model *path_model_create(const struct path_source *source, const struct cache_model *caches,
+				     struct model_memory *memory)
+{
+	struct path_model head = { .first_instruction = source->first_instruction,
+				   .last_place = (uint8_t)(source->length - 1) };
+	struct draft draft;
+	draft.caches = caches;
+	draft.model = &head;
+	draft.access_count = draft.repetition = 0;
+	// The two lines of a test get the same time, which orders them only if they are in different sets.
+	head.needs_details = sets_of(&draft, caches->l1d) == 1;
+	add_instructions(&draft, source);
+	drop_repeated_lines(&draft);
+	size_t tests = head.test_count * sizeof *draft.tests, lines = head.line_count * sizeof *draft.lines,
+	       accesses = draft.access_count * sizeof *draft.accesses;
+	struct path_model *model = pool_allocate(&memory->models, sizeof head + tests + lines);
+	*model = head;
+	memcpy(mempcpy(model->tests, draft.tests, tests), draft.lines, lines);
+	model->details = pool_allocate(&memory->details, sizeof *model->details + accesses);
+	*model->details = (struct path_details){ .repetition = draft.repetition, .count = draft.access_count };
+	memcpy(model->details->accesses, draft.accesses, accesses);
 	return model;
 }

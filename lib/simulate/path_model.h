@@ -3,45 +3,52 @@
 
 #include "arch/accesses.h"
 #include "arch/translate.h"
+#include "base/pool.h"
 #include "profile/simulation.h"
 #include "simulate/predictor.h"
 
-enum { PART_WORDS = 8, USUAL_BRANCHES = 3, FIXED_COUNT_BITS = 20 };
+enum { FIXED_COUNT_BITS = 20 };
 
-// The tests of a model come in parts of one size, so that copying most takes no loop. A word of the record hits if its
-// sum with its displacement is less than `room` above the start of a line. So that tells its size too, unless it is 0,
-// for a word that needs its details.
-struct model_part {
-	uint64_t displacements[PART_WORDS];
-	uint8_t room[PART_WORDS];
-};
-
-// What a word of the record stands for, in full. One of size 0 stands for no access.
-struct modelled_word {
+// A fetch or an access, in full.
+struct modelled_access {
 	struct recorded_access recorded;
 	uint32_t instruction;
 	bool is_fetch;
 };
 
-// What few runs of a path need.
-struct path_details {
-	uint8_t repetition;			    // The slowness of a repeated instruction, or 0.
-	struct branch branches[MAX_FRAGMENT_EXITS]; // All of them.
-	struct modelled_word words[];
+// Stands for one access, or for several in a row that lie within the size of a line. They are all in one line if the
+// sum of the record's word and the displacement is less than `room` above its start.
+struct hit_test {
+	uint64_t displacement;
+	uint32_t room, at;
 };
 
-// Instructions go by numbers that the user chooses, and that follow each other.
-struct path_model {
-	uint32_t last_instruction;
-	uint16_t length; // Of its record, in words.
-	uint8_t branch_count;
-	bool has_target; // It ends with an indirect jump or call, whose target is the last word.
-	uint64_t fixed;	 // The loads, stores and cycles of every run, from the low bits up.
-	struct path_details *details;
-	uint64_t jump_address;
-	struct branch branches[USUAL_BRANCHES];
-	struct model_part parts[];
+// What only the runs of a path that miss need.
+struct path_details {
+	uint8_t repetition; // The slowness of a repeated instruction, or 0.
+	size_t count;
+	struct modelled_access accesses[];
 };
+
+// Instructions go by numbers that the user chooses, and that follow each other. The lines of code follow the tests.
+struct path_model {
+	uint16_t length; // Of its record, in words.
+	uint8_t test_count, line_count, branch_count;
+	bool has_target; // It ends with an indirect jump or call, whose target is the last word.
+	uint8_t last_place;
+	bool needs_details; // The tests cannot stand for its accesses.
+	uint64_t fixed;	    // The loads, stores and cycles of every run, from the low bits up.
+	uint32_t first_instruction, jump_address;
+	struct path_details *details;
+	uint8_t branch_codes[MAX_FRAGMENT_EXITS];
+	uint8_t branch_places[MAX_FRAGMENT_EXITS]; // Among its instructions.
+	struct hit_test tests[];
+};
+
+static inline const uint64_t *model_lines(const struct path_model *model)
+{
+	return (const uint64_t *)(model->tests + model->test_count);
+}
 
 struct path_source {
 	const struct insn *insns; // At the addresses that they run at.
@@ -52,5 +59,10 @@ struct path_source {
 	uint32_t first_instruction;
 };
 
-struct path_model *path_model_create(const struct path_source *source, uint32_t line);
-void path_model_destroy(struct path_model *model); // Accepts NULL.
+// Models lie side by side, apart from their details, so that the busy ones take few pages.
+struct model_memory {
+	struct obstack models, details;
+};
+
+struct path_model *path_model_create(const struct path_source *source, const struct cache_model *caches,
+				     struct model_memory *memory);

@@ -1,33 +1,22 @@
-// What a simulated CPU mispredicts, a real one mostly does too, so nothing here branches on that.
 #include "simulate/predictor.h"
 
-size_t predictor_run_branches(struct predictor *predictor, const struct branch *branches, size_t count,
-			      uint32_t *missed)
+// What a simulated CPU mispredicts, a real one mostly does too, so nothing here branches on that. Nor does the address
+// of a store depend on it, as the CPU would hold back the loads of the counters until it knew that address.
+uint64_t predictor_run_branches(struct predictor *predictor, const uint8_t *codes, size_t count)
 {
 	// By the counter, and then by the outcome.
-	static const uint8_t next[] = { 0, 1, 0, 2, 1, 3, 2, 3 }, misses[] = { 0, 1, 0, 1, 1, 0, 1, 0 };
-	size_t history = predictor->history, missed_count = 0;
-	for (const struct branch *branch = branches; branch < branches + count; branch++) {
-		uint8_t *counter = &predictor->counters[history << BRANCH_ADDRESS_BITS | branch->address];
-		size_t taken = branch->taken, state = 2 * (size_t)*counter + taken;
-		missed[missed_count] = branch->instruction;
-		missed_count += misses[state];
-		history = (2 * history + taken) % (1 << HISTORY_BITS);
-		*counter = next[state];
+	static const uint8_t next[] = { 0, 1, 0, 2, 1, 3, 2, 3 };
+	uint64_t history = predictor->history, predicted = 0;
+#pragma GCC unroll 4
+	for (const uint8_t *code = codes; code < codes + count; code++) {
+		size_t taken = *code & 1;
+		uint8_t *counter =
+			&predictor->counters[(history % (1 << HISTORY_BITS) << BRANCH_ADDRESS_BITS) + *code / 2];
+		size_t state = *counter;
+		*counter = next[2 * state + taken];
+		predicted = 2 * predicted + state / 2;
+		history = 2 * history + taken;
 	}
-	predictor->history = (uint32_t)history;
-	return missed_count;
-}
-
-size_t predictor_run_jumps(struct predictor *predictor, const struct indirect_jump *jumps, size_t count,
-			   uint32_t *missed)
-{
-	size_t missed_count = 0;
-	for (const struct indirect_jump *jump = jumps; jump < jumps + count; jump++) {
-		uint64_t *latest = &predictor->targets[jump->address % PREDICTED_TARGETS];
-		missed[missed_count] = jump->instruction;
-		missed_count += *latest != jump->target;
-		*latest = jump->target;
-	}
-	return missed_count;
+	predictor->history = history;
+	return (predicted ^ history) & UINT64_MAX >> (MOST_PREDICTED - count);
 }

@@ -5,31 +5,29 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { HISTORY_BITS = 7, BRANCH_ADDRESS_BITS = 7, PREDICTED_TARGETS = 512 };
+enum { HISTORY_BITS = 7, BRANCH_ADDRESS_BITS = 7, PREDICTED_TARGETS = 512, MOST_PREDICTED = 64 };
 
 // It starts as all 0.
 struct predictor {
-	uint32_t history; // The latest outcome is the lowest bit.
+	uint64_t history; // The latest outcome is the lowest bit.
 	uint8_t counters[1 << (HISTORY_BITS + BRANCH_ADDRESS_BITS)];
 	uint64_t targets[PREDICTED_TARGETS];
 };
 
-// A conditional one.
-struct branch {
-	uint32_t instruction;
-	uint16_t address; // Its low BRANCH_ADDRESS_BITS.
-	uint16_t taken;
-};
+// All that a predictor needs of a conditional branch.
+static inline uint8_t branch_code(uint64_t address, bool taken)
+{
+	return (uint8_t)(address % (1 << BRANCH_ADDRESS_BITS) * 2 + taken);
+}
 
-// An indirect jump or call.
-struct indirect_jump {
-	uint32_t instruction, address; // The low half of that.
-	uint64_t target;
-};
+// Learns from 1 to MOST_PREDICTED in turn. Returns a bit for each that it mispredicts, of which the last has the
+// lowest.
+uint64_t predictor_run_branches(struct predictor *predictor, const uint8_t *codes, size_t count);
 
-// Each learns from so many in turn, lists the instructions of those that it mispredicts, and returns their number.
-// `missed` has room for all.
-size_t predictor_run_branches(struct predictor *predictor, const struct branch *branches, size_t count,
-			      uint32_t *missed);
-size_t predictor_run_jumps(struct predictor *predictor, const struct indirect_jump *jumps, size_t count,
-			   uint32_t *missed);
+// For an indirect jump or call.
+static inline bool predictor_misses_jump(struct predictor *predictor, uint32_t address, uint64_t target)
+{
+	uint64_t *latest = &predictor->targets[address % PREDICTED_TARGETS], former = *latest;
+	*latest = target;
+	return former != target;
+}

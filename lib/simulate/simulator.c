@@ -1,5 +1,5 @@
-// Paths are short, and a loop over each would end where no CPU predicts it. So the models of many records are first
-// laid end to end, and then one loop runs through all their accesses, and another through all their branches.
+// Most records hit in all their lines, which a few tests of their model show. One that fails a test is run again from
+// its start, access by access. That is exact, as what has passed until then has only noted hits in their order.
 #include "simulate/simulator.h"
 
 #include "account/state.h"
@@ -11,7 +11,7 @@
 #include <string.h>
 
 #define LONGEST_REPETITION (UINT64_C(1) << 38) // In bytes.
-enum { BATCH_WORDS = 512, LONGEST_RECORD_WORDS = LONGEST_RECORD / sizeof(uint64_t) };
+enum { WORDS_AHEAD = 512, WAITING_MISSES = 32, USUAL_LINE_BITS = 6 };
 enum { BATCH_BRANCHES = SIMULATED_RECORDS * MAX_FRAGMENT_EXITS };
 
 struct simulator {
@@ -19,21 +19,25 @@ struct simulator {
 	struct prefetcher prefetcher;
 	struct hierarchy hierarchy;
 	struct predictor predictor;
+	// The first level does not depend on the last, so its misses wait while the CPU loads their sets.
+	struct first_miss {
+		const struct modelled_access *access;
+		uint64_t address;
+	} misses[WAITING_MISSES];
+	size_t miss_count;
 };
 
-// The models of records that follow each other.
+// Records that follow each other, and what the predictors get of them.
 struct batch {
-	size_t length, branch_count, jump_count;
-	uint64_t fixed;
 	const struct path_model *models[SIMULATED_RECORDS];
-	uint16_t starts[SIMULATED_RECORDS];
-	uint8_t jumping[SIMULATED_RECORDS];		    // The records that have a target.
-	uint8_t owners[BATCH_WORDS + LONGEST_RECORD_WORDS]; // The record of each word.
-	uint64_t displacements[BATCH_WORDS + LONGEST_RECORD_WORDS];
-	uint8_t room[BATCH_WORDS + LONGEST_RECORD_WORDS];
-	struct branch branches[BATCH_BRANCHES];
-	struct indirect_jump jumps[SIMULATED_RECORDS];
+	const uint64_t *words[SIMULATED_RECORDS];
+	uint8_t branch_codes[BATCH_BRANCHES];
+	uint16_t branch_owners[BATCH_BRANCHES]; // Each is its record's index, and below that its own in the model.
+	uint8_t jumping[SIMULATED_RECORDS];	// The records that have a target.
+	size_t count, branch_count, jump_count;
 };
+typedef uint16_t branch_owners __attribute__((vector_size(MAX_FRAGMENT_EXITS)));
+_Static_assert(MAX_FRAGMENT_EXITS == 16, "two vectors hold the owners of a record's branches");
 
 struct simulator *simulator_create(const struct cache_model *caches, struct cost_sink sink)
 {
@@ -77,7 +81,7 @@ static void charge_fixed(struct simulator *simulator, uint64_t fixed)
 }
 
 // For an access that has missed the first level.
-static void follow_miss(struct simulator *simulator, const struct modelled_word *word, uint64_t address)
+static void follow_miss(struct simulator *simulator, const struct modelled_access *word, uint64_t address)
 {
 	uint32_t size = word->recorded.access.size;
 	uint64_t last_line = (address + size - 1) >> simulator->hierarchy.line_bits;
@@ -92,23 +96,47 @@ static void follow_miss(struct simulator *simulator, const struct modelled_word 
 	simulator->sink.totals[SIM_LL_MISSES] += misses_last;
 }
 
-static void use(struct simulator *simulator, const struct modelled_word *word, uint64_t address)
+static void follow_misses(struct simulator *simulator)
 {
-	if (hierarchy_misses_first(&simulator->hierarchy, address, word->recorded.access.size))
-		follow_miss(simulator, word, address);
+	for (const struct first_miss *miss = simulator->misses; miss < simulator->misses + simulator->miss_count;
+	     miss++)
+		follow_miss(simulator, miss->access, miss->address);
+	simulator->miss_count = 0;
 }
 
-static enum simulated_event event_of(const struct modelled_word *word)
+static void note_miss(struct simulator *simulator, const struct modelled_access *word, uint64_t address)
+{
+	const uint64_t *set = hierarchy_last_set(&simulator->hierarchy, address >> simulator->hierarchy.line_bits);
+	if (simulator->miss_count == WAITING_MISSES)
+		follow_misses(simulator);
+	__builtin_prefetch(set);
+	__builtin_prefetch(set + simulator->hierarchy.last_ways - 1);
+	simulator->misses[simulator->miss_count++] = (struct first_miss){ word, address };
+}
+
+static inline void use(struct simulator *simulator, const struct modelled_access *word, uint64_t address)
+{
+	struct hierarchy *hierarchy = &simulator->hierarchy;
+	struct first_level *level = word->is_fetch ? &hierarchy->code : &hierarchy->data;
+	struct cached_line *line = recent_line(level->recent, address, hierarchy->line_bits);
+	uint64_t size = UINT64_C(1) << hierarchy->line_bits, offset = address - line->start;
+	if (offset < size && offset + word->recorded.access.size <= size)
+		line->used_at = ++hierarchy->clock;
+	else if (hierarchy_misses_first(hierarchy, level, address, word->recorded.access.size))
+		note_miss(simulator, word, address);
+}
+
+static enum simulated_event event_of(const struct modelled_access *word)
 {
 	return word->recorded.access.is_store ? SIM_STORES : SIM_LOADS;
 }
 
-static uint64_t address_of(const struct modelled_word *word, const uint64_t *record)
+static uint64_t address_of(const struct modelled_access *word, const uint64_t *record)
 {
-	return (uint64_t)word->recorded.access.displacement + (word->is_fetch ? 0 : record[word->recorded.at]);
+	return (uint64_t)word->recorded.access.displacement + record[word->recorded.at];
 }
 
-static void use_lanes(struct simulator *simulator, const struct modelled_word *word, const uint64_t *record)
+static void use_lanes(struct simulator *simulator, const struct modelled_access *word, const uint64_t *record)
 {
 	const struct access *access = &word->recorded.access;
 	const uint64_t *indexes = record + word->recorded.indexes_at, *mask = record + word->recorded.mask_at;
@@ -124,20 +152,22 @@ static void use_lanes(struct simulator *simulator, const struct modelled_word *w
 	}
 }
 
-static void run_word(struct simulator *simulator, const struct modelled_word *word, const uint64_t *record)
+static __attribute__((noinline)) void run_in_full(struct simulator *simulator, const struct path_details *details,
+						  const uint64_t *record)
 {
-	if (word->recorded.access.lanes)
-		use_lanes(simulator, word, record);
-	else if (word->recorded.access.size)
-		use(simulator, word, address_of(word, record));
+	for (const struct modelled_access *word = details->accesses; word < details->accesses + details->count;
+	     word++) {
+		if (UNLIKELY(word->recorded.access.lanes))
+			use_lanes(simulator, word, record);
+		else if (word->is_fetch || !details->repetition)
+			use(simulator, word, address_of(word, record));
+	}
 }
 
 void simulator_run_one(struct simulator *simulator, const struct path_model *model, const uint64_t *record)
 {
-	for (const struct modelled_word *word = model->details->words; word < model->details->words + model->length;
-	     word++)
-		if (word->is_fetch ? word == model->details->words : !model->details->repetition)
-			run_word(simulator, word, record);
+	run_in_full(simulator, model->details, record);
+	follow_misses(simulator);
 	charge_fixed(simulator, model->fixed);
 }
 
@@ -152,8 +182,8 @@ static uint64_t steps_in_line(const struct hierarchy *hierarchy, uint64_t addres
 bool simulator_repeat(struct simulator *simulator, const struct path_model *model, const uint64_t *record,
 		      uint64_t steps)
 {
-	const struct modelled_word *end = model->details->words + model->length, *first = end;
-	while (first > model->details->words && first[-1].recorded.at)
+	const struct modelled_access *end = model->details->accesses + model->details->count, *first = end;
+	while (first > model->details->accesses && !first[-1].is_fetch)
 		first--;
 	if (first == end) // It moves to or from a port.
 		return true;
@@ -163,167 +193,161 @@ bool simulator_repeat(struct simulator *simulator, const struct path_model *mode
 		return false;
 	for (uint64_t step = 0, alike; step < steps; step += 1 + alike) {
 		alike = simulator->hierarchy.data.ways >= end - first ? UINT64_MAX : 0;
-		for (const struct modelled_word *word = first; word < end; word++) {
+		for (const struct modelled_access *word = first; word < end; word++) {
 			uint64_t address = address_of(word, record) + (is_backwards ? -step : step) * size;
 			uint64_t staying = steps_in_line(&simulator->hierarchy, address, size, is_backwards);
 			use(simulator, word, address);
 			alike = LESSER(alike, staying);
 		}
 	}
-	for (const struct modelled_word *word = first; steps && word < end; word++)
+	follow_misses(simulator);
+	for (const struct modelled_access *word = first; steps && word < end; word++)
 		charge(simulator, word->instruction, event_of(word), steps,
 		       word == first ? cycles_of_steps(model->details->repetition, steps, size) : 0);
 	return true;
 }
 
-static inline void copy_part(struct batch *batch, size_t at, const struct model_part *part, uint64_t owners)
+// For a test whose bytes reach into the next line. `offset` is from the start of the line that is at their first place.
+HOT_PATH bool hits_next(struct cached_line *recent, const struct cached_line *first, uint64_t offset, uint64_t clock,
+			unsigned line_bits)
 {
-	memcpy(&batch->displacements[at], part->displacements, sizeof part->displacements);
-	memcpy(&batch->room[at], part->room, sizeof part->room);
-	memcpy(&batch->owners[at], &owners, sizeof owners);
+	uint64_t next = first->start + (UINT64_C(1) << line_bits);
+	struct cached_line *second = recent_line(recent, next, line_bits);
+	if (offset >> line_bits || second->start != next)
+		return false;
+	second->used_at = clock;
+	return true;
 }
-_Static_assert(PART_WORDS == sizeof(uint64_t) && SIMULATED_RECORDS <= UINT8_MAX, "a word holds the owners of a part");
 
-// Each part is copied whole, and the next record's overwrites what was too much. The first word holds no address, so it
-// is taken from its displacement. The thread may be writing in the trace, but the head of a record is its last store.
-static __attribute__((noinline)) size_t lay_out(struct path_model *const *models, size_t model_count,
-						const uint64_t *trace, size_t most_words, struct record *records,
-						struct batch *batch)
+HOT_PATH bool hits(struct cached_line *data, struct cached_line *code, const struct path_model *model,
+		   const uint64_t *record, uint64_t *clock, unsigned line_bits)
 {
-	const uint64_t one_each = UINT64_MAX / UINT8_MAX;
-	size_t count = 0, at = 0, branch_count = 0, jump_count = 0;
+	const struct hit_test *test = model->tests;
+	const uint64_t *start = model_lines(model), *end = start + model->line_count;
+	if (UNLIKELY(model->needs_details))
+		return false;
+	for (; test != (const void *)start; test++) {
+		uint64_t address = record[test->at] + test->displacement;
+		struct cached_line *line = recent_line(data, address, line_bits);
+		uint64_t offset = address - *(volatile uint64_t *)&line->start;
+		++*clock;
+		if (UNLIKELY(offset >= test->room) && !hits_next(data, line, offset, *clock, line_bits))
+			return false;
+		line->used_at = *clock;
+	}
+	for (; start != end; start++) {
+		struct cached_line *line = recent_line(code, *start, line_bits);
+		if (UNLIKELY(line->start != *start))
+			return false;
+		line->used_at = ++*clock;
+	}
+	return true;
+}
+
+// Nothing here waits for a model, so the CPU loads many at once. Whole arrays are copied, and the next record's
+// overwrite what was too much. The thread may be writing in the trace, but the head of a record is its last store. That
+// word is cleared, and so serves for constant addresses. Returns the first record that is left.
+static __attribute__((noinline)) uint64_t *list_records(struct simulator *simulator, struct path_model *const *models,
+							size_t model_count, uint64_t *record, const uint64_t *end,
+							struct record *copies, struct batch *batch)
+{
+	branch_owners owners = { 0, 1, 2, 3, 4, 5, 6, 7 };
 	uint64_t fixed = 0;
-	for (; count < SIMULATED_RECORDS && at < most_words; count++) {
-		const struct record *record = (const struct record *)&trace[at];
-		uint32_t head = __atomic_load_n(&record->head, __ATOMIC_ACQUIRE),
-			 plain = head % (1 << RECORD_LENGTH_SHIFT);
-		size_t length = head >> RECORD_LENGTH_SHIFT;
+	size_t count = 0, branch_count = 0, jump_count = 0;
+	for (; count < SIMULATED_RECORDS && record < end; count++) {
+		uint64_t word = __atomic_load_n(record, __ATOMIC_ACQUIRE);
+		size_t length = (uint32_t)word >> RECORD_LENGTH_SHIFT,
+		       path = word % (1 << RECORD_LENGTH_SHIFT) >> RECORD_KIND_BITS;
 		const struct path_model *model;
-		if (UNLIKELY(plain >> RECORD_KIND_BITS >= model_count || head & RECORD_REPEAT ||
-			     !(model = models[plain >> RECORD_KIND_BITS])))
+		if (UNLIKELY(path >= model_count || word & RECORD_REPEAT || !(model = models[path])))
 			break;
-		__builtin_prefetch(&trace[at + BATCH_WORDS]);
-		copy_part(batch, at, model->parts, count * one_each);
-		batch->displacements[at] = model->parts->displacements[0] - trace[at];
-		if (UNLIKELY(length - 1 >= PART_WORDS)) {
-			length = model->length;
-			for (size_t word = PART_WORDS; word < length; word += PART_WORDS)
-				copy_part(batch, at + word, &model->parts[word / PART_WORDS], count * one_each);
-		} else if (UNLIKELY(length ^ model->length)) {
-			break;
-		}
-		memcpy(&batch->branches[branch_count], model->branches, sizeof model->branches);
-		if (UNLIKELY(model->branch_count > USUAL_BRANCHES))
-			memcpy(&batch->branches[branch_count], model->details->branches,
-			       sizeof model->details->branches);
+		if (UNLIKELY(!length))
+			length = *(const volatile uint16_t *)&model->length;
+		__builtin_prefetch(record + WORDS_AHEAD, 1);
+		__builtin_prefetch(model->tests);
+		word &= ~(uint64_t)(UINT32_MAX << RECORD_LENGTH_SHIFT);
+		memcpy(&copies[count], &word, sizeof word);
+		*record = 0;
+		batch->models[count] = model;
+		batch->words[count] = record;
+		memcpy(&batch->branch_codes[branch_count], model->branch_codes, sizeof model->branch_codes);
+		for (size_t half = 0; half < 2; half++, owners += MAX_FRAGMENT_EXITS / 2)
+			memcpy(&batch->branch_owners[branch_count + half * MAX_FRAGMENT_EXITS / 2], &owners,
+			       sizeof owners);
 		branch_count += model->branch_count;
 		batch->jumping[jump_count] = (uint8_t)count;
 		jump_count += model->has_target;
 		fixed += model->fixed;
-		batch->models[count] = model;
-		batch->starts[count] = (uint16_t)at;
-		records[count] = (struct record){ plain, record->sp };
-		at += length;
+		record += length;
 	}
-	batch->length = at;
+	copies[batch->count = count] = (struct record){ 0 };
 	batch->branch_count = branch_count;
 	batch->jump_count = jump_count;
-	batch->fixed = fixed;
-	return count;
+	charge_fixed(simulator, fixed);
+	return record;
 }
 
-// A target is no address either.
-static void lay_out_jumps(const uint64_t *trace, struct batch *batch)
+// Returns the first record from `at` on that fails a test.
+HOT_PATH size_t run_hits(struct hierarchy *hierarchy, const struct batch *batch, size_t at, unsigned line_bits)
 {
-	for (size_t i = 0; i < batch->jump_count; i++) {
-		const struct path_model *model = batch->models[batch->jumping[i]];
-		size_t at = batch->starts[batch->jumping[i]] + model->length - 1U;
-		batch->jumps[i] =
-			(struct indirect_jump){ model->last_instruction, (uint32_t)model->jump_address, trace[at] };
-		batch->displacements[at] -= trace[at];
-	}
-}
-
-// Returns the first word from `at` on that does not plainly hit.
-static inline size_t run_hits(struct hierarchy *hierarchy, const struct batch *batch, const uint64_t *trace, size_t at)
-{
-	const uint64_t *starts = hierarchy->starts, clock = hierarchy->clock + 1 - at;
-	uint64_t *used_at = hierarchy->used_at;
-	const unsigned line_bits = hierarchy->line_bits;
-	const size_t length = batch->length;
-#pragma GCC unroll 4
-	for (; at < length; at++) {
-		uint64_t address = trace[at] + batch->displacements[at];
-		uint32_t way = hierarchy->hints[(address >> line_bits) % HINTS];
-		if (UNLIKELY(address - starts[way] >= batch->room[at]))
-			break;
-		used_at[way] = clock + at;
-	}
-	hierarchy->clock = clock + at;
+	struct cached_line *data = hierarchy->data.recent, *code = hierarchy->code.recent;
+	uint64_t clock = hierarchy->clock;
+	for (size_t count = batch->count;
+	     at < count && LIKELY(hits(data, code, batch->models[at], batch->words[at], &clock, line_bits));)
+		at++;
+	hierarchy->clock = clock;
 	return at;
 }
 
-static const struct modelled_word *word_at(const struct batch *batch, size_t at)
+static __attribute__((noinline)) size_t run_usual_hits(struct hierarchy *hierarchy, const struct batch *batch,
+						       size_t at)
 {
-	return &batch->models[batch->owners[at]]->details->words[at - batch->starts[batch->owners[at]]];
+	return run_hits(hierarchy, batch, at, USUAL_LINE_BITS);
 }
 
-// An instruction misses once, even if both its lines do.
-static void follow_misses(struct simulator *simulator, const struct batch *batch, const uint64_t *trace,
-			  const uint16_t *missed, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		const struct modelled_word *word = word_at(batch, missed[i]);
-		size_t start = batch->starts[batch->owners[missed[i]]];
-		bool is_second_line = word->is_fetch && i && missed[i - 1] + 1 == missed[i] && missed[i] > start &&
-				      word[-1].is_fetch && word[-1].instruction == word->instruction;
-		if (!is_second_line && word->recorded.access.size)
-			follow_miss(simulator, word, address_of(word, trace + start));
-	}
-}
-
-// The first level does not depend on the last, so its misses are followed afterwards, when their sets have been loaded.
-static __attribute__((noinline)) void run_accesses(struct simulator *simulator, struct batch *batch,
-						   const uint64_t *trace)
+static void run_caches(struct simulator *simulator, const struct batch *batch)
 {
 	struct hierarchy *hierarchy = &simulator->hierarchy;
-	uint16_t missed[COUNT_OF(batch->room)];
-	size_t count = 0;
-	for (size_t at = 0; (at = run_hits(hierarchy, batch, trace, at)) < batch->length; at++) {
-		uint64_t address = trace[at] + batch->displacements[at];
-		if (LIKELY(batch->room[at])) {
-			__builtin_prefetch(hierarchy_last_set(hierarchy, address >> hierarchy->line_bits));
-			missed[count] = (uint16_t)at;
-			count += hierarchy_misses_first(hierarchy, address,
-							(1U << hierarchy->line_bits) + 1 - batch->room[at]);
-			continue;
-		}
-		follow_misses(simulator, batch, trace, missed, count);
-		count = 0;
-		run_word(simulator, word_at(batch, at), trace + batch->starts[batch->owners[at]]);
+	for (size_t at = 0; at < batch->count; at++) {
+		at = hierarchy->line_bits == USUAL_LINE_BITS ? run_usual_hits(hierarchy, batch, at)
+							     : run_hits(hierarchy, batch, at, hierarchy->line_bits);
+		if (at < batch->count)
+			run_in_full(simulator, batch->models[at]->details, batch->words[at]);
 	}
-	follow_misses(simulator, batch, trace, missed, count);
 }
 
-static void run_branches(struct simulator *simulator, const struct batch *batch)
+static void run_predictors(struct simulator *simulator, const struct batch *batch)
 {
-	uint32_t missed[BATCH_BRANCHES + SIMULATED_RECORDS];
-	size_t count = predictor_run_branches(&simulator->predictor, batch->branches, batch->branch_count, missed);
-	count += predictor_run_jumps(&simulator->predictor, batch->jumps, batch->jump_count, missed + count);
-	for (size_t i = 0; i < count; i++)
-		charge(simulator, missed[i], SIM_BRANCH_MISSES, 1, CYCLES_PER_BRANCH_MISS);
+	uint32_t missed[BATCH_BRANCHES + SIMULATED_RECORDS + 1];
+	size_t count = 0;
+	for (size_t end = 0, start; (start = end) < batch->branch_count;) {
+		end = LESSER(start + MOST_PREDICTED, batch->branch_count);
+		for (uint64_t wrong =
+			     predictor_run_branches(&simulator->predictor, batch->branch_codes + start, end - start);
+		     wrong; wrong &= wrong - 1) {
+			size_t owner = batch->branch_owners[end - 1 - (size_t)__builtin_ctzll(wrong)];
+			const struct path_model *model = batch->models[owner / MAX_FRAGMENT_EXITS];
+			missed[count++] = model->first_instruction + model->branch_places[owner % MAX_FRAGMENT_EXITS];
+		}
+	}
+	for (const uint8_t *at = batch->jumping; at < batch->jumping + batch->jump_count; at++) {
+		const struct path_model *model = batch->models[*at];
+		missed[count] = model->first_instruction + model->last_place;
+		count += predictor_misses_jump(&simulator->predictor, model->jump_address,
+					       batch->words[*at][model->length - 1]);
+	}
+	simulator->sink.count_branch_misses(simulator->sink.context, missed, count);
+	simulator->sink.totals[SIM_BRANCH_MISSES] += count;
+	simulator->sink.totals[SIM_CYCLES] += count * CYCLES_PER_BRANCH_MISS;
 }
 
-void simulator_run(struct simulator *simulator, struct path_model *const *models, size_t model_count,
-		   const uint64_t *trace, const uint64_t *end, struct simulated_batch *out)
+void simulator_run(struct simulator *simulator, struct path_model *const *models, size_t model_count, uint64_t *trace,
+		   const uint64_t *end, struct simulated_batch *out)
 {
 	struct batch batch;
-	size_t most_words = LESSER((size_t)(end - trace), (size_t)BATCH_WORDS);
-	out->count = lay_out(models, model_count, trace, most_words, out->records, &batch);
-	lay_out_jumps(trace, &batch);
-	out->records[out->count] = (struct record){ 0 };
-	out->length = batch.length;
-	run_accesses(simulator, &batch, trace);
-	run_branches(simulator, &batch);
-	charge_fixed(simulator, batch.fixed);
+	out->length = (size_t)(list_records(simulator, models, model_count, trace, end, out->records, &batch) - trace);
+	out->count = batch.count;
+	run_caches(simulator, &batch);
+	run_predictors(simulator, &batch);
+	follow_misses(simulator);
 }

@@ -132,6 +132,11 @@ enum slowness arch_slowness(const struct insn *insn)
 	abort();
 }
 
+struct register_effect arch_register_effect(const struct insn *insn)
+{
+	abort();
+}
+
 void arch_plan_record(const struct insn *insn, struct record_plan *plan)
 {
 	abort();

@@ -1,5 +1,6 @@
 // What translated code stores for a simulation. Most addresses are a register and a displacement. The register is
-// stored as it is, which needs no scratch register, and the replay adds the displacement.
+// stored as it is, which needs no scratch register, and the replay adds the displacement. While the register stays the
+// same, or moves by constants, that word serves its further accesses too.
 #include "arch/x86_64/emitter.h"
 #include "rex2.h"
 
@@ -17,8 +18,7 @@ static void plan_fetch(const struct insn *insn, struct record_plan *plan)
 {
 	uint64_t mask = -(uint64_t)plan->line, first = insn->address & mask,
 		 last = (insn->address + insn->size - 1) & mask;
-	plan->fetch_count = (uint16_t)((first != plan->fetched_line || !plan->length) + (last != first));
-	plan->fetch_at = take(plan, plan->fetch_count);
+	plan->enters_line = first != plan->fetched_line || last != first || !plan->length;
 	plan->fetched_line = last;
 }
 
@@ -33,12 +33,45 @@ static bool stores_displacement(const struct access *access)
 	return access->is_narrow && has_registers(access) && !access->lanes;
 }
 
+// Its address is one register and a constant.
+static bool is_plain(const struct access *access)
+{
+	return !access->is_thread_local && !access->is_narrow && access->index == ACCESS_NO_REGISTER &&
+	       access->base != ACCESS_NO_REGISTER;
+}
+
+static struct recorded_access plan_word(const struct access *access, struct record_plan *plan)
+{
+	struct recorded_access recorded = { .access = *access };
+	bool is_shared = is_plain(access) && access->base < COUNT_OF(plan->registers);
+	if (is_shared && plan->registers[access->base].at) {
+		recorded.at = plan->registers[access->base].at;
+		recorded.access.displacement += plan->registers[access->base].distance;
+	} else if (has_registers(access) || access->is_thread_local) {
+		recorded.at = take(plan, 1);
+		recorded.is_stored = true;
+	}
+	if (is_shared && recorded.is_stored) {
+		plan->registers[access->base].at = recorded.at;
+		plan->registers[access->base].distance = 0;
+	}
+	return recorded;
+}
+
+static void plan_effect(const struct insn *insn, struct record_plan *plan)
+{
+	struct register_effect effect = arch_register_effect(insn);
+	plan->registers[effect.moved].distance += effect.distance;
+	for (unsigned changed = effect.changed; changed; changed &= changed - 1)
+		plan->registers[__builtin_ctz(changed)].at = 0;
+}
+
 static void plan_accesses(const struct access *accesses, struct record_plan *plan)
 {
 	for (size_t i = 0; i < plan->access_count; i++) {
 		struct recorded_access *recorded = &plan->accesses[i];
 		const struct access *access = &accesses[i];
-		*recorded = (struct recorded_access){ .access = *access, .at = take(plan, 1) };
+		*recorded = plan_word(access, plan);
 		if (access->is_narrow)
 			recorded->access.displacement =
 				stores_displacement(access) ? 0 : (uint32_t)access->displacement;
@@ -52,11 +85,12 @@ static void plan_accesses(const struct access *accesses, struct record_plan *pla
 static void plan_with(const struct insn *insn, struct record_plan *plan, struct access *accesses)
 {
 	plan_fetch(insn, plan);
-	if (arch_is_repeated(insn))
-		plan->length = REPEAT_WORDS;
+	if (!plan->length)
+		plan->length = arch_is_repeated(insn) ? REPEAT_WORDS : 1;
 	plan->access_count = arch_accesses(insn, accesses);
 	plan_accesses(accesses, plan);
 	plan->target_at = insn->flow == FLOW_INDIRECT_JUMP || insn->flow == FLOW_INDIRECT_CALL ? take(plan, 1) : 0;
+	plan_effect(insn, plan);
 }
 
 void arch_plan_record(const struct insn *insn, struct record_plan *plan)
@@ -109,10 +143,7 @@ static void emit_sum(struct emitter *e, const struct access *access)
 
 static void emit_address(struct emitter *e, const struct access *access, size_t at)
 {
-	if (!access->is_thread_local && !has_registers(access))
-		return;
-	if (!access->is_thread_local && !access->is_narrow && access->index == ACCESS_NO_REGISTER &&
-	    access->base != TRACE) {
+	if (is_plain(access) && access->base != TRACE) {
 		emit_recorded_word(e, access->base, at);
 		return;
 	}
@@ -173,7 +204,8 @@ void emit_addresses(struct emitter *e, const struct insn *insn)
 	struct access accesses[MAX_ACCESSES];
 	plan_with(insn, &e->plan, accesses);
 	for (size_t i = 0; i < e->plan.access_count; i++) {
-		emit_address(e, &accesses[i], e->plan.accesses[i].at);
+		if (e->plan.accesses[i].is_stored)
+			emit_address(e, &accesses[i], e->plan.accesses[i].at);
 		if (accesses[i].lanes)
 			emit_lanes(e, &e->plan.accesses[i]);
 	}

@@ -4,7 +4,7 @@
 // Each kind has its own copy, so that the address of a trap tells the kind. A direct jump may have yet to save rcx.
 enum { INDIRECT_AT = 0, DIRECT_AT = REQUEST_CODE_SIZE / 2, SAVE_SIZE = 9 };
 // Of `pause`, which takes 10 to 160 cycles. That is long enough for perforate to replay a buffer.
-enum { MOST_WAITS = 1 << 14 };
+enum { MOST_WAITS = 1 << 16 };
 
 void emit_request(struct emitter *e)
 {

@@ -266,6 +266,34 @@ static const char *accessing_fault(const struct insn *insn, const struct referen
 	return (slowness == SLOW_ATOMIC) != is_atomic ? "wrong about being atomic" : NULL;
 }
 
+static const char *effect_fault(const struct insn *insn, const struct reference *ref)
+{
+	struct register_effect effect = arch_register_effect(insn);
+	ZydisMnemonic mnemonic = ref->insn.mnemonic;
+	if (ref->insn.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED || !arch_is_translatable(insn))
+		return NULL;
+	for (const ZydisDecodedOperand *each = ref->operands; each < ref->operands + ref->insn.operand_count; each++) {
+		if (each->type != ZYDIS_OPERAND_TYPE_REGISTER || !(each->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			continue;
+		ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, each->reg.value);
+		if (ZydisRegisterGetClass(whole) != ZYDIS_REGCLASS_GPR64 ||
+		    effect.changed >> register_number(whole) & 1)
+			continue;
+		int64_t immediate = ref->operands[1].imm.value.s, word = ref->insn.operand_width / 8;
+		bool is_hidden = each->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+		bool adds_constant = ref->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && each->size == 64;
+		int64_t distance = mnemonic == ZYDIS_MNEMONIC_ADD && adds_constant			? immediate
+				   : mnemonic == ZYDIS_MNEMONIC_SUB && adds_constant			? -immediate
+				   : mnemonic == ZYDIS_MNEMONIC_POP && is_hidden			? word
+				   : mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_CALL ? -word
+													: INT64_MAX;
+		if (effect.moved != register_number(whole) || effect.distance != distance)
+			return "changes a register";
+		effect.distance = 0;
+	}
+	return effect.distance && !(effect.changed >> effect.moved & 1) ? "does not move that register" : NULL;
+}
+
 static void report(struct comparison *c, const char *fault, const uint8_t *code, const struct reference *ref)
 {
 	c->disagreements++;
@@ -290,7 +318,8 @@ static size_t compare(struct comparison *c, const uint8_t *code, size_t size)
 	if (ref.insn.mnemonic == ZYDIS_MNEMONIC_JKZD || ref.insn.mnemonic == ZYDIS_MNEMONIC_JKNZD)
 		return 1; // Only the Knights Corner coprocessor had these.
 	const char *fault = arch_decode(code, size, ADDRESS, &insn) ? decoding_fault(&insn, &ref) : "not decoded";
-	if (fault || (fault = classifying_fault(&insn, &ref)) || (fault = accessing_fault(&insn, &ref)))
+	if (fault || (fault = classifying_fault(&insn, &ref)) || (fault = accessing_fault(&insn, &ref)) ||
+	    (fault = effect_fault(&insn, &ref)))
 		report(c, fault, code, &ref);
 	c->instructions++;
 	return ref.insn.length;
