@@ -285,7 +285,7 @@ bool account_has_open(const struct account_thread *thread)
 	       host_of(thread)->family->open_elsewhere;
 }
 
-const struct summary *account_summary(const struct account_thread *thread)
+struct summary *account_summary(const struct account_thread *thread)
 {
 	return &host_of(thread)->summary;
 }

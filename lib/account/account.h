@@ -41,7 +41,7 @@ bool account_announce(struct account_thread *thread, struct call_record *record,
 
 // This, account_summary and account_awaits know nothing of threads that have been moved.
 bool account_has_open(const struct account_thread *thread);
-const struct summary *account_summary(const struct account_thread *thread);
+struct summary *account_summary(const struct account_thread *thread);
 // Whether an open activation will end by returning to `address`.
 bool account_awaits(struct account *account, uint64_t address);
 // When the oldest activation that is open on it began, as ended_call would say. UINT64_MAX if there is none.

@@ -71,8 +71,9 @@ HOT_PATH struct call_node *enclosing_node(const struct account_thread *thread, c
 }
 
 // `is_plain`: the action is the only one of its site, and is neither approximate, nor a part, nor a variant.
-HOT_PATH void activation_begin(struct account_thread *thread, struct stack *stack, const struct action *action,
-			       const struct crossing *crossing, bool is_plain)
+HOT_PATH struct activation *activation_begin_unobserved(struct account_thread *thread, struct stack *stack,
+							const struct action *action, const struct crossing *crossing,
+							bool is_plain)
 {
 	struct region_sums *sums = sums_of(thread, action->region);
 	struct activation *top = stack->top, *activation = activation_take_spare(thread, stack, sums),
@@ -115,8 +116,13 @@ HOT_PATH void activation_begin(struct account_thread *thread, struct stack *stac
 		event_totals(sums_events(thread, sums))[CHANNEL_TRAPS]++;
 	if (UNLIKELY(thread->details_at))
 		details_begin(thread, stack, activation);
-	stack->top = activation;
-	host_observe(stack, activation, 1);
+	return stack->top = activation;
+}
+
+HOT_PATH void activation_begin(struct account_thread *thread, struct stack *stack, const struct action *action,
+			       const struct crossing *crossing, bool is_plain)
+{
+	host_observe(stack, activation_begin_unobserved(thread, stack, action, crossing, is_plain), 1);
 }
 
 // For the innermost of its region, which `link` leads to.

@@ -11,9 +11,12 @@ void endings_add(struct account_thread *thread, struct stack *stack, struct acti
 HOT_PATH void endings_add_value(struct account_thread *thread, struct region_sums *into, struct event_spread *spread,
 				unsigned event, uint64_t value)
 {
-	value = value < INT64_MAX ? value : INT64_MAX;
-	spread->min = spread->values++ && spread->min < value ? spread->min : value;
-	spread->max = spread->max > value ? spread->max : value;
+	if (UNLIKELY(value > spread->max)) {
+		value = value < INT64_MAX ? value : INT64_MAX;
+		spread->max = value;
+	}
+	if (UNLIKELY(!spread->values++ || value < spread->min))
+		spread->min = value;
 	sums_count_value(thread, into->region, event, value);
 }
 

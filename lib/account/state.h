@@ -8,10 +8,7 @@
 
 #include "account/crossing.h"
 #include "account/site_state.h"
-
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define HOT_PATH static inline __attribute__((always_inline))
+#include "base/hints.h"
 
 enum ending { ENDING_RETURNED, ENDING_UNWOUND, ENDING_UNFINISHED };
 

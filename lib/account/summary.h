@@ -49,6 +49,14 @@ HOT_PATH void summary_change(struct summary *summary, const struct activation *a
 	summary->regions[at] = summary->regions[*count];
 }
 
+// The hash of its set with one more region, which has been open before. 0 if that is open now.
+HOT_PATH uint64_t summary_set_with(const struct summary *summary, uint32_t region)
+{
+	return region < arrlenu(summary->by_region) && !summary->by_region[region].activations
+		       ? (summary->set + summary->by_region[region].hash) & INT64_MAX
+		       : 0;
+}
+
 static inline struct open_regions summary_open_regions(const struct summary *summary)
 {
 	return (struct open_regions){ summary->regions, summary->set & INT64_MAX,

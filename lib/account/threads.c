@@ -392,7 +392,7 @@ void account_cross(struct account_thread *thread, const struct crossing *crossin
 {
 	struct stack *stack = account_stack(thread, crossing->stack), *former = thread->current;
 	if (stack == former && stack->is_goroutine == crossing->is_goroutine &&
-	    account_passes_in_place(thread, crossing->reading.channels)) {
+	    account_passes_in_place(thread, crossing->reading.channels[CHANNEL_TIME])) {
 		pass_in_place(thread, stack, crossing->reading);
 		account_apply(thread, crossing);
 		return;

@@ -23,11 +23,11 @@ void account_share_delay(struct account_thread *thread, uint64_t time);
 void account_mark_eventful(const struct account_settings *settings, const struct stack *stack, bool was_suspended);
 
 // For a crossing on the stack of the thread's latest: whether the interval is short, and one activation gets `self`.
-HOT_PATH bool account_passes_in_place(const struct account_thread *thread, const uint64_t *channels)
+HOT_PATH bool account_passes_in_place(const struct account_thread *thread, uint64_t time)
 {
 	const struct stack *stack = thread->current;
 	return stack->epoch == thread->epoch && thread->wall && !thread->rival_crossing && !thread->has_twins &&
-	       thread->latest == stack->top && channels[CHANNEL_TIME] - thread->time < LONG_INTERVAL;
+	       thread->latest == stack->top && time - thread->time < LONG_INTERVAL;
 }
 
 // A quiet crossing is one on the stack of the thread's latest, which arrives plainly after a short interval with no

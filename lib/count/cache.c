@@ -449,7 +449,7 @@ struct fragment_place cache_place(const struct code_cache *cache, uint64_t pc, c
 	return arch_fragment_place(source_of(cache, *fragment, insns), offset - (*fragment)->offset);
 }
 
-const struct fragment *cache_fragment(const struct code_cache *cache, uint32_t id)
+const struct fragment *cache_fragments(const struct code_cache *cache)
 {
-	return id < arrlenu(cache->fragments) ? &cache->fragments[id] : NULL;
+	return cache->fragments;
 }

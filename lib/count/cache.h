@@ -37,4 +37,4 @@ uint64_t cache_address(const struct code_cache *cache, const struct fragment *fr
 bool cache_holds(const struct code_cache *cache, uint64_t pc); // Accepts NULL.
 // For a pc that it holds. The fragment is NULL in code that all share.
 struct fragment_place cache_place(const struct code_cache *cache, uint64_t pc, const struct fragment **fragment);
-const struct fragment *cache_fragment(const struct code_cache *cache, uint32_t id); // Or NULL.
+const struct fragment *cache_fragments(const struct code_cache *cache); // An array, by id.

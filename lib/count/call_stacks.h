@@ -56,7 +56,7 @@ void call_stacks_renew(struct call_stacks *calls, const struct tree_renewal *ren
 
 enum { LARGEST_USUAL_FRAME = 32 << 10 }; // One that is larger may be another stack.
 
-static inline void call_stacks_set_regions(struct call_stacks *calls, uint32_t set, bool is_crossing)
+HOT_PATH void call_stacks_set_regions(struct call_stacks *calls, uint32_t set, bool is_crossing)
 {
 	struct call_frame *top = calls->top;
 	calls->set = set;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/containers.h"
+#include "base/hints.h"
 
 enum { ROOT_CONTEXT = 0 };
 #define NO_FUNCTION_NUMBER UINT32_MAX
@@ -50,10 +51,10 @@ static inline size_t edge_place(uint64_t key)
 }
 
 // Returns the context that it leads to.
-static inline uint32_t call_tree_follow(struct call_tree *tree, uint32_t from, uint32_t to_what, uint32_t site)
+HOT_PATH uint32_t call_tree_follow(struct call_tree *tree, uint32_t from, uint32_t to_what, uint32_t site)
 {
 	struct context_edge *edge = &tree->edges[edge_place(edge_key(from, to_what)) & tree->edge_mask];
-	if (edge->key != edge_key(from, to_what) || !edge->to)
+	if (UNLIKELY(edge->key != edge_key(from, to_what) || !edge->to))
 		edge = call_tree_find_edge(tree, from, to_what, site);
 	edge->calls++;
 	return edge->to;

@@ -42,6 +42,7 @@ struct fragment {
 	bool is_scattered;   // Its instructions do not all lie side by side.
 	bool swaps_context;  // Its probe is that hook too.
 	uint8_t usual;
+	int32_t frame_offset; // For a usual crossing: from fp if the shape uses that, and otherwise from sp.
 
 	// Set by the cache.
 	uint32_t offset; // Of its translation.

@@ -40,7 +40,7 @@ uint64_t *recent_counts_add_chunk(struct recent_counts *recent, struct sparse_co
 // After so many records of a set that does not count in the digests.
 void recent_counts_note_run(struct recent_counts *recent, uint32_t set, size_t records);
 
-static inline uint32_t recent_counts_set(struct recent_counts *recent, struct open_regions open)
+HOT_PATH uint32_t recent_counts_set(struct recent_counts *recent, struct open_regions open)
 {
 	if (!arrlen(open.regions))
 		return 0;
@@ -49,7 +49,7 @@ static inline uint32_t recent_counts_set(struct recent_counts *recent, struct op
 }
 
 // `counts` is one of its own.
-static inline uint64_t *recent_counts_at(struct recent_counts *recent, struct sparse_counts *counts, uint32_t index)
+HOT_PATH uint64_t *recent_counts_at(struct recent_counts *recent, struct sparse_counts *counts, uint32_t index)
 {
 	uint64_t *count = sparse_counts_find(counts, index);
 	return LIKELY(count) ? count : recent_counts_add_chunk(recent, counts, index);

@@ -88,14 +88,21 @@ void replay_arrive(struct replay_state *replay, uint32_t path)
 	replay->pending.kind = RECORD_PLAIN;
 }
 
+static __attribute__((noinline)) const struct record *
+replay_in_digests(struct replay_state *replay, const struct record *first, const struct record *end)
+{
+	return usual_records_replay(replay, first, end, NULL);
+}
+
 // Returns the first record that it has not taken.
-static inline const struct record *replay_usual(struct replay_state *replay, const struct record *first,
-						const struct record *end)
+static __attribute__((noinline)) const struct record *replay_usual(struct replay_state *replay,
+								   const struct record *first, const struct record *end)
 {
 	struct recent_counts *recent = &replay->run->recent;
 	bool has_digests = replay->calls.set == recent->digest_set;
-	const struct record *next = has_digests ? usual_records_replay(replay, first, end)
-						: usual_records_replay_sparse(replay, first, end);
+	const struct record *next =
+		has_digests ? replay_in_digests(replay, first, end)
+			    : usual_records_replay(replay, first, end, &recent->counts[replay->calls.set].paths);
 	recent->records += (size_t)(next - first) + 1;
 	if (!has_digests && next - first >= LONG_RUN)
 		recent_counts_note_run(recent, replay->calls.set, (size_t)(next - first));
@@ -116,8 +123,7 @@ static const struct record *replay_from(struct replay_state *replay, const struc
 {
 	struct recent_counts *recent = &replay->run->recent;
 	replay_arrive(replay, path);
-	if (replay->calls.set != recent->digest_set)
-		recent_counts_at(recent, &recent->counts[replay->calls.set].paths, path);
+	recent_counts_at(recent, &recent->counts[replay->calls.set].paths, path);
 	const struct record *next = replay_usual(replay, record, end);
 	replay->is_damaged |= next == record;
 	return next;
@@ -144,8 +150,6 @@ static void replay_simulated(struct replay_state *replay, uint32_t first_path)
 const struct probe_record *replay_to_probe(struct replay_state *replay, const struct record *pause)
 {
 	const struct record *end = LESSER(pause, replay->end);
-	if (LIKELY(!replay->simulator && !replay->pending.kind && replay->calls.top && !replay->is_damaged))
-		replay->cursor = replay_usual(replay, replay->cursor, end);
 	while (!replay->is_damaged && replay->cursor < pause) {
 		uint32_t head = __atomic_load_n(&replay->cursor->head, __ATOMIC_ACQUIRE), path = path_of(replay, head);
 		if (!head || (replay->is_damaged = replay->cursor >= end || !replay->calls.top || !path))

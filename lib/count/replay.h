@@ -29,14 +29,14 @@ void replay_simulate_steps(struct replay_state *replay, uint32_t path, uint64_t 
 // Tells the regions that are open.
 void replay_note_lost_callers(struct replay_state *replay);
 
-static inline void replay_add_work(struct replay_state *replay, uint64_t work)
+HOT_PATH void replay_add_work(struct replay_state *replay, uint64_t work)
 {
 	replay->work[WORK_INSTRUCTIONS] += (uint32_t)work;
 	replay->work[WORK_BRANCHES] += work >> 32;
 }
 
 // These two are for what is not in the trace. The first returns the path's work, which it does not add.
-static inline uint64_t replay_count(struct replay_state *replay, uint32_t path)
+HOT_PATH uint64_t replay_count(struct replay_state *replay, uint32_t path)
 {
 	struct recent_counts *recent = &replay->run->recent;
 	uint64_t work = replay->run->paths.digests[path].work;
@@ -47,12 +47,16 @@ static inline uint64_t replay_count(struct replay_state *replay, uint32_t path)
 
 void replay_count_steps(struct replay_state *replay, uint32_t path, uint64_t steps);
 
-static inline void replay_set_regions(struct replay_state *replay, struct open_regions open)
+HOT_PATH void replay_enter_set(struct replay_state *replay, uint32_t set)
 {
-	uint32_t set = recent_counts_set(&replay->run->recent, open);
 	if (set == replay->calls.set)
 		return;
 	if (UNLIKELY(replay->calls.has_lost_callers))
 		replay_note_lost_callers(replay);
 	call_stacks_set_regions(&replay->calls, set, true);
+}
+
+HOT_PATH void replay_set_regions(struct replay_state *replay, struct open_regions open)
+{
+	replay_enter_set(replay, recent_counts_set(&replay->run->recent, open));
 }

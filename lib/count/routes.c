@@ -63,8 +63,7 @@ struct rerouting {
 void routes_improve(struct code_cache *cache, struct code_reader reader, const struct path_table *paths)
 {
 	SCOPED(array_free) struct rerouting *reroutings = NULL;
-	const struct fragment *fragment;
-	for (uint32_t id = 0; (fragment = cache_fragment(cache, id)); id++) {
+	FOR_EACH(fragment, cache_fragments(cache)) {
 		const struct code_piece *piece = fragment->piece;
 		if (fragment->routings == MOST_ROUTINGS ||
 		    likeliest_of(paths, piece).runs < (uint64_t)HOT_RUNS << HOTTER_BITS * fragment->routings ||

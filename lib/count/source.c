@@ -228,8 +228,8 @@ static bool describe_probe(const struct breakpoint *breakpoint, struct fragment_
 static enum usual_crossing usual_crossing_of(const struct fragment *fragment)
 {
 	const struct site *site = fragment->site;
-	if (fragment->swaps_context || fragment->shape.needs_flags || fragment->shape.needs_values ||
-	    (site && (site->follows_pad || !site->frame.known)))
+	if (fragment->shape.probe != PROBE_RECORDS || fragment->swaps_context || fragment->shape.needs_flags ||
+	    fragment->shape.needs_values || (site && (site->follows_pad || !site->frame.known)))
 		return USUAL_NOT;
 	if (site_ends_frame(site))
 		return fragment->action_count == 1 ? USUAL_RETURN : USUAL_NOT;
@@ -254,6 +254,7 @@ static bool find_probe(void *context, uint64_t address, struct fragment *out)
 	out->action_count = out->site ? arrlenu(out->site->actions) : 0;
 	out->swaps_context = breakpoint->hooks & HOOK_SWAPCONTEXT;
 	out->usual = usual_crossing_of(out);
+	out->frame_offset = out->site ? out->site->frame.offset : 1;
 	return true;
 }
 

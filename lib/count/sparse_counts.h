@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/containers.h"
+#include "base/hints.h"
 
 enum { CHUNK_BITS = 6, CHUNK_COUNTS = 1 << CHUNK_BITS };
 
@@ -12,7 +13,7 @@ struct sparse_counts {
 };
 
 // NULL if it is 0, and has no memory yet.
-static inline uint64_t *sparse_counts_find(const struct sparse_counts *counts, uint32_t index)
+HOT_PATH uint64_t *sparse_counts_find(const struct sparse_counts *counts, uint32_t index)
 {
 	uint64_t *chunk = index / CHUNK_COUNTS < arrlenu(counts->chunks) ? counts->chunks[index / CHUNK_COUNTS] : NULL;
 	return chunk ? &chunk[index % CHUNK_COUNTS] : NULL;

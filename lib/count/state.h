@@ -68,7 +68,6 @@ struct translation {
 	struct trace trace;
 	struct replay_state replay;
 	const struct probe_record *probe;   // One that the replay has come to, and that has yet to be accounted for.
-	bool is_accounted;		    // Its account has had a crossing since it was last resumed.
 	bool is_draining, is_inside;	    // The second: it was last resumed in translated code.
 	const struct code_piece *returning; // Of a recorded crossing, while that is accounted for.
 	uint64_t returning_sp;

@@ -144,16 +144,29 @@ void trace_take_work(struct thread *thread)
 
 static void drain_until(struct thread *thread, uint64_t ticks, size_t most_records);
 
+// It may have a crossing that is earlier than `ticks`, and can be drained.
+static bool lags(const struct thread *thread, uint64_t ticks)
+{
+	const struct translation *translation = translation_of(thread);
+	if (!translation || !translation->trace.shared.memory || translation->is_draining)
+		return false;
+	return translation->probe ? translation->probe->ticks < ticks
+				  : translation->replay.cursor->head || trace_has_full_buffer(&translation->trace);
+}
+
+bool trace_others_lag(const struct thread *thread, uint64_t ticks)
+{
+	FOR_EACH(other, thread->space->threads)
+		if (lags(*other, ticks))
+			return true;
+	return false;
+}
+
 void trace_drain_others_until(struct thread *thread, uint64_t ticks)
 {
-	FOR_EACH(other, thread->space->threads) {
-		const struct translation *translation = translation_of(*other);
-		if (translation && translation->trace.shared.memory && !translation->is_draining &&
-		    (translation->probe
-			     ? translation->probe->ticks < ticks
-			     : translation->replay.cursor->head || trace_has_full_buffer(&translation->trace)))
+	FOR_EACH(other, thread->space->threads)
+		if (lags(*other, ticks))
 			drain_until(*other, ticks, 0);
-	}
 }
 
 // Unless `most_records` is 0, it takes about so many, and stays in its buffer.

@@ -370,7 +370,6 @@ static void prepare_block(struct thread *thread)
 				  meter_is_started(thread->meter) && !thread_needs_stops(thread);
 	block->watched_sp = !translation->may_record ? 0 : watches ? translation->entered_sp : UINT64_MAX;
 	block->negated_signal_mask = -thread->signal_mask;
-	translation->is_accounted = false;
 	translation->resumed_ticks = arch_ticks();
 	translation->crossed_at = translation->resumed_at = clock_now();
 }

@@ -141,20 +141,9 @@ void meter_count_pad(struct meter *meter)
 	add_instructions(meter, 1);
 }
 
-static inline void take_some_work(struct meter *meter, uint64_t *work, size_t first, size_t end)
+void meter_take_work(struct meter *meter, uint64_t work[WORK_COUNT])
 {
-	const size_t *channels = meter->calibration->work;
-#pragma GCC unroll 8
-	for (size_t i = first; i < end; work[i++] = 0)
-		if (channels[i])
-			meter->channels[channels[i]] += work[i];
-}
-
-inline void meter_take_work(struct meter *meter, uint64_t work[WORK_COUNT])
-{
-	take_some_work(meter, work, 0, WORK_FIRST_SIMULATED);
-	if (meter->calibration->work[WORK_FIRST_SIMULATED])
-		take_some_work(meter, work, WORK_FIRST_SIMULATED, WORK_COUNT);
+	meter_take_some_work(meter_begin_advance(meter), work, 0, WORK_COUNT);
 }
 
 void meter_lose_work(struct meter *meter)
@@ -325,14 +314,15 @@ void meter_count_trap(struct meter *meter)
 	meter->channels[CHANNEL_TRAPS]++;
 }
 
-const uint64_t *meter_advance(struct meter *meter, uint64_t time, uint64_t duration, uint64_t work[WORK_COUNT])
+struct meter_advance meter_begin_advance(struct meter *meter)
 {
-	uint64_t lost = excess(time, meter->channels[CHANNEL_TIME] += duration);
-	meter->channels[CHANNEL_PROBE_TIME] = GREATER(meter->channels[CHANNEL_PROBE_TIME], lost);
+	return (struct meter_advance){ meter->channels, meter->calibration->work };
+}
+
+void meter_end_advance(struct meter *meter, uint64_t time)
+{
 	meter->resumed_at = time;
 	meter->has_advanced = true;
-	meter_take_work(meter, work);
-	return meter->channels;
 }
 
 void meter_start_for_stops(struct meter *meter, struct switch_ring *ring, struct counters *counters)

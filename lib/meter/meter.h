@@ -3,6 +3,7 @@
 #pragma once
 
 #include "account/crossing.h"
+#include "base/hints.h"
 #include "counter/counters.h"
 #include "meter/calibration.h"
 #include "meter/live_meter.h"
@@ -41,15 +42,41 @@ void meter_count_pad(struct meter *meter);
 void meter_take_work(struct meter *meter, uint64_t work[WORK_COUNT]);
 void meter_lose_work(struct meter *meter);
 void meter_count_trap(struct meter *meter);
-// In the middle of an interval: it was `time` when the program had run for `duration` more, with no event but `work`,
-// which it takes. Returns its channels.
-const uint64_t *meter_advance(struct meter *meter, uint64_t time, uint64_t duration, uint64_t work[WORK_COUNT]);
 bool meter_wants_empty_interval(const struct meter *meter);
 
 // As of the latest stop or record. Borrowed.
 struct reading meter_reading(const struct meter *meter);
 // Adds the thread's events to `channels`, and marks those that it lacks; if it is running, as they stand now.
 void meter_add_events(struct meter *meter, uint64_t *channels, bool *missing);
+
+// Lets the readings go on in the middle of an interval, with no event but work. It has no call, as there may be very
+// many.
+struct meter_advance {
+	uint64_t *channels;
+	const size_t *work; // As the calibration has it.
+};
+struct meter_advance meter_begin_advance(struct meter *meter);
+// `time` is that of the latest step.
+void meter_end_advance(struct meter *meter, uint64_t time);
+
+HOT_PATH void meter_take_some_work(struct meter_advance advance, uint64_t *work, size_t first, size_t end)
+{
+#pragma GCC unroll 8
+	for (size_t i = first; i < end; work[i++] = 0)
+		if (advance.work[i])
+			advance.channels[advance.work[i]] += work[i];
+}
+
+// It was `time` when the program had run for `duration` more, and had done `work`, which it clears.
+HOT_PATH void meter_step(struct meter_advance advance, uint64_t time, uint64_t duration, uint64_t work[WORK_COUNT])
+{
+	uint64_t *channels = advance.channels, own = channels[CHANNEL_TIME] += duration;
+	if (time > own + channels[CHANNEL_PROBE_TIME])
+		channels[CHANNEL_PROBE_TIME] = time - own;
+	meter_take_some_work(advance, work, 0, WORK_FIRST_SIMULATED);
+	if (advance.work[WORK_FIRST_SIMULATED])
+		meter_take_some_work(advance, work, WORK_FIRST_SIMULATED, WORK_COUNT);
+}
 
 // For a thread that has a live meter, this one only finds what its stops cost. It takes over the ring, which may be
 // NULL, and the CPU's counters, which are those that the thread reads.

@@ -2,7 +2,7 @@
 // its start, access by access. That is exact, as what has passed until then has only noted hits in their order.
 #include "simulate/simulator.h"
 
-#include "account/state.h"
+#include "base/hints.h"
 #include "base/memory.h"
 #include "simulate/cycles.h"
 #include "simulate/hierarchy.h"

@@ -19,6 +19,14 @@ bool resumptions_take(struct thread *thread, uint64_t stack, uint64_t sp, uint64
 	return found;
 }
 
+bool resumptions_await(const struct address_space *space, uint64_t stack)
+{
+	FOR_EACH(resumption, space->resumptions)
+		if (resumption->stack == stack)
+			return true;
+	return false;
+}
+
 void resumptions_forget(struct thread *thread)
 {
 	resumptions_take(thread, 0, UINT64_MAX, 0);

@@ -9,4 +9,6 @@
 void thread_return_to_original(struct thread *thread, int signal);
 // Whether the thread has crossed the site at `address` already. `sp` is relative to `stack`.
 bool resumptions_take(struct thread *thread, uint64_t stack, uint64_t sp, uint64_t address);
+// Whether any is yet to come on that stack, which is not a thread's own.
+bool resumptions_await(const struct address_space *space, uint64_t stack);
 void resumptions_forget(struct thread *thread);

@@ -159,6 +159,18 @@ struct position stack_position_below(struct thread *thread, uint64_t sp, uint64_
 	return (struct position){ .stack = stack->id, .shared_thread = !stack->announced };
 }
 
+struct span stack_extent(const struct thread *thread, uint64_t sp)
+{
+	const struct coroutine_stack *stacks = thread->space->stacks, *known = known_stack(thread->space, sp);
+	size_t below = COUNT_UP_TO(stacks, sp);
+	if (known)
+		return known->span;
+	return (struct span){ below ? GREATER(thread->own_stack.start, stacks[below - 1].span.end + 1)
+				    : thread->own_stack.start,
+			      below < arrlenu(stacks) ? LESSER(thread->own_stack.end, stacks[below].span.start)
+						      : thread->own_stack.end };
+}
+
 // A handler is nested in what it interrupts, so an alternate stack is placed just below the interrupted frame.
 void stack_note_handler(struct thread *thread)
 {

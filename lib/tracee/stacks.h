@@ -6,6 +6,8 @@
 struct position stack_position(struct thread *thread, const struct regs *regs);
 // The same for a thread that has gone on since. `top` is as high as its stack is known to reach.
 struct position stack_position_below(struct thread *thread, uint64_t sp, uint64_t top);
+// After that: the addresses around `sp` for which it would give the same.
+struct span stack_extent(const struct thread *thread, uint64_t sp);
 void stack_find_own(struct thread *thread, const struct mapping *mappings, uint64_t inside);
 void stack_ensure_own(struct thread *thread, uint64_t sp); // Finds it, unless it is known.
 void stack_announce(struct address_space *space, struct span span);
