@@ -4,6 +4,7 @@
 #include "count/index_lists.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum { PAGE_BYTES = 4096 };
 
@@ -31,6 +32,7 @@ struct code_cache {
 	uint8_t *memory;
 	uint64_t address;
 	size_t lookup, unlisted, used; // Offsets: of the table, of the code for requests, and of the end.
+	size_t populated;
 	struct path_table *paths;
 	struct cached_file *files; // array
 	size_t dormant_count;
@@ -324,6 +326,17 @@ static bool is_same(const struct fragment *a, const struct fragment *b)
 	       a->shape.dead_flags == b->shape.dead_flags && a->shape.is_checked == b->shape.is_checked;
 }
 
+// One call takes the place of many page faults, also in the program, which maps all the pages around a fault at once.
+static void populate(struct code_cache *cache)
+{
+	enum { STEP = 64 << 10, POPULATE_WRITE = 23 }; // Older kernels refuse it, and then fault.
+	if (cache->used + FRAGMENT_MAX_SIZE <= cache->populated)
+		return;
+	size_t start = GREATER(cache->populated, page_of(cache->used));
+	madvise(cache->memory + start, LESSER((size_t)STEP, CACHE_SIZE - start), POPULATE_WRITE);
+	cache->populated = start + STEP;
+}
+
 static struct fragment_source source_of(const struct code_cache *cache, const struct fragment *fragment,
 					const struct insn *insns)
 {
@@ -347,6 +360,7 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	formed.shape.first_path =
 		formed.piece->first_path ? formed.piece->first_path : (uint32_t)arrlen(cache->paths->paths);
 	formed.offset = (uint32_t)cache->used;
+	populate(cache);
 	struct fragment_layout layout =
 		arch_write_fragment(source_of(cache, &formed, insns), cache->memory + cache->used);
 	paths_add_exits(cache->paths, formed.piece, insns, &layout);
@@ -361,10 +375,10 @@ static struct fragment *translate(struct code_cache *cache, struct code_reader r
 	add_to_file(cache, &formed);
 	arrput(cache->fragments, formed);
 	take_over(cache, &arrlast(cache->fragments));
-	link_exits(cache, reader, &arrlast(cache->fragments), &layout);
-	list_further_pages(cache, &arrlast(cache->fragments), insns);
 	if (span_holds(formed.mapping, layout.return_address))
 		arrput(cache->wishes, ((struct wish){ layout.return_address, true }));
+	link_exits(cache, reader, &arrlast(cache->fragments), &layout);
+	list_further_pages(cache, &arrlast(cache->fragments), insns);
 	return &arrlast(cache->fragments);
 }
 

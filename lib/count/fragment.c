@@ -4,7 +4,8 @@
 
 enum { LOOK_AHEAD = 24, MOST_CHECKED_BYTES = 64 };
 
-// Counting is quicker where it may change the flags. Code that can change, or lies elsewhere, is not relied on.
+// Counting is quicker where it may change the flags, which is worth finding out for hot fragments. Code that can
+// change, or lies elsewhere, is not relied on.
 static bool flags_are_dead(struct code_reader reader, const struct code_origin *origin, uint64_t address)
 {
 	struct insn insn;
@@ -121,7 +122,7 @@ static void describe_exit(const struct forming *f, uint64_t target, size_t bit, 
 {
 	if (!f->origin.binary || !span_holds(f->function, target))
 		out->shape.leaves_function |= UINT64_C(1) << bit;
-	if (exit_checks_limit(out->address, target) && flags_are_dead(f->reader, &f->origin, target))
+	if (f->route.count && exit_checks_limit(out->address, target) && flags_are_dead(f->reader, &f->origin, target))
 		out->shape.dead_flags |= UINT64_C(1) << bit;
 }
 

@@ -9,10 +9,11 @@
 
 // Code that is rewritten has several instructions at one address.
 struct listed_instruction {
-	uint64_t address, target;
-	const char *source; // Or NULL.
+	uint64_t address;
+	const uint8_t *bytes; // Its piece's.
+	const char *source;   // Or NULL.
 	uint32_t line, function;
-	uint8_t size, flow, bytes[INSN_MAX_SIZE];
+	uint8_t size;
 	bool is_branch;
 };
 
@@ -51,94 +52,129 @@ struct listing {
 	} * pointers;			    // map
 };
 
-static uint32_t function_at_end(struct listing *listing, const struct code_piece *piece, uint64_t address)
+static uint32_t function_at_end(struct listing *listing, const struct jit_code *jit, uint64_t address)
 {
-	if (piece->binary)
-		return piece->function;
-	const char *name = functions_jit_name(piece->jit, address);
+	const char *name = functions_jit_name(jit, address);
 	if (shgeti(listing->by_jit_name, name) < 0) {
 		shput(listing->by_jit_name, name, (uint32_t)arrlen(listing->functions));
 		arrput(listing->functions, (struct listed_function){ .name = text_printable(name) });
 	}
 	uint32_t number = shget(listing->by_jit_name, name);
 	uint64_t start = address, *known = &listing->functions[number].address;
-	jit_code_name(piece->jit, address, &start);
+	jit_code_name(jit, address, &start);
 	*known = *known && *known < start ? *known : start;
 	return number;
 }
 
+// An instruction of a piece. The same may be in several.
 struct occurrence {
-	struct listed_instruction instruction;
+	uint64_t address;
+	const uint8_t *bytes;
 	uint32_t member;
+	uint8_t size;
+	bool is_branch;
 };
 
-static void add_piece(struct listing *listing, const struct code_piece *piece, struct occurrence **all)
+// The instructions of a piece that lie in one function, and follow each other there.
+struct part {
+	const struct code_piece *piece;
+	uint64_t address; // The piece's.
+	uint32_t function;
+	uint8_t first, end;
+};
+
+static void add_parts(struct listing *listing, const struct code_piece *piece, struct part **parts)
 {
 	struct insn insns[MAX_FRAGMENT_INSNS];
-	piece_decode(piece, 0, piece->count, insns);
-	listing->first_members[piece->first_path] = (uint32_t)arrlen(*all) + 1;
-	for (const struct insn *insn = insns; insn < insns + piece->count; insn++) {
-		struct occurrence made = { { .address = insn->address,
-					     .target = insn->target,
-					     .function = piece->stub_at && insn >= insns + piece->stub_at
-								 ? piece->stub
-								 : function_at_end(listing, piece, insn->address),
-					     .size = insn->size,
-					     .flow = (uint8_t)insn->flow,
-					     .is_branch = insn_is_branch(insn) },
-					   (uint32_t)arrlen(*all) };
-		memcpy(made.instruction.bytes, insn->bytes, insn->size);
-		listing->functions[made.instruction.function].count++;
-		arrput(*all, made);
+	listing->first_members[piece->first_path] = (uint32_t)arrlen(listing->members) + 1;
+	(void)arraddnptr(listing->members, piece->count);
+	if (!piece->binary)
+		piece_decode(piece, 0, piece->count, insns);
+	for (uint8_t i = 0; i < piece->count; i++) {
+		uint32_t function = !piece->binary ? function_at_end(listing, piece->jit, insns[i].address)
+				    : piece->stub_at && i >= piece->stub_at ? piece->stub
+									    : piece->function;
+		if (!i || arrlast(*parts).function != function)
+			arrput(*parts, ((struct part){ piece, piece->address, function, i, i }));
+		arrlast(*parts).end++;
 	}
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+	const struct part *a = left, *b = right;
+	return a->function != b->function ? ORDER(a->function, b->function) : ORDER(a->address, b->address);
+}
+
+static void add_occurrences(const struct listing *listing, const struct part *part, struct occurrence **own)
+{
+	struct insn insns[MAX_FRAGMENT_INSNS];
+	const uint8_t *bytes = part->piece->bytes;
+	uint32_t first_member = listing->first_members[part->piece->first_path] - 1;
+	piece_decode(part->piece, 0, part->end, insns);
+	for (uint32_t i = 0; i < part->end; bytes += insns[i++].size)
+		if (i >= part->first)
+			arrput(*own, ((struct occurrence){ insns[i].address, bytes, first_member + i, insns[i].size,
+							   insn_is_branch(&insns[i]) }));
 }
 
 static int compare_occurrences(const void *left, const void *right)
 {
-	const struct listed_instruction *a = &(*(const struct occurrence *const *)left)->instruction,
-					*b = &(*(const struct occurrence *const *)right)->instruction;
-	return a->address != b->address ? ORDER(a->address, b->address) : memcmp(a->bytes, b->bytes, sizeof a->bytes);
+	const struct occurrence *a = left, *b = right;
+	return a->address != b->address ? ORDER(a->address, b->address)
+					: memcmp(a->bytes, b->bytes, LESSER(a->size, b->size));
 }
 
-static void add_function(struct listing *listing, struct listed_function *function, const struct occurrence **own)
+static bool is_sorted(const struct occurrence *own)
 {
-	size_t count = function->count;
+	for (size_t i = 1; i < arrlenu(own); i++)
+		if (own[i - 1].address >= own[i].address)
+			return false;
+	return true;
+}
+
+static void add_function(struct listing *listing, uint32_t number, struct occurrence *own)
+{
+	struct listed_function *function = &listing->functions[number];
 	struct binary *bin = function->facts.binary;
-	qsort(own, count, sizeof *own, compare_occurrences);
+	if (!is_sorted(own))
+		SORT(own, compare_occurrences);
 	function->first = (uint32_t)arrlen(listing->instructions);
-	for (size_t i = 0; i < count; i++) {
+	FOR_EACH(each, own) {
 		struct row row;
-		if (!i || compare_occurrences(&own[i - 1], &own[i])) {
-			arrput(listing->instructions, own[i]->instruction);
-			if (bin && binary_row_at(bin, own[i]->instruction.address, &row) && row.line > 0) {
-				arrlast(listing->instructions).source = row.file;
-				arrlast(listing->instructions).line = (uint32_t)row.line;
-			}
+		if (each == own || compare_occurrences(each - 1, each)) {
+			bool has_line = bin && binary_row_at(bin, each->address, &row) && row.line > 0;
+			arrput(listing->instructions,
+			       ((struct listed_instruction){ each->address, each->bytes, has_line ? row.file : NULL,
+							     has_line ? (uint32_t)row.line : 0, number, each->size,
+							     each->is_branch }));
 		}
-		listing->members[own[i]->member] = (uint32_t)arrlen(listing->instructions) - 1;
+		listing->members[each->member] = (uint32_t)arrlen(listing->instructions) - 1;
 	}
 	function->count = (uint32_t)arrlen(listing->instructions) - function->first;
-	if (bin && !function->facts.span.end && count)
-		function->address = own[0]->instruction.address;
+	if (bin && !function->facts.span.end)
+		function->address = own->address;
 }
 
-static void add_functions(struct listing *listing, const struct occurrence *all)
+// One function at a time, so that its occurrences stay in the cache.
+static void add_functions(struct listing *listing, struct part *parts)
 {
-	SCOPED(free) const struct occurrence **by_function = allocate(arrlenu(all) + 1, sizeof *by_function);
-	uint32_t end = 0;
-	FOR_EACH(function, listing->functions)
-		function->first = end += function->count;
-	FOR_EACH(each, all)
-		by_function[--listing->functions[each->instruction.function].first] = each;
-	arrsetlen(listing->members, arrlenu(all));
-	FOR_EACH(function, listing->functions)
-		add_function(listing, function, by_function + function->first);
+	SCOPED(array_free) struct occurrence *own = NULL;
+	SORT(parts, compare_parts);
+	arrsetcap(listing->instructions, arrlenu(listing->members));
+	FOR_EACH(part, parts) {
+		add_occurrences(listing, part, &own);
+		if (part != &arrlast(parts) && part[1].function == part->function)
+			continue;
+		add_function(listing, part->function, own);
+		CLEAR(own);
+	}
 }
 
 struct listing *listing_create(const struct path_table *paths, const struct sparse_counts *regions)
 {
 	struct listing *listing = NEW(struct listing);
-	SCOPED(array_free) struct occurrence *all = NULL;
+	SCOPED(array_free) struct part *parts = NULL;
 	listing->paths = paths;
 	listing->first_members = allocate(arrlenu(paths->paths), sizeof(uint32_t));
 	listing->piece_stamps = allocate(arrlenu(paths->paths), sizeof(uint32_t));
@@ -153,10 +189,10 @@ struct listing *listing_create(const struct path_table *paths, const struct spar
 		FOR_EACH_COUNT(index, counts) {
 			const struct code_path *path = &paths->paths[index];
 			if (path->is_counted && !listing->first_members[path->piece->first_path])
-				add_piece(listing, path->piece, &all);
+				add_parts(listing, path->piece, &parts);
 		}
 	}
-	add_functions(listing, all);
+	add_functions(listing, parts);
 	listing->counts = allocate(arrlenu(listing->instructions) + 1, sizeof *listing->counts);
 	return listing;
 }
@@ -237,10 +273,11 @@ static void add_block(struct code_function *function, const struct listed_instru
 					       [FLOW_INDIRECT_CALL] = BLOCK_CALLS_INDIRECTLY,
 					       [FLOW_RETURN] = BLOCK_RETURNS,
 					       [FLOW_HALT] = BLOCK_FALLS_THROUGH };
-	const struct listed_instruction *last = &first[length - 1];
+	struct insn last;
+	arch_decode(first[length - 1].bytes, first[length - 1].size, first[length - 1].address, &last);
 	struct code_block block = { .address = first->address,
-				    .target = last->target,
-				    .end = ends[last->flow],
+				    .target = last.target,
+				    .end = ends[last.flow],
 				    .count = (double)counts->runs,
 				    .taken = (double)counts[length - 1].taken };
 	arrsetlen(block.instructions, length);
@@ -259,7 +296,7 @@ static void add_block(struct code_function *function, const struct listed_instru
 		function->rep_steps += instruction->rep_steps;
 	}
 	function->instructions += block.count * (double)length;
-	function->branches += last->is_branch ? block.count : 0;
+	function->branches += insn_is_branch(&last) ? block.count : 0;
 	arrput(function->blocks, block);
 }
 

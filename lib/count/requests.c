@@ -218,16 +218,17 @@ static bool answer_any(struct attendance *attendance, uint64_t now)
 	return any;
 }
 
-// The search takes a step for each fragment, so it becomes rarer as the run goes on.
+// The search takes a step for each fragment, so it is rarer where there are many, and as the run goes on.
 static void improve_routes(struct thread *thread)
 {
-	enum { FIRST_BUFFERS = 16, MOST_BUFFERS = 2048 };
+	enum { FIRST_BUFFERS = 16, MOST_BUFFERS = 2048, FRAGMENTS_PER_BUFFER = 128 };
 	struct translation *translation = translation_of(thread);
 	struct translator *translator = translator_of(thread->space);
-	if (translator->full_buffers < translator->next_routing + FIRST_BUFFERS || !may_go_on(thread))
+	size_t buffers = FIRST_BUFFERS + arrlenu(cache_fragments(translator->cache)) / FRAGMENTS_PER_BUFFER +
+			 LESSER(translator->routed_at / 4, (size_t)MOST_BUFFERS);
+	if (translator->full_buffers < translator->routed_at + buffers || !may_go_on(thread))
 		return;
-	translator->next_routing =
-		translator->full_buffers + LESSER(translator->full_buffers / 4, (size_t)MOST_BUFFERS);
+	translator->routed_at = translator->full_buffers;
 	translation->is_running = true;
 	routes_improve(translator->cache, source_reader(thread), &translation->replay.run->paths);
 	translation->is_running = false;

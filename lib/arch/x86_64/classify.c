@@ -55,7 +55,10 @@ static unsigned extension_of(const struct insn *insn)
 
 static bool has_prefix(const struct insn *insn, uint8_t prefix)
 {
-	return memchr(insn->bytes, prefix, insn->opcode_at);
+	for (size_t i = 0; i < insn->opcode_at; i++)
+		if (insn->bytes[i] == prefix)
+			return true;
+	return false;
 }
 
 // APX's map 4.

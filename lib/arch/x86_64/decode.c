@@ -242,11 +242,28 @@ static int64_t distance_at(const uint8_t *bytes, size_t size)
 	return size == 1 ? (int8_t)field : size == 2 ? (int16_t)field : field;
 }
 
+// Those after its end are 0.
+static void copy_bytes(struct insn *out, const uint8_t *bytes)
+{
+	static const uint8_t masks[2 * INSN_MAX_SIZE] = { [0 ... INSN_MAX_SIZE - 1] = UINT8_MAX };
+	for (size_t at = 0; at < sizeof(uint64_t); at += INSN_MAX_SIZE - sizeof(uint64_t)) {
+		uint64_t word, mask;
+		memcpy(&word, bytes + at, sizeof word);
+		memcpy(&mask, masks + INSN_MAX_SIZE - out->size + at, sizeof mask);
+		word &= mask;
+		memcpy(out->bytes + at, &word, sizeof word);
+	}
+}
+
 bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct insn *out)
 {
 	struct decoder d = { 0 };
 	size = LESSER(size, INSN_MAX_SIZE);
-	memcpy(d.bytes, code, size);
+	// Copies of a constant size need no call, and translation decodes much.
+	if (size == INSN_MAX_SIZE)
+		memcpy(d.bytes, code, INSN_MAX_SIZE);
+	else
+		memcpy(d.bytes, code, size);
 	*out = (struct insn){ .address = address };
 	read_prefixes(&d);
 	out->opcode_at = (uint8_t)d.at;
@@ -259,7 +276,7 @@ bool arch_decode(const uint8_t *code, size_t size, uint64_t address, struct insn
 	if (d.at + immediate > size)
 		return false;
 	out->size = (uint8_t)(d.at + immediate);
-	memcpy(out->bytes, d.bytes, out->size);
+	copy_bytes(out, size == INSN_MAX_SIZE ? code : d.bytes);
 	out->flow = flow_of(&d);
 	// REX2 adds nothing to these, so no compiler writes it, and the code that moves them does not expect it.
 	if (d.rex2 && (out->flow == FLOW_BRANCH || out->flow == FLOW_RETURN || out->flow == FLOW_SYSCALL))
