@@ -196,5 +196,32 @@ static OPAQUE void orders(void)
 	take_steps((1 << STEPS) - 1);
 }
 
+static pthread_barrier_t barrier;
+
+static OPAQUE void wait_twice(void)
+{
+	pthread_barrier_wait(&barrier);
+	pthread_barrier_wait(&barrier);
+	afterwards();
+	NO_TAIL_CALL();
+}
+
+static void *run_waiter(void *unused)
+{
+	wait_twice();
+	return unused;
+}
+
+// Another thread is in the middle of its calls meanwhile.
+static OPAQUE void orders_beside(void)
+{
+	pthread_t thread;
+	CHECK(pthread_barrier_init(&barrier, NULL, 2) == 0 && pthread_create(&thread, NULL, run_waiter, NULL) == 0);
+	pthread_barrier_wait(&barrier);
+	orders();
+	pthread_barrier_wait(&barrier);
+	CHECK(pthread_join(thread, NULL) == 0);
+}
+
 MODES({ "plain", plain }, { "jumps", jumps }, { "signals", signals }, { "coroutines", coroutines },
-      { "others", others }, { "orders", orders })
+      { "others", others }, { "orders", orders }, { "orders-beside", orders_beside })

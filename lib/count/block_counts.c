@@ -38,15 +38,25 @@ struct jit_code *block_counts_add_process(struct block_counts *block_counts, pid
 	return arrlast(block_counts->jits);
 }
 
-void block_counts_add(struct block_counts *block_counts, uint32_t region, const struct sparse_counts *counts,
-		      const struct sparse_counts *costs)
+static void add_to_region(struct block_counts *block_counts, uint32_t region, const struct region_set_counts *counts)
 {
 	while (arrlenu(block_counts->regions) <= region) {
 		arrput(block_counts->regions, (struct sparse_counts){ 0 });
 		arrput(block_counts->costs, (struct sparse_counts){ 0 });
 	}
-	sparse_counts_add(&block_counts->costs[region], costs);
-	sparse_counts_add(&block_counts->regions[region], counts);
+	sparse_counts_add(&block_counts->costs[region], &counts->costs);
+	sparse_counts_add(&block_counts->regions[region], &counts->paths);
+}
+
+void block_counts_take_recent(struct block_counts *block_counts)
+{
+	struct recent_counts *recent = &block_counts->recent;
+	recent_counts_empty_digests(recent);
+	call_graphs_add_tree(&block_counts->graphs, &recent->tree);
+	for (size_t set = 0; set < arrlenu(recent->sets); set++)
+		FOR_EACH(region, recent->sets[set])
+			add_to_region(block_counts, *region, &recent->counts[set]);
+	recent_counts_renew(recent);
 }
 
 struct region_listing {
@@ -64,7 +74,7 @@ void block_counts_result(struct block_counts *block_counts, uint32_t region, str
 			 struct binary ***binaries)
 {
 	if (!block_counts->listing) {
-		recent_counts_hand_over(block_counts);
+		block_counts_take_recent(block_counts);
 		block_counts->listing = listing_create(&block_counts->paths, block_counts->regions);
 	}
 	if (region >= arrlenu(block_counts->regions))

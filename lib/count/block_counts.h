@@ -19,8 +19,8 @@ void block_counts_destroy(struct block_counts *block_counts); // Accepts NULL.
 
 // What names the code of a process that has no file. It lasts as long as the counts.
 struct jit_code *block_counts_add_process(struct block_counts *block_counts, pid_t pid);
-void block_counts_add(struct block_counts *block_counts, uint32_t region, const struct sparse_counts *counts,
-		      const struct sparse_counts *costs);
+// Adds the recent counts to those of the regions, and renews them.
+void block_counts_take_recent(struct block_counts *block_counts);
 
 // Fills in the functions, the costliest first, and their calls. Adds the files that they are in to the array *binaries.
 void block_counts_result(struct block_counts *block_counts, uint32_t region, struct region_result *result,

@@ -2,8 +2,6 @@
 
 #include "account/counted.h"
 #include "base/clock.h"
-#include "count/trace.h"
-#include "count/usual_records.h"
 #include "tracee/goroutine.h"
 #include "tracee/hit.h"
 #include "tracee/resumptions.h"
@@ -19,6 +17,7 @@ struct crossing_reader {
 	struct account_thread *account;
 	struct summary *summary;
 	const struct fragment *fragments; // array
+	const struct other_threads *others;
 	struct meter_advance meter;
 	// From the CPU's clock to CLOCK_MONOTONIC, for so many ticks since the thread was resumed. It has SCALE_BITS
 	// after the point.
@@ -126,10 +125,10 @@ static bool account_for(struct thread *thread, const struct fragment *fragment, 
 }
 
 // A coroutine may go from thread to thread, so crossings on such stacks are taken in the order of their times.
-HOT_PATH void order_among_threads(struct thread *thread, struct position position, uint64_t ticks)
+HOT_PATH void order_among_threads(const struct crossing_reader *reader, struct position position, uint64_t ticks)
 {
-	if (position.stack && arrlen(thread->space->threads) > 1)
-		trace_drain_others_until(thread, ticks);
+	if (position.stack && arrlen(reader->thread->space->threads) > 1)
+		reader->others->drain(reader->thread, ticks);
 }
 
 // False if the record cannot be true.
@@ -148,7 +147,7 @@ static __attribute__((noinline)) bool cross_in_general(struct crossing_reader *r
 		return false;
 	hit.frame = hit_frame(fragment->site, hit.sp, record->fp);
 	hit.return_address = find_return_address(thread, fragment, record);
-	order_among_threads(thread, hit.position, ticks);
+	order_among_threads(reader, hit.position, ticks);
 	advance_meter(reader, reader->translation, time_at(reader, reader->translation, ticks));
 	bool is_settled = !has_resumed(thread, &hit) && account_for(thread, fragment, record, &hit) &&
 			  reader->account->counted_events &&
@@ -284,7 +283,7 @@ HOT_PATH bool cross_innermost(struct crossing_reader *reader, struct translation
 {
 	struct replay_state *replay = &translation->replay;
 	if (!next->fragment || next->fragment->usual != USUAL_RETURN || next->frame != entry->frame ||
-	    (reader->position.stack && trace_others_lag(reader->thread, next->ticks)))
+	    (reader->position.stack && reader->others->lag(reader->thread, next->ticks)))
 		return false;
 	uint64_t end = time_at(reader, translation, next->ticks), start = time_at(reader, translation, entry->ticks);
 	uint64_t changes[FIRST_EVENT_CHANNEL + USUAL_EVENTS];
@@ -322,10 +321,10 @@ HOT_PATH const struct probe_record *cross_held(struct crossing_reader *reader, c
 					       uint64_t most_ticks, const struct record *pause)
 {
 	struct translation *translation = reader->translation;
-	const struct probe_record *next = usual_records_to_probe(&translation->replay, pause);
+	const struct probe_record *next = replay_to_near_probe(&translation->replay, pause);
 	struct usual_record after = next ? read_usual(reader, next) : (struct usual_record){ 0 };
 	if (after.ticks <= most_ticks && cross_innermost(reader, translation, entry, held, &after))
-		return usual_records_to_probe(&translation->replay, pause);
+		return replay_to_near_probe(&translation->replay, pause);
 	split_work(&translation->replay, held);
 	cross_as_usual(reader, translation, entry, record, USUAL_EVENTS);
 	memcpy(translation->replay.work, held->work, sizeof held->work);
@@ -343,7 +342,7 @@ HOT_PATH const struct probe_record *cross_from(struct crossing_reader *reader, c
 		if (UNLIKELY(usual.ticks > most_ticks))
 			break;
 		if (usual.fragment)
-			order_among_threads(reader->thread, reader->position, usual.ticks);
+			order_among_threads(reader, reader->position, usual.ticks);
 		if (!replay->simulator && events == USUAL_EVENTS && usual.fragment &&
 		    hold_entry(reader, replay, &usual, &held)) {
 			record = cross_held(reader, &usual, record, &held, most_ticks, pause);
@@ -356,12 +355,13 @@ HOT_PATH const struct probe_record *cross_from(struct crossing_reader *reader, c
 		else if ((replay->is_damaged = !cross_in_general(reader, record, usual.ticks)))
 			return NULL;
 		replay_set_regions(replay, summary_open_regions(reader->summary));
-		record = usual_records_to_probe(replay, pause);
+		record = replay_to_near_probe(replay, pause);
 	}
 	return record;
 }
 
-void crossings_replay(struct thread *thread, uint64_t ticks, const struct record *pause)
+void crossings_replay(struct thread *thread, uint64_t ticks, const struct record *pause,
+		      const struct other_threads *others)
 {
 	struct translation *translation = translation_of(thread);
 	const struct probe_record *record =
@@ -373,6 +373,7 @@ void crossings_replay(struct thread *thread, uint64_t ticks, const struct record
 					  .account = thread->account,
 					  .summary = account_summary(thread->account),
 					  .fragments = cache_fragments(translator_of(thread->space)->cache),
+					  .others = others,
 					  .meter = meter_begin_advance(thread->meter) };
 	uint64_t crossings = translation->crossings;
 	translation->probe = thread->account->counted_events == USUAL_EVENTS

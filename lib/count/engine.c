@@ -1,5 +1,6 @@
 #include "count/engine.h"
 
+#include "count/attendance.h"
 #include "count/in_place.h"
 #include "count/requests.h"
 #include "count/source.h"
@@ -24,7 +25,7 @@ static bool create(struct tracee *tracee)
 static void destroy(struct tracee *tracee)
 {
 	spare_caches_release(tracee->engine_state);
-	requests_release(tracee->engine_state);
+	attendance_release(&((struct count_engine *)tracee->engine_state)->attendance);
 	free(tracee->engine_state);
 }
 
@@ -80,7 +81,7 @@ static void end_thread(struct thread *thread)
 	struct jit_code *jit = translator_of(thread->space)->jit;
 	if (jit)
 		jit_code_catch_up(jit, thread->task->tid);
-	requests_forget(thread);
+	attendance_forget(thread);
 	trace_close(thread);
 	replay_finish(&translation_of(thread)->replay);
 	free(TAKE(thread->engine_state));

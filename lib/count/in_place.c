@@ -1,8 +1,8 @@
 #include "count/in_place.h"
 
 #include "count/source.h"
+#include "count/stopped_calls.h"
 #include "count/trace.h"
-#include "count/translation.h"
 #include "tracee/breakpoints.h"
 
 static const struct code_piece *piece_in_place(struct thread *thread, const struct insn *insn, bool is_return)
@@ -29,7 +29,7 @@ static void count_in_place(struct thread *thread, const struct code_piece *piece
 {
 	struct replay_state *replay = &translation_of(thread)->replay;
 	replay_arrive(replay, piece->first_path);
-	translation_follow_regions(thread, piece);
+	stopped_calls_follow_regions(thread, piece);
 	uint32_t path = paths_find(&replay->run->paths, piece, (struct fragment_path){ .length = 1 }, true);
 	uint64_t work = replay_count(replay, path);
 	replay_add_work(replay, is_work ? work : 0);

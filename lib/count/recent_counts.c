@@ -1,7 +1,5 @@
 #include "count/recent_counts.h"
 
-#include "count/block_counts.h"
-
 enum { MOST_CONTEXTS = 1 << 18, MOST_COUNTS_SIZE = 64 << 20 };
 #define MOST_RECORDS (UINT64_C(1) << 31)
 
@@ -49,7 +47,7 @@ uint64_t *recent_counts_add_chunk(struct recent_counts *recent, struct sparse_co
 	return count;
 }
 
-static void empty_digests(struct recent_counts *recent)
+void recent_counts_empty_digests(struct recent_counts *recent)
 {
 	struct path_digest *digests = recent->paths->digests;
 	for (uint32_t path = 0; path < arrlenu(digests); path++) {
@@ -65,7 +63,7 @@ void recent_counts_note_run(struct recent_counts *recent, uint32_t set, size_t r
 {
 	if ((recent->sparse_records += records) <= 2 * arrlenu(recent->paths->digests))
 		return;
-	empty_digests(recent);
+	recent_counts_empty_digests(recent);
 	recent->digest_set = set;
 	recent->sparse_records = 0;
 }
@@ -89,14 +87,8 @@ static uint32_t renumber_set(void *context, uint32_t set)
 							.set = sets->former->counts[set].hash & INT64_MAX });
 }
 
-void recent_counts_hand_over(struct block_counts *run)
+void recent_counts_renew(struct recent_counts *recent)
 {
-	struct recent_counts *recent = &run->recent;
-	empty_digests(recent);
-	call_graphs_add_tree(&run->graphs, &recent->tree);
-	for (size_t set = 0; set < arrlenu(recent->sets); set++)
-		FOR_EACH(region, recent->sets[set])
-			block_counts_add(run, *region, &recent->counts[set].paths, &recent->counts[set].costs);
 	struct recent_counts former = *recent;
 	*recent = (struct recent_counts){ .paths = former.paths, .threads = TAKE(former.threads) };
 	begin(recent);

@@ -26,13 +26,13 @@ struct recent_counts {
 	struct call_stacks **threads; // array: all that have contexts in the tree
 };
 
-struct block_counts;
-
 // It must stay where it is.
 void recent_counts_init(struct recent_counts *recent, struct path_table *paths);
 void recent_counts_release(struct recent_counts *recent);
-// Adds them to the regions' counts, and begins anew. That changes the numbers of sets and contexts.
-void recent_counts_hand_over(struct block_counts *run);
+// Moves the counts of the digests to their set.
+void recent_counts_empty_digests(struct recent_counts *recent);
+// After that: begins anew, which changes the numbers of sets and contexts.
+void recent_counts_renew(struct recent_counts *recent);
 // Whether that is due, to keep their memory and their 32-bit counts within bounds.
 bool recent_counts_are_full(const struct recent_counts *recent);
 uint32_t recent_counts_add_set(struct recent_counts *recent, const uint32_t *regions, uint64_t hash);

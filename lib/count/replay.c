@@ -1,7 +1,6 @@
 #include "count/replay.h"
 
 #include "count/simulation.h"
-#include "count/usual_records.h"
 
 enum { LONG_RUN = 32 };
 

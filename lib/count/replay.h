@@ -1,17 +1,7 @@
 // Reads one thread's trace: counts its paths for the regions that are open, and follows its calls.
 #pragma once
 
-#include "count/block_counts.h"
-
-struct replay_state {
-	const struct record *cursor, *end; // In the trace.
-	uint64_t work[WORK_COUNT];	   // Since its user last cleared this.
-	bool is_damaged;		   // The trace cannot be true. Its user clears this.
-	struct transfer_record pending;
-	struct call_stacks calls;
-	struct block_counts *run;
-	struct simulator *simulator; // NULL without a simulation.
-};
+#include "count/usual_records.h"
 
 // It must stay where it is.
 void replay_init(struct replay_state *replay, struct block_counts *run);
@@ -28,12 +18,6 @@ void replay_simulate(struct replay_state *replay, uint32_t path, uint64_t sp);
 void replay_simulate_steps(struct replay_state *replay, uint32_t path, uint64_t steps);
 // Tells the regions that are open.
 void replay_note_lost_callers(struct replay_state *replay);
-
-HOT_PATH void replay_add_work(struct replay_state *replay, uint64_t work)
-{
-	replay->work[WORK_INSTRUCTIONS] += (uint32_t)work;
-	replay->work[WORK_BRANCHES] += work >> 32;
-}
 
 // These two are for what is not in the trace. The first returns the path's work, which it does not add.
 HOT_PATH uint64_t replay_count(struct replay_state *replay, uint32_t path)
@@ -59,4 +43,23 @@ HOT_PATH void replay_enter_set(struct replay_state *replay, uint32_t set)
 HOT_PATH void replay_set_regions(struct replay_state *replay, struct open_regions open)
 {
 	replay_enter_set(replay, recent_counts_set(&replay->run->recent, open));
+}
+
+// What replay_to_probe comes to where the next is near.
+HOT_PATH const struct probe_record *replay_to_near_probe(struct replay_state *replay, const struct record *pause)
+{
+	enum { NEAR = 24 };
+	const struct record *record = replay->cursor;
+	if (UNLIKELY(replay->simulator || replay->pending.kind || replay->is_damaged ||
+		     record + NEAR >= LESSER(pause, replay->end)))
+		return replay_to_probe(replay, pause);
+	replay->cursor = record = usual_records_replay(replay, record, record + NEAR,
+						       &replay->run->recent.counts[replay->calls.set].paths);
+	replay->run->recent.records += NEAR;
+	uint32_t head = __atomic_load_n(&record->head, __ATOMIC_ACQUIRE);
+	if (UNLIKELY((head & KIND_MASK) != RECORD_PROBE || replay->pending.kind || !(head >> RECORD_LENGTH_SHIFT)))
+		return replay_to_probe(replay, pause);
+	__builtin_prefetch(record + RECORDS_AHEAD);
+	replay->cursor += head >> RECORD_LENGTH_SHIFT;
+	return (const struct probe_record *)record;
 }

@@ -1,110 +1,15 @@
 #include "count/requests.h"
 
 #include "base/clock.h"
-#include "count/routes.h"
+#include "count/attendance.h"
 #include "count/source.h"
-#include "count/trace.h"
 #include "count/translation.h"
 #include "tracee/actions.h"
 #include "tracee/breakpoints.h"
 
-#include <sys/resource.h>
-
-// A stop takes as long as translating a dozen fragments, and about a third of those translated ahead ever run.
-enum { FRAGMENTS_PER_STOP = 24, FRAGMENTS_PER_REQUEST = 8 };
-// In nanoseconds.
-enum { BETWEEN_WAITS = 10 * 1000, BETWEEN_BUSY_WAITS = 50 * 1000 }; // For stops.
-enum { LONGEST_SILENCE = 1000 * 1000, BETWEEN_TICKS = 10 * 1000 * 1000 };
-enum { LEAST_PENALTY = 100 * 1000, GREATEST_PENALTY = 100 * 1000 * 1000, ANSWERS_TO_FORGIVE = 32 };
-
-static struct thread_request *request_of(const struct thread *thread)
-{
-	return &trace_block(&translation_of(thread)->trace)->request;
-}
-
-static struct attendance *attendance_of(const struct thread *thread)
-{
-	return &count_engine_of(thread)->attendance;
-}
-
-static void remove_from(struct thread **threads, const struct thread *thread)
-{
-	for (size_t i = arrlenu(threads); i--;)
-		if (threads[i] == thread)
-			arrdel(threads, i);
-}
-
-void requests_ignore(struct thread *thread)
-{
-	if (!translation_of(thread)->is_heard)
-		return;
-	request_of(thread)->is_heard = translation_of(thread)->is_heard = false;
-	remove_from(attendance_of(thread)->heard, thread);
-}
-
-void requests_forget(struct thread *thread)
-{
-	requests_ignore(thread);
-	if (translation_of(thread)->is_behind)
-		remove_from(attendance_of(thread)->behind, thread);
-	translation_of(thread)->is_behind = false;
-}
-
-void requests_release(struct count_engine *engine)
-{
-	arrfree(engine->attendance.heard);
-	arrfree(engine->attendance.behind);
-}
-
-// Polling has taken a CPU that was needed, or was in vain. Each such case doubles the time that goes without.
-static void back_off(struct attendance *attendance, uint64_t now)
-{
-	attendance->penalty = LESSER(2 * attendance->penalty + LEAST_PENALTY, (uint64_t)GREATEST_PENALTY);
-	attendance->deaf_until = now + attendance->penalty;
-	while (arrlen(attendance->heard))
-		requests_ignore(*attendance->heard);
-}
-
-static bool was_preempted(struct attendance *attendance)
-{
-	struct rusage usage;
-	long former = attendance->preemptions;
-	if (getrusage(RUSAGE_THREAD, &usage) == 0)
-		attendance->preemptions = usage.ru_nivcsw;
-	return attendance->preemptions != former;
-}
-
-// For one that has had to trap. Each that is heard needs a CPU besides perforate's, so it may displace the one that has
-// been silent longest. If that one traps too, both are busy.
-static void hear(struct thread *thread, uint64_t now)
-{
-	struct translation *translation = translation_of(thread);
-	struct attendance *attendance = attendance_of(thread);
-	size_t room = tracer_cpus(thread->task->tracer) - 1;
-	if (translation->is_heard ? was_preempted(attendance) : now < translation->displaced_at + LONGEST_SILENCE)
-		back_off(attendance, now);
-	translation->asked_at = now;
-	if (translation->is_heard || now < attendance->deaf_until || !room)
-		return;
-	if (arrlenu(attendance->heard) == room) {
-		struct thread *silent = *attendance->heard;
-		FOR_EACH(other, attendance->heard)
-			silent = translation_of(*other)->asked_at < translation_of(silent)->asked_at ? *other : silent;
-		translation_of(silent)->displaced_at = now;
-		requests_ignore(silent);
-	}
-	request_of(thread)->is_heard = translation->is_heard = true;
-	arrput(attendance->heard, thread);
-}
-
-void requests_prepare(struct thread *thread)
-{
-	struct translation *translation = translation_of(thread);
-	for (int i = 0; !translation->is_heard && i < FRAGMENTS_PER_STOP; i++)
-		if (!cache_translate_ahead(translator_of(thread->space)->cache, source_reader(thread)))
-			break;
-	translation->asked_at = translation->is_heard ? clock_now() : 0;
-}
+enum { FRAGMENTS_PER_REQUEST = 8 }; // To translate ahead, at most.
+// In nanoseconds. The first two are for stops, while perforate is idle and while it replays.
+enum { BETWEEN_WAITS = 10 * 1000, BETWEEN_BUSY_WAITS = 50 * 1000, BETWEEN_TICKS = 10 * 1000 * 1000 };
 
 // Anything else that perforate is waiting for may need the stop.
 static bool may_go_on(const struct thread *thread)
@@ -157,8 +62,8 @@ bool requests_absorb(struct thread *thread, const struct stop *stop)
 		return false;
 	arch_set_pc(&regs, cache_address(translator->cache, fragment, fragment->entry));
 	actions_repair_after_trap(thread);
-	hear(thread, stop->time);
-	requests_prepare(thread);
+	attendance_note_trap(thread, stop->time);
+	translation_look_ahead(thread);
 	arch_enter_fragment(false, find_room(thread, pointer, stop->time), block, &regs);
 	block->request.kind = REQUEST_NONE;
 	block->negated_signal_mask = -thread->signal_mask;
@@ -188,10 +93,9 @@ static void answer(struct thread *thread, uint64_t now)
 		request->gate = cache_address(translator->cache, fragment, 0);
 		request->trace = find_room(thread, request->trace, now);
 		__atomic_store_n(&request->kind, REQUEST_NONE, __ATOMIC_RELEASE);
-		attendance_of(thread)->penalty -= attendance_of(thread)->penalty / ANSWERS_TO_FORGIVE;
-		translation->asked_at = now;
+		attendance_note_answer(thread, now);
 	} else {
-		requests_ignore(thread);
+		attendance_ignore(thread);
 	}
 	for (int i = 0; fragment && i < FRAGMENTS_PER_REQUEST && !has_asked(thread); i++)
 		if (!cache_translate_ahead(translator->cache, source_reader(thread)))
@@ -209,30 +113,11 @@ static bool answer_any(struct attendance *attendance, uint64_t now)
 		if (has_asked(thread)) {
 			answer(thread, now);
 			any = true;
-		} else if (now > translation_of(thread)->asked_at + LONGEST_SILENCE && !arrlen(attendance->behind)) {
-			requests_ignore(thread);
-			if (!arrlen(attendance->heard))
-				back_off(attendance, now);
+		} else {
+			attendance_note_silence(thread, now);
 		}
 	}
 	return any;
-}
-
-// The search takes a step for each fragment, so it is rarer where there are many, and as the run goes on.
-static void improve_routes(struct thread *thread)
-{
-	enum { FIRST_BUFFERS = 16, MOST_BUFFERS = 2048, FRAGMENTS_PER_BUFFER = 128 };
-	struct translation *translation = translation_of(thread);
-	struct translator *translator = translator_of(thread->space);
-	size_t buffers = FIRST_BUFFERS + arrlenu(cache_fragments(translator->cache)) / FRAGMENTS_PER_BUFFER +
-			 LESSER(translator->routed_at / 4, (size_t)MOST_BUFFERS);
-	if (translator->full_buffers < translator->routed_at + buffers || !may_go_on(thread))
-		return;
-	translator->routed_at = translator->full_buffers;
-	translation->is_running = true;
-	routes_improve(translator->cache, source_reader(thread), &translation->replay.run->paths);
-	translation->is_running = false;
-	source_close(translator);
 }
 
 static void replay_oldest(struct attendance *attendance)
@@ -241,7 +126,8 @@ static void replay_oldest(struct attendance *attendance)
 	struct translation *translation = translation_of(thread);
 	if (trace_has_full_buffer(&translation->trace))
 		trace_drain_part(thread);
-	improve_routes(thread);
+	if (may_go_on(thread))
+		translation_improve_routes(thread);
 	if (!(translation->is_behind = trace_has_full_buffer(&translation->trace)))
 		arrdel(attendance->behind, 0);
 }

@@ -9,10 +9,3 @@
 bool requests_absorb(struct thread *thread, const struct stop *stop);
 // As engine_ops has it.
 bool requests_attend(struct tracee *tracee, struct tracer *tracer);
-// For a thread that is about to go on at the latest fragment that was asked for: spares it some of its next stops.
-void requests_prepare(struct thread *thread);
-// Its next request will trap.
-void requests_ignore(struct thread *thread);
-// Before its trace is closed.
-void requests_forget(struct thread *thread);
-void requests_release(struct count_engine *engine);

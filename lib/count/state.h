@@ -56,9 +56,9 @@ struct translator {
 	struct trace *spare;	  // array: those of threads that have ended
 	struct mapping *mappings; // As they last were, or NULL.
 	struct code_pages pages;
-	struct span *rewritten;		// array: code of files that the program has made writable
-	size_t full_buffers, routed_at; // How many have been replayed: by now, and when routes were last sought.
-	struct jit_code *jit;		// The block counts'. NULL until code without a file is met.
+	struct span *rewritten;	      // array: code of files that the program has made writable
+	uint64_t replayed, routed_at; // Bytes of trace: by now, and when routes were last sought.
+	struct jit_code *jit;	      // The block counts'. NULL until code without a file is met.
 };
 
 enum sigreturn { SIGRETURN_NONE, SIGRETURN_BEFORE, SIGRETURN_INSIDE };

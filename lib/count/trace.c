@@ -91,6 +91,7 @@ static void clear_buffer(struct thread *thread)
 	size_t unfinished = count_engine_of(thread)->simulates ? LONGEST_RECORD : 2 * sizeof(struct probe_record),
 	       used = (size_t)((const uint8_t *)translation->replay.cursor - buffer) + unfinished;
 	size_t size = buffer_size(&translation->trace);
+	translator_of(thread->space)->replayed += used - unfinished;
 	memset(buffer, 0, translation->replay.is_damaged ? size : LESSER(used, size));
 	translation->replay.is_damaged = false;
 }
@@ -118,7 +119,6 @@ void trace_check_end(struct thread *thread, uint64_t pointer)
 static void leave_buffer(struct thread *thread)
 {
 	struct trace *trace = &translation_of(thread)->trace;
-	translator_of(thread->space)->full_buffers++;
 	trace_check_end(thread, trace->used->end);
 	clear_buffer(thread);
 	memmove(trace->used, trace->used + 1, --trace->used_count * sizeof *trace->used);
@@ -154,7 +154,7 @@ static bool lags(const struct thread *thread, uint64_t ticks)
 				  : translation->replay.cursor->head || trace_has_full_buffer(&translation->trace);
 }
 
-bool trace_others_lag(const struct thread *thread, uint64_t ticks)
+static bool others_lag(const struct thread *thread, uint64_t ticks)
 {
 	FOR_EACH(other, thread->space->threads)
 		if (lags(*other, ticks))
@@ -162,7 +162,7 @@ bool trace_others_lag(const struct thread *thread, uint64_t ticks)
 	return false;
 }
 
-void trace_drain_others_until(struct thread *thread, uint64_t ticks)
+static void drain_others_until(struct thread *thread, uint64_t ticks)
 {
 	FOR_EACH(other, thread->space->threads)
 		if (lags(*other, ticks))
@@ -178,7 +178,7 @@ static void drain_until(struct thread *thread, uint64_t ticks, size_t most_recor
 	do {
 		const struct record *pause = most_records ? replay->cursor + most_records
 							  : replay->end + LONGEST_RECORD / sizeof *replay->end + 1;
-		crossings_replay(thread, ticks, pause);
+		crossings_replay(thread, ticks, pause, &(struct other_threads){ others_lag, drain_others_until });
 		if (replay->is_damaged)
 			tracee_lose_records(thread->space->tracee);
 		if (translation->probe || replay->cursor >= pause || !trace_has_full_buffer(&translation->trace))
@@ -188,7 +188,7 @@ static void drain_until(struct thread *thread, uint64_t ticks, size_t most_recor
 	translation->is_draining = false;
 	trace_take_work(thread);
 	if (recent_counts_are_full(&replay->run->recent))
-		recent_counts_hand_over(replay->run);
+		block_counts_take_recent(replay->run);
 }
 
 void trace_drain(struct thread *thread)
@@ -204,7 +204,7 @@ void trace_drain_part(struct thread *thread)
 void trace_drain_others(struct thread *thread)
 {
 	if (thread->space->is_go || thread->space->stacks)
-		trace_drain_others_until(thread, UINT64_MAX);
+		drain_others_until(thread, UINT64_MAX);
 }
 
 void trace_add_unfinished(struct thread *thread, const struct fragment *fragment, const struct fragment_place *place,

@@ -16,8 +16,6 @@ bool trace_has_full_buffer(const struct trace *trace);
 void trace_take_work(struct thread *thread);
 // Drains the other threads, where a call that began on one of them may end on this.
 void trace_drain_others(struct thread *thread);
-void trace_drain_others_until(struct thread *thread, uint64_t ticks); // As far as their crossings of that time.
-bool trace_others_lag(const struct thread *thread, uint64_t ticks);   // Whether that would do anything.
 // After a drain: `pointer` is the end of the trace by the thread's own account.
 void trace_check_end(struct thread *thread, uint64_t pointer);
 // Records and replays what a stopped thread has run and not yet recorded. `regs` are those of the original code.

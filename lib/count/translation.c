@@ -1,10 +1,12 @@
 #include "count/translation.h"
 
 #include "base/clock.h"
+#include "count/attendance.h"
 #include "count/in_place.h"
-#include "count/requests.h"
+#include "count/routes.h"
 #include "count/source.h"
 #include "count/spare_caches.h"
+#include "count/stopped_calls.h"
 #include "count/trace.h"
 #include "simulate/simulator.h"
 #include "trace/dispatch.h"
@@ -123,23 +125,6 @@ void translation_watch_lingering(struct translation *translation, uint64_t now)
 	translation->crossings = translation->quick_returns = 0;
 }
 
-// Where the return address of the function that the thread is in lies, as far as is known.
-static uint64_t return_slot(struct thread *thread)
-{
-	const struct regs *regs = task_regs(thread->task);
-	uint64_t frame = stack_frame(thread->task, regs, stack_rule_at(thread->space, arch_pc(regs)));
-	return frame > arch_sp(regs) ? frame - sizeof(uint64_t) : arch_sp(regs);
-}
-
-void translation_follow_regions(struct thread *thread, const struct code_piece *piece)
-{
-	struct replay_state *replay = &translation_of(thread)->replay;
-	replay_set_regions(replay, thread_open_regions(thread));
-	if (!replay->calls.top)
-		call_stacks_begin(&replay->calls, piece->function, return_slot(thread),
-				  piece->is_entry || !thread->space->tracee->whole_run);
-}
-
 static bool ends_process(struct thread *thread)
 {
 	return arrlen(thread->space->threads) == 1 || thread->task->tid == thread->task->pid ||
@@ -235,30 +220,32 @@ static const char *set_up(struct thread *thread)
 					 : "the program has a seccomp filter";
 }
 
-// Tells its calls of a signal handler that has begun or ended. Translating moves the fragments.
-static void follow_handler(struct thread *thread, uint32_t arrival)
+// A stop takes as long as translating a dozen fragments, and about a third of those translated ahead ever run.
+void translation_look_ahead(struct thread *thread)
 {
+	enum { FRAGMENTS_PER_STOP = 24 };
 	struct translation *translation = translation_of(thread);
-	struct call_stacks *calls = &translation->replay.calls;
-	uint64_t sp = arch_sp(task_regs(thread->task));
-	if (translation->sigreturn_sp || translation->has_entered_handler) {
-		const struct fragment *interrupted =
-			translation->has_entered_handler
-				? cache_fragment_at(translator_of(thread->space)->cache, source_reader(thread),
-						    arch_pc(&thread->interrupted))
-				: NULL;
-		uint32_t resumed = interrupted			      ? interrupted->piece->first_path
-				   : translation->has_entered_handler ? 0
-								      : arrival;
-		if (resumed)
-			replay_arrive(&translation->replay, resumed);
-		translation->replay.pending.kind = RECORD_PLAIN;
-		if (translation->sigreturn_sp && resumed)
-			call_stacks_leave_handler(calls, translation->sigreturn_sp, resumed,
-						  interrupted ? arch_sp(&thread->interrupted) : sp);
-	}
-	if (translation->has_entered_handler)
-		call_stacks_enter_handler(calls, arrival, sp);
+	for (int i = 0; !translation->is_heard && i < FRAGMENTS_PER_STOP; i++)
+		if (!cache_translate_ahead(translator_of(thread->space)->cache, source_reader(thread)))
+			break;
+	translation->asked_at = translation->is_heard ? clock_now() : 0;
+}
+
+// The search takes a step for each fragment, so it is rarer where there are many, and as the run goes on.
+void translation_improve_routes(struct thread *thread)
+{
+	enum { LEAST_BETWEEN = 4 << 20, MOST_BETWEEN = 512 << 20, BYTES_PER_FRAGMENT = 2048 };
+	struct translation *translation = translation_of(thread);
+	struct translator *translator = translator_of(thread->space);
+	uint64_t between = LEAST_BETWEEN + arrlenu(cache_fragments(translator->cache)) * BYTES_PER_FRAGMENT +
+			   LESSER(translator->routed_at / 4, (uint64_t)MOST_BETWEEN);
+	if (translator->replayed < translator->routed_at + between)
+		return;
+	translator->routed_at = translator->replayed;
+	translation->is_running = true;
+	routes_improve(translator->cache, source_reader(thread), &translation->replay.run->paths);
+	translation->is_running = false;
+	source_close(translator);
 }
 
 // NULL, or why the thread cannot be counted.
@@ -285,10 +272,10 @@ static const char *enter(struct thread *thread)
 	bool is_at_syscall = fragment->syscall && offset >= fragment->syscall;
 	const struct code_piece *piece = fragment->piece;
 	if (translation->replay.calls.top)
-		follow_handler(thread, piece->first_path);
+		stopped_calls_follow_handler(thread, piece->first_path);
 	else
 		translation->entered_sp = arch_sp(regs);
-	translation_follow_regions(thread, piece);
+	stopped_calls_follow_regions(thread, piece);
 	trace_block(&translation->trace)->thread_pointer = arch_next_thread_pointer(regs, is_at_syscall);
 	arch_set_pc(regs, target);
 	arch_enter_fragment(is_at_syscall, trace_restart(thread), trace_block(&translation->trace), regs);
@@ -296,7 +283,8 @@ static const char *enter(struct thread *thread)
 	translation->is_inside = true;
 	translation->has_entered_handler = false;
 	translation->sigreturn_sp = 0;
-	requests_prepare(thread);
+	translation_look_ahead(thread);
+	translation_improve_routes(thread);
 	return NULL;
 }
 
@@ -326,7 +314,7 @@ static void run_original(struct thread *thread)
 		arch_set_block_pointer(task_change_regs(thread->task), 0);
 		translation->left_at = clock_now();
 	}
-	requests_ignore(thread);
+	attendance_ignore(thread);
 	call_stacks_clear(&translation->replay.calls);
 	translation->replay.pending.kind = RECORD_PLAIN;
 	translation->lingers = translation->has_entered_handler = false;
@@ -440,7 +428,7 @@ void translation_unmap(struct thread *thread)
 {
 	struct translator *translator = translator_of(thread->space);
 	source_check(thread);
-	requests_forget(thread);
+	attendance_forget(thread);
 	trace_close(thread);
 	FOR_EACH(trace, translator->spare)
 		shared_unmap(thread, &trace->shared);

@@ -16,8 +16,10 @@ void translation_learn(struct thread *thread, const struct breakpoint *breakpoin
 void translation_note_syscall(struct thread *thread);
 void translation_note_clone(struct thread *parent, struct thread *child, uint64_t clone_flags);
 void translation_start_child(struct thread *thread);
-// Brings its calls up to date for a piece that it is about to run.
-void translation_follow_regions(struct thread *thread, const struct code_piece *piece);
+// For a thread that is about to go on at the latest fragment that was asked for: spares it some of its next stops.
+void translation_look_ahead(struct thread *thread);
+// Does so now and then, as routes.h describes. The thread may be running.
+void translation_improve_routes(struct thread *thread);
 // Whether it should be in translated code.
 bool translation_is_wanted(const struct thread *thread);
 // Ends its lingering, if its calls have become rare.

@@ -2,7 +2,7 @@
 // go as most do.
 #pragma once
 
-#include "count/replay.h"
+#include "count/replay_state.h"
 
 enum { KIND_MASK = (1 << RECORD_KIND_BITS) - 1, PATH_MASK = (1 << RECORD_LENGTH_SHIFT) - 1 - KIND_MASK };
 enum { RECORDS_AHEAD = 128 }; // The trace comes from another core's cache.
@@ -116,22 +116,3 @@ HOT_PATH const struct record *usual_records_replay(struct replay_state *replay, 
 }
 _Static_assert(RECORD_CALL == 1 && RECORD_RETURN == 2 && RECORD_JUMP == 3 && RECORD_REPEAT == 4,
 	       "their bits are tested");
-
-// What replay_to_probe comes to where the next is near.
-HOT_PATH const struct probe_record *usual_records_to_probe(struct replay_state *replay, const struct record *pause)
-{
-	enum { NEAR = 24 };
-	const struct record *record = replay->cursor;
-	if (UNLIKELY(replay->simulator || replay->pending.kind || replay->is_damaged ||
-		     record + NEAR >= LESSER(pause, replay->end)))
-		return replay_to_probe(replay, pause);
-	replay->cursor = record = usual_records_replay(replay, record, record + NEAR,
-						       &replay->run->recent.counts[replay->calls.set].paths);
-	replay->run->recent.records += NEAR;
-	uint32_t head = __atomic_load_n(&record->head, __ATOMIC_ACQUIRE);
-	if (UNLIKELY((head & KIND_MASK) != RECORD_PROBE || replay->pending.kind || !(head >> RECORD_LENGTH_SHIFT)))
-		return replay_to_probe(replay, pause);
-	__builtin_prefetch(record + RECORDS_AHEAD);
-	replay->cursor += head >> RECORD_LENGTH_SHIFT;
-	return (const struct probe_record *)record;
-}

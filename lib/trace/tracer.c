@@ -77,19 +77,37 @@ void tracer_destroy(struct tracer *tracer)
 	free(tracer);
 }
 
-// Every pending stop is collected before any is handled, or busy threads would starve the others.
-static bool next_result(struct tracer *tracer, struct wait_result *out)
+unsigned tracer_cpus(struct tracer *tracer)
 {
-	if (tracer->queue_start < arrlenu(tracer->queue)) {
-		*out = tracer->queue[tracer->queue_start++];
+	return count_cpus(tracer);
+}
+
+// Every pending stop is collected before any is handled, or busy threads would starve the others.
+static bool fill_queue(struct tracer *tracer, bool blocks, struct wait_result *result)
+{
+	if (tracer->queue_start < arrlenu(tracer->queue))
 		return true;
-	}
 	CLEAR(tracer->queue);
 	tracer->queue_start = 0;
-	if (!wait_for_next(tracer, out))
+	if (blocks ? !wait_for_next(tracer, result) : !wait_any(WNOHANG, result))
 		return false;
-	for (struct wait_result more; hmlen(tracer->tasks) > 1 && wait_any(WNOHANG, &more);)
-		arrput(tracer->queue, more);
+	do
+		arrput(tracer->queue, *result);
+	while (hmlen(tracer->tasks) > 1 && wait_any(WNOHANG, result));
+	return true;
+}
+
+bool tracer_has_stop(struct tracer *tracer)
+{
+	struct wait_result result;
+	return fill_queue(tracer, false, &result);
+}
+
+static bool next_result(struct tracer *tracer, struct wait_result *out)
+{
+	if (!fill_queue(tracer, true, out))
+		return false;
+	*out = tracer->queue[tracer->queue_start++];
 	return true;
 }
 

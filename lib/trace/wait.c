@@ -1,7 +1,6 @@
 #include "trace/wait.h"
 
 #include "base/clock.h"
-#include "trace/tracer.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -15,24 +14,12 @@ bool wait_any(int flags, struct wait_result *out)
 	return out->tid > 0;
 }
 
-unsigned tracer_cpus(struct tracer *tracer)
+unsigned count_cpus(struct tracer *tracer)
 {
 	cpu_set_t allowed;
 	if (!tracer->cpus)
 		tracer->cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
 	return tracer->cpus;
-}
-
-bool tracer_has_stop(struct tracer *tracer)
-{
-	if (tracer->queue_start < arrlenu(tracer->queue))
-		return true;
-	CLEAR(tracer->queue);
-	tracer->queue_start = 0;
-	for (struct wait_result result;
-	     (!arrlen(tracer->queue) || hmlen(tracer->tasks) > 1) && wait_any(WNOHANG, &result);)
-		arrput(tracer->queue, result);
-	return arrlen(tracer->queue);
 }
 
 // Each poll in vain doubles the number of waits that go without.
@@ -53,7 +40,7 @@ static bool poll_briefly(struct polling *polling, uint64_t nanoseconds, struct w
 // one is polled for.
 bool wait_for_next(struct tracer *tracer, struct wait_result *out)
 {
-	return (hmlenu(tracer->tasks) < tracer_cpus(tracer) && poll_briefly(&tracer->polling, POLL_NANOSECONDS, out)) ||
+	return (hmlenu(tracer->tasks) < count_cpus(tracer) && poll_briefly(&tracer->polling, POLL_NANOSECONDS, out)) ||
 	       wait_any(0, out);
 }
 
@@ -87,5 +74,5 @@ bool tracer_wait_for(struct task *task, int *status)
 
 bool tracer_wait_for_injected(struct task *task, int *status)
 {
-	return wait_for_task(task, tracer_cpus(task->tracer) > 1, status);
+	return wait_for_task(task, count_cpus(task->tracer) > 1, status);
 }

@@ -47,6 +47,7 @@ static inline long request(int what, pid_t tid, uint64_t address, uint64_t data)
 	return syscall(SYS_ptrace, (long)what, (long)tid, address, data);
 }
 
+unsigned count_cpus(struct tracer *tracer);
 bool wait_any(int flags, struct wait_result *out);
 // Sleeps, but may poll first.
 bool wait_for_next(struct tracer *tracer, struct wait_result *out);

@@ -89,6 +89,9 @@ equals_stepping() {
 	graph '[f("step\(range(9))").calls] | all(. == 109601)'
 	graph '[f("step\(range(9))").inclusive] | unique | length == 1'
 	graph 'f("orders").inclusive == .regions[0].events.instructions.total and .regions[0].contexts_are_cut'
+	count "$(program call_graph)" orders-beside
+	graph 'callers("afterwards") == { wait_twice: 1 } and f("run_waiter").inclusive > f("wait_twice").inclusive'
+	graph 'f("wait_twice") | .calls == 1 and (.inclusive | between(2002; 100000))'
 }
 
 @test "inclusive costs of a real program are within 0.5% of callgrind's" {

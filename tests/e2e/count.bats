@@ -83,16 +83,37 @@ agrees_with_stepping() {
 		compile maze maze_walker.c maze.s -static
 		agrees_with_stepping maze ./maze 2
 		mazes='[.regions[0].functions[] | select(.name | startswith("maze")) | [.name, .instructions, .branches, .rep_steps]]'
-		count -r maze ./maze 3000 >counted
-		./maze 3000 | cmp - counted
+		# In the longer runs, hot code is translated again.
+		calls=$((seed % 3 ? 3000 : 20000))
+		count -r maze ./maze $calls >counted
+		./maze $calls | cmp - counted
 		holds "$mazes | length > 1 and all(.[1] > 0)"
 		expected=$(jq -c "$mazes" out.json)
 		for regions in '' '-r maze' '-r maze -r maze3 -r maze7'; do
 			# shellcheck disable=SC2086
-			count $regions ./maze 3000 200 | cmp - counted
+			count $regions ./maze $calls 200 | cmp - counted
 			holds "$mazes == $expected"
 		done
 	done
+}
+
+@test "code that has grown hot, and then goes other ways, equals single-stepping, with a CPU to spare and without" {
+	gcc -static -nostdlib -DROUNDS=8 -o brief "$DATA/phases.S"
+	gcc -static -nostdlib -DROUNDS=2000000 -o phases "$DATA/phases.S"
+	"$BUILD/step_counter" "$(address_of brief step)" ./brief 2>expected
+	expected=$(jq -c 'map(. * 250000)' expected)
+	one_cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+	for wrapper in env "taskset -c $one_cpu"; do
+		$wrapper "$PERFORATE" -q --count -o out.json ./phases
+		holds ".regions[0].functions[] | select(.name == \"step\") | .calls == 4e6 and
+			[.instructions, .branches, .rep_steps] == $expected and (.blocks[0] | .count == 4e6 and .taken == 2e6)"
+	done
+	# Nearly all these calls are accounted for with no stop. The longest has a loop of four trips.
+	count --tree -r phase -r step ./phases
+	holds "r(\"step\") | $WORK == $expected and .calls == 4e6 and (.events.instructions | .self == .total and .min == 14 and .max == 55)"
+	holds 'r("step").events.branches | .min == 2 and .p99 == 14 and .max == 14'
+	holds "r(\"phase\").events.instructions | .self == 2 * (3 * 2e6 + 2) and .total == .self + ${expected}[0]"
+	holds '[r("phase", "step").events.time] | .[0].total - .[0].self == .[1].total'
 }
 
 @test "AVX-512 runs, and is counted" {

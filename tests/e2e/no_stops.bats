@@ -167,7 +167,7 @@ go_program() {
 	ended rest 40 0
 	holds '[.regions[].migrated] == [40, 0]'
 	holds "r(\"rest\").events.time.total >= 0.99 * $(said rest)"
-	holds "r(\"traveller\").events.time | .total >= 0.99 * $(said traveller) and .min >= 0.99 * 3e6 and .self >= 0.99 * 40 * 2e6"
+	holds "r(\"traveller\") | .probe_time as \$probes | .events.time | .total + \$probes >= 0.99 * $(said traveller) and .min >= 0.99 * 3e6 and .self >= 0.99 * 40 * 2e6"
 	holds "r(\"traveller\").events.time | .total - .self >= 0.99 * $(said rest)"
 }
 

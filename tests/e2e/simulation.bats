@@ -59,6 +59,18 @@ BY_FUNCTION="(.regions[0].functions | map({ key: .name, value: [$KEYS] }) | from
 	done
 }
 
+@test "misses equal cachegrind's in hot code whose accesses share registers and lines" {
+	need valgrind
+	gcc -static -nostdlib -DROUNDS=400000 -DOWN_STACK -o phases "$DATA/phases.S"
+	for caches in '32768,8,64 32768,8,64 8388608,16,64' '128,1,64 512,2,64 65536,2,64' '64,2,32 256,8,32 8192,2,32'; do
+		IFS=' ,' read -r -a n <<<"$caches"
+		# shellcheck disable=SC2086
+		expected=$(cachegrind $caches ./phases)
+		simulate --caches "l1i=${n[0]}:${n[1]},l1d=${n[3]}:${n[4]},ll=${n[6]}:${n[7]},line=${n[2]}" ./phases
+		holds "$BY_FUNCTION == $expected and ${expected}.step[3] > 100000"
+	done
+}
+
 @test "a real program is within 2% of cachegrind, and the same on every run" {
 	need valgrind
 	seq 40000 >numbers
