@@ -36,7 +36,7 @@ enum { TRACE_BUFFERS = 8 };
 // A thread's block and its buffers.
 struct trace {
 	struct shared shared;
-	size_t capacity; // Of each buffer, without its slack.
+	size_t capacity; // Of its first buffers.
 	struct used_buffer {
 		size_t index;
 		uint64_t end;  // By the thread's own account, once it is full.

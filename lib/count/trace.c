@@ -22,14 +22,21 @@ struct thread_block *trace_block(const struct trace *trace)
 	return (struct thread_block *)trace->shared.memory;
 }
 
-static size_t buffer_size(const struct trace *trace)
+// Without its slack. Only a thread that is heard gets the later ones.
+static size_t capacity_of(const struct trace *trace, size_t buffer)
 {
-	return trace->capacity + TRACE_SLACK + 2 * (size_t)LONGEST_RECORD;
+	return buffer < UNHEARD_BUFFERS ? trace->capacity : HEARD_TRACE;
+}
+
+static size_t buffer_size(const struct trace *trace, size_t buffer)
+{
+	return capacity_of(trace, buffer) + TRACE_SLACK + 2 * (size_t)LONGEST_RECORD;
 }
 
 static size_t buffer_offset(const struct trace *trace, size_t buffer)
 {
-	return BLOCK_SIZE + buffer * buffer_size(trace);
+	size_t large = LESSER(buffer, (size_t)UNHEARD_BUFFERS);
+	return BLOCK_SIZE + large * buffer_size(trace, 0) + (buffer - large) * buffer_size(trace, UNHEARD_BUFFERS);
 }
 
 static uint8_t *buffer_of(const struct trace *trace)
@@ -42,7 +49,8 @@ static void rewind_replay(struct translation *translation)
 	translation->probe = NULL;
 	translation->replay.cursor = (const struct record *)buffer_of(&translation->trace);
 	translation->replay.end =
-		(const struct record *)(buffer_of(&translation->trace) + translation->trace.capacity + TRACE_SLACK);
+		(const struct record *)(buffer_of(&translation->trace) +
+					capacity_of(&translation->trace, translation->trace.used->index) + TRACE_SLACK);
 }
 
 void trace_unlearn(struct trace *trace)
@@ -90,7 +98,7 @@ static void clear_buffer(struct thread *thread)
 	uint8_t *buffer = buffer_of(&translation->trace);
 	size_t unfinished = count_engine_of(thread)->simulates ? LONGEST_RECORD : 2 * sizeof(struct probe_record),
 	       used = (size_t)((const uint8_t *)translation->replay.cursor - buffer) + unfinished;
-	size_t size = buffer_size(&translation->trace);
+	size_t size = buffer_size(&translation->trace, translation->trace.used->index);
 	translator_of(thread->space)->replayed += used - unfinished;
 	memset(buffer, 0, translation->replay.is_damaged ? size : LESSER(used, size));
 	translation->replay.is_damaged = false;
@@ -245,8 +253,9 @@ static uint64_t set_limit(struct thread *thread)
 	struct trace *trace = &translation_of(thread)->trace;
 	struct thread_block *block = trace_block(trace);
 	trace->limit = start_of(trace) + (arrlen(thread->space->threads) > MANY_THREADS ? SHORT_TRACE
-					  : translation_of(thread)->is_heard		? HEARD_TRACE
-											: trace->capacity);
+					  : translation_of(thread)->is_heard
+						  ? HEARD_TRACE
+						  : capacity_of(trace, trace->used[trace->used_count - 1].index));
 	block->limit = trace->limit;
 	block->negated_limit = -trace->limit;
 	block->probe_limit = trace->limit + TRACE_SLACK / 4;
@@ -257,8 +266,10 @@ uint64_t trace_restart(struct thread *thread)
 {
 	struct translation *translation = translation_of(thread);
 	clear_buffer(thread);
+	translation->trace.used->index = 0;
 	rewind_replay(translation);
 	translation->trace.latest_end = 0;
+	trace_block(&translation->trace)->request.kind = REQUEST_NONE;
 	return set_limit(thread);
 }
 

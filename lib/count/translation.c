@@ -45,7 +45,6 @@ static void leave_place(struct thread *thread, const struct fragment *fragment, 
 		trace_add_unfinished(thread, fragment, place, regs, steps);
 	if (fragment && (place->trap == TRAP_PROBE || place->crossed))
 		replay_arrive(&translation->replay, fragment->piece->first_path);
-	trace_block(&translation->trace)->request.kind = REQUEST_NONE;
 	translation->is_inside = false;
 	translation->past_probe = place->crossed ? arch_pc(regs) : 0;
 	translation->sigreturn = SIGRETURN_NONE;

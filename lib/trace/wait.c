@@ -1,8 +1,10 @@
 #include "trace/wait.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sched.h>
 
 enum { POLL_NANOSECONDS = 40 * 1000, INJECTION_POLL_NANOSECONDS = 150 * 1000, MOST_POLLS_SKIPPED = 256 };
@@ -14,12 +16,23 @@ bool wait_any(int flags, struct wait_result *out)
 	return out->tid > 0;
 }
 
+// A container may have many CPUs, and a quota that polling would use up.
+static unsigned cpus_of_quota(void)
+{
+	SCOPED(free) char *limit = file_read_setting("/sys/fs/cgroup/cpu.max");
+	char *rest;
+	unsigned long quota = limit ? strtoul(limit, &rest, 10) : 0, period = quota ? strtoul(rest, NULL, 10) : 0;
+	return period ? (unsigned)LESSER(GREATER(quota / period, 1UL), (unsigned long)UINT_MAX) : UINT_MAX;
+}
+
 unsigned count_cpus(struct tracer *tracer)
 {
 	cpu_set_t allowed;
-	if (!tracer->cpus)
-		tracer->cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
-	return tracer->cpus;
+	if (tracer->cpus)
+		return tracer->cpus;
+	unsigned count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1,
+		 quota = cpus_of_quota();
+	return tracer->cpus = LESSER(count, quota);
 }
 
 // Each poll in vain doubles the number of waits that go without.
