@@ -2,6 +2,7 @@
 
 #include "count/attendance.h"
 #include "count/in_place.h"
+#include "count/preemption.h"
 #include "count/requests.h"
 #include "count/source.h"
 #include "count/spare_caches.h"
@@ -132,7 +133,9 @@ static enum resume choose_code(struct thread *thread)
 {
 	const struct translation *translation = translation_of(thread);
 	translation_resume(thread);
-	return translation->is_stepping ? RESUME_STEP : translation->sigreturn ? RESUME_TO_SYSCALL : RESUME_RUN;
+	return translation->is_stepping					  ? RESUME_STEP
+	       : translation->sigreturn || translation->defers_preemption ? RESUME_TO_SYSCALL
+									  : RESUME_RUN;
 }
 
 const struct engine_ops count_engine = {
@@ -161,6 +164,7 @@ const struct engine_ops count_engine = {
 	.count_return = in_place_count_return,
 	.pass = pass,
 	.own_fault = translation_own_fault,
+	.defers = preemption_defers,
 	.leave = leave,
 	.handler_entered = handler_entered,
 	.choose_code = choose_code,

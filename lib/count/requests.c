@@ -16,7 +16,7 @@ static bool may_go_on(const struct thread *thread)
 {
 	return translation_of(thread)->is_inside && translation_is_wanted(thread) && !thread->entering_handler &&
 	       !thread->watching_handler && !thread->transfer.is_active && !thread->timeout.deadline && !thread->held &&
-	       !translation_of(thread)->sigreturn;
+	       !translation_of(thread)->sigreturn && !translation_of(thread)->defers_preemption;
 }
 
 static const struct fragment *find_fragment(struct thread *thread, uint64_t target, bool is_indirect)

@@ -89,6 +89,7 @@ struct translation {
 	enum sigreturn sigreturn;
 	uint64_t sigreturn_sp; // Not 0: its calls have yet to follow a sigreturn.
 	bool has_entered_handler;
+	bool has_left_handler, defers_preemption; // The first: just before it last entered translated code.
 	bool is_stepping;
 	struct insn stepped; // Of size 0 if it is unknown.
 

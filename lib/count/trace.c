@@ -248,18 +248,30 @@ static uint64_t start_of(const struct trace *trace)
 	return trace->shared.address + buffer_offset(trace, trace->used[trace->used_count - 1].index);
 }
 
-static uint64_t set_limit(struct thread *thread)
+void trace_shorten(struct thread *thread, size_t size)
 {
 	struct trace *trace = &translation_of(thread)->trace;
 	struct thread_block *block = trace_block(trace);
-	trace->limit = start_of(trace) + (arrlen(thread->space->threads) > MANY_THREADS ? SHORT_TRACE
-					  : translation_of(thread)->is_heard
-						  ? HEARD_TRACE
-						  : capacity_of(trace, trace->used[trace->used_count - 1].index));
-	block->limit = trace->limit;
+	block->limit = trace->limit = start_of(trace) + size;
 	block->negated_limit = -trace->limit;
 	block->probe_limit = trace->limit + TRACE_SLACK / 4;
+}
+
+static uint64_t set_limit(struct thread *thread)
+{
+	struct trace *trace = &translation_of(thread)->trace;
+	trace_shorten(thread, arrlen(thread->space->threads) > MANY_THREADS ? SHORT_TRACE
+			      : translation_of(thread)->is_heard
+				      ? HEARD_TRACE
+				      : capacity_of(trace, trace->used[trace->used_count - 1].index));
 	return start_of(trace);
+}
+
+bool trace_is_empty(const struct thread *thread)
+{
+	const struct translation *translation = translation_of(thread);
+	return !translation->trace.latest_end &&
+	       (const uint8_t *)translation->replay.cursor == buffer_of(&translation->trace);
 }
 
 uint64_t trace_restart(struct thread *thread)

@@ -23,8 +23,12 @@ void trace_add_unfinished(struct thread *thread, const struct fragment *fragment
 			  const struct regs *regs, uint64_t steps);
 // For a thread that has been drained. Returns the address of its next record.
 uint64_t trace_restart(struct thread *thread);
-// For one that has not, and whose trace ends at `pointer`. That is the address too, unless its buffer is full. 0 if
-// it is, and no other is free.
+// After that: it is to ask for room when it has recorded so many bytes.
+void trace_shorten(struct thread *thread, size_t size);
+// After a drain: whether it has recorded nothing since it was restarted.
+bool trace_is_empty(const struct thread *thread);
+// For one that has not been drained, and whose trace ends at `pointer`. That is the address too, unless its buffer is
+// full. 0 if it is, and no other is free.
 uint64_t trace_continue(struct thread *thread, uint64_t pointer);
 // Lets probes record a return address or a goroutine. The second function takes back all of them.
 void trace_learn(struct trace *trace, uint64_t word);

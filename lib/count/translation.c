@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "count/attendance.h"
 #include "count/in_place.h"
+#include "count/preemption.h"
 #include "count/routes.h"
 #include "count/source.h"
 #include "count/spare_caches.h"
@@ -137,6 +138,7 @@ void translation_stopped(struct thread *thread, const struct stop *stop)
 	bool was_stepping = translation->is_stepping;
 	translation->trap = TRAP_NONE;
 	translation->trap_has_merged = translation->faulted_before_syscall = translation->is_stepping = false;
+	preemption_allow(thread);
 	if (cache && stop->kind == STOP_EXITING && ends_process(thread))
 		source_check(thread);
 	if (!translation->trace.shared.memory)
@@ -280,6 +282,7 @@ static const char *enter(struct thread *thread)
 	arch_enter_fragment(is_at_syscall, trace_restart(thread), trace_block(&translation->trace), regs);
 	arch_set_block_pointer(regs, translation->trace.shared.address);
 	translation->is_inside = true;
+	translation->has_left_handler = translation->sigreturn_sp && !translation->has_entered_handler;
 	translation->has_entered_handler = false;
 	translation->sigreturn_sp = 0;
 	translation_look_ahead(thread);
@@ -316,7 +319,7 @@ static void run_original(struct thread *thread)
 	attendance_ignore(thread);
 	call_stacks_clear(&translation->replay.calls);
 	translation->replay.pending.kind = RECORD_PLAIN;
-	translation->lingers = translation->has_entered_handler = false;
+	translation->lingers = translation->has_entered_handler = translation->has_left_handler = false;
 	translation->sigreturn_sp = 0;
 	translation->sigreturn = SIGRETURN_NONE;
 }
@@ -396,6 +399,7 @@ void translation_resume(struct thread *thread)
 		run_original(thread);
 	if (translation->trace.shared.memory)
 		prepare_block(thread);
+	preemption_arrange_stop(thread);
 	translation->past_probe = translation->past_check = 0;
 	source_close(translator_of(space));
 }

@@ -83,6 +83,10 @@ static bool is_ignored_trap(struct thread *thread)
 
 void signals_deliver(struct thread *thread, int signal)
 {
+	if (ENGINE_ASK(thread->space->tracee, defers, thread, signal)) {
+		thread_resume(thread, signal);
+		return;
+	}
 	bool is_trap = signal == SIGTRAP && thread->space->probed, is_dropped = is_trap && is_ignored_trap(thread);
 	// Under a seccomp filter, a handler that a trap has reset is put back only now that it is needed.
 	bool is_at_risk = is_trap && thread_action(thread, SIGTRAP)->handler > HANDLER_IGNORE &&

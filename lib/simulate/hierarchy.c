@@ -1,5 +1,6 @@
 #include "simulate/hierarchy.h"
 
+#include "base/hints.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -11,8 +12,10 @@ static uint64_t sets_of(struct cache_shape shape, uint32_t line)
 
 static struct first_level create_level(struct cache_shape shape, uint32_t line)
 {
-	return (struct first_level){ allocate(RECENT_LINES, sizeof(struct cached_line)),
-				     allocate(shape.size / line, sizeof(struct cached_line)), sets_of(shape, line) - 1,
+	struct way *ways = allocate(shape.size / line, sizeof *ways);
+	for (size_t i = 0; i < shape.size / line; i++)
+		ways[i].line = &ways[i].own;
+	return (struct first_level){ allocate(RECENT_LINES, sizeof(struct cached_line)), ways, sets_of(shape, line) - 1,
 				     shape.ways };
 }
 
@@ -30,47 +33,36 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_model *model
 void hierarchy_deinit(struct hierarchy *hierarchy)
 {
 	free(hierarchy->data.recent);
-	free(hierarchy->data.lines);
+	free(hierarchy->data.sets);
 	free(hierarchy->code.recent);
-	free(hierarchy->code.lines);
+	free(hierarchy->code.sets);
 	free(hierarchy->last_lines);
 }
 
-static inline uint64_t time_of(const struct first_level *level, const struct cached_line *way, unsigned line_bits)
-{
-	const struct cached_line *recent = recent_line(level->recent, way->start, line_bits);
-	return (recent->start == way->start && way->start ? recent : way)->used_at;
-}
-
-static void copy_level(struct first_level *to, const struct first_level *from, unsigned line_bits)
+static void copy_level(struct first_level *to, const struct first_level *from)
 {
 	for (size_t i = 0; i < (from->set_mask + 1) * from->ways; i++)
-		to->lines[i] = (struct cached_line){ from->lines[i].start, time_of(from, &from->lines[i], line_bits) };
+		to->sets[i].own = *from->sets[i].line;
 }
 
 void hierarchy_copy(struct hierarchy *to, const struct hierarchy *from)
 {
-	copy_level(&to->data, &from->data, from->line_bits);
-	copy_level(&to->code, &from->code, from->line_bits);
+	copy_level(&to->data, &from->data);
+	copy_level(&to->code, &from->code);
 	memcpy(to->last_lines, from->last_lines, (from->last_set_mask + 1) * from->last_ways * sizeof *to->last_lines);
 	to->clock = from->clock;
 }
 
-static inline struct cached_line *set_of(const struct first_level *level, uint64_t start, unsigned line_bits)
-{
-	return level->lines + (start >> line_bits & level->set_mask) * level->ways;
-}
-
 // The way that has the line, or else the one that was used longest ago.
-static inline struct cached_line *way_for(const struct first_level *level, uint32_t ways, uint64_t start,
-					  unsigned line_bits)
+HOT_PATH struct way *way_for(const struct first_level *level, uint32_t ways, uint64_t start, unsigned line_bits)
 {
-	struct cached_line *set = set_of(level, start, line_bits);
+	struct way *set = level->sets + (start >> line_bits & level->set_mask) * ways;
 	uint64_t least = UINT64_MAX;
 #pragma GCC unroll 8
 	for (uint32_t i = 0; i < ways; i++) {
-		uint64_t rank = ((time_of(level, &set[i], line_bits) + 1) * MOST_WAYS + i) &
-				(set[i].start == start ? MOST_WAYS - 1 : UINT64_MAX);
+		if (UNLIKELY(set[i].own.start == start))
+			return &set[i];
+		uint64_t rank = set[i].line->used_at * MOST_WAYS + i;
 		least = LESSER(least, rank);
 	}
 	return &set[least % MOST_WAYS];
@@ -84,15 +76,15 @@ static inline bool misses_first(struct hierarchy *hierarchy, struct first_level 
 	struct cached_line *recent = recent_line(level->recent, start, line_bits);
 	bool misses = false;
 	if (recent->start != start) {
-		for (struct cached_line *way = set_of(level, recent->start, line_bits), *end = way + level->ways;
-		     recent->start && way < end; way++)
-			way->used_at = way->start == recent->start ? recent->used_at : way->used_at;
-		struct cached_line *way = level->ways == USUAL_WAYS ? way_for(level, USUAL_WAYS, start, line_bits)
-								    : way_for(level, level->ways, start, line_bits),
-				   *evicted = recent_line(level->recent, way->start, line_bits);
-		misses = way->start != start;
-		evicted->start = evicted->start == way->start ? 0 : evicted->start;
-		way->start = start;
+		if (UNLIKELY(recent->start)) {
+			struct way *displaced = way_for(level, level->ways, recent->start, line_bits);
+			*displaced = (struct way){ *recent, &displaced->own };
+		}
+		struct way *way = level->ways == USUAL_WAYS ? way_for(level, USUAL_WAYS, start, line_bits)
+							    : way_for(level, level->ways, start, line_bits);
+		misses = way->own.start != start;
+		way->line->start = 0;
+		*way = (struct way){ { start, 0 }, start ? recent : &way->own };
 	}
 	*recent = (struct cached_line){ start, ++hierarchy->clock };
 	return misses;

@@ -13,11 +13,16 @@ struct cached_line {
 	uint64_t used_at; // By the hierarchy's clock.
 };
 
+struct way {
+	struct cached_line own;
+	struct cached_line *line; // That, or its place among the recent, where the time is then kept.
+};
+
 // Nearly every access hits the first level. So its lines are also in a large table, by the low bits of their numbers,
 // where a hit only notes the time. No branch then depends on the line's place in its set, which no CPU would predict.
 struct first_level {
 	struct cached_line *recent;
-	struct cached_line *lines; // By set and way. The time is stale while the line is among the recent.
+	struct way *sets;
 	uint64_t set_mask;
 	uint32_t ways;
 };

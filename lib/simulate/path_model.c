@@ -69,7 +69,8 @@ static void add_test(struct draft *draft, const struct recorded_access *recorded
 			return;
 		}
 	}
-	*next = (struct hit_test){ (uint64_t)start, (uint32_t)(line + 1 - size), recorded->at };
+	*next = (struct hit_test){ (uint64_t)start, (uint32_t)(line + 1 - size), recorded->at,
+				   (uint16_t)(draft->access_count - 1) };
 	draft->model->test_count++;
 }
 

@@ -1,5 +1,5 @@
-// Most records hit in all their lines, which a few tests of their model show. One that fails a test is run again from
-// its start, access by access. That is exact, as what has passed until then has only noted hits in their order.
+// Most records hit in all their lines, which a few tests of their model show. From a test that fails, the rest of a
+// record is run access by access.
 #include "simulate/simulator.h"
 
 #include "base/hints.h"
@@ -13,6 +13,8 @@
 #define LONGEST_REPETITION (UINT64_C(1) << 38) // In bytes.
 enum { WORDS_AHEAD = 512, WAITING_MISSES = 32, USUAL_LINE_BITS = 6 };
 enum { BATCH_BRANCHES = SIMULATED_RECORDS * MAX_FRAGMENT_EXITS };
+
+enum { ALL_ACCESSES = UINT16_MAX, NO_ACCESS };
 
 struct simulator {
 	struct cost_sink sink;
@@ -152,21 +154,23 @@ static void use_lanes(struct simulator *simulator, const struct modelled_access 
 	}
 }
 
+// From the access with that index on, or from the start and with the fetches if it is ALL_ACCESSES.
 static __attribute__((noinline)) void run_in_full(struct simulator *simulator, const struct path_details *details,
-						  const uint64_t *record)
+						  const uint64_t *record, size_t first)
 {
-	for (const struct modelled_access *word = details->accesses; word < details->accesses + details->count;
-	     word++) {
+	bool fetches = first == ALL_ACCESSES;
+	for (const struct modelled_access *word = details->accesses + (fetches ? 0 : first);
+	     word < details->accesses + details->count; word++) {
 		if (UNLIKELY(word->recorded.access.lanes))
 			use_lanes(simulator, word, record);
-		else if (word->is_fetch || !details->repetition)
+		else if (word->is_fetch ? fetches : !details->repetition)
 			use(simulator, word, address_of(word, record));
 	}
 }
 
 void simulator_run_one(struct simulator *simulator, const struct path_model *model, const uint64_t *record)
 {
-	run_in_full(simulator, model->details, record);
+	run_in_full(simulator, model->details, record, ALL_ACCESSES);
 	follow_misses(simulator);
 	charge_fixed(simulator, model->fixed);
 }
@@ -219,29 +223,30 @@ HOT_PATH bool hits_next(struct cached_line *recent, const struct cached_line *fi
 	return true;
 }
 
-HOT_PATH bool hits(struct cached_line *data, struct cached_line *code, const struct path_model *model,
-		   const uint64_t *record, uint64_t *clock, unsigned line_bits)
+// Returns where run_in_full is to go on, or NO_ACCESS. Lines of code that have passed may be fetched again, which
+// changes nothing.
+HOT_PATH size_t run_tests(struct cached_line *data, struct cached_line *code, const struct path_model *model,
+			  const uint64_t *record, uint64_t *clock, unsigned line_bits)
 {
-	const struct hit_test *test = model->tests;
-	const uint64_t *start = model_lines(model), *end = start + model->line_count;
+	const uint64_t *lines = model_lines(model);
 	if (UNLIKELY(model->needs_details))
-		return false;
-	for (; test != (const void *)start; test++) {
+		return ALL_ACCESSES;
+	for (const uint64_t *start = lines, *end = start + model->line_count; start != end; start++) {
+		struct cached_line *line = recent_line(code, *start, line_bits);
+		if (UNLIKELY(line->start != *start))
+			return ALL_ACCESSES;
+		line->used_at = ++*clock;
+	}
+	for (const struct hit_test *test = model->tests; test != (const void *)lines; test++) {
 		uint64_t address = record[test->at] + test->displacement;
 		struct cached_line *line = recent_line(data, address, line_bits);
 		uint64_t offset = address - *(volatile uint64_t *)&line->start;
 		++*clock;
 		if (UNLIKELY(offset >= test->room) && !hits_next(data, line, offset, *clock, line_bits))
-			return false;
+			return test->first;
 		line->used_at = *clock;
 	}
-	for (; start != end; start++) {
-		struct cached_line *line = recent_line(code, *start, line_bits);
-		if (UNLIKELY(line->start != *start))
-			return false;
-		line->used_at = ++*clock;
-	}
-	return true;
+	return NO_ACCESS;
 }
 
 // Nothing here waits for a model, so the CPU loads many at once. Whole arrays are copied, and the next record's
@@ -287,33 +292,25 @@ static __attribute__((noinline)) uint64_t *list_records(struct simulator *simula
 	return record;
 }
 
-// Returns the first record from `at` on that fails a test.
-HOT_PATH size_t run_hits(struct hierarchy *hierarchy, const struct batch *batch, size_t at, unsigned line_bits)
-{
-	struct cached_line *data = hierarchy->data.recent, *code = hierarchy->code.recent;
-	uint64_t clock = hierarchy->clock;
-	for (size_t count = batch->count;
-	     at < count && LIKELY(hits(data, code, batch->models[at], batch->words[at], &clock, line_bits));)
-		at++;
-	hierarchy->clock = clock;
-	return at;
-}
-
-static __attribute__((noinline)) size_t run_usual_hits(struct hierarchy *hierarchy, const struct batch *batch,
-						       size_t at)
-{
-	return run_hits(hierarchy, batch, at, USUAL_LINE_BITS);
-}
-
-static void run_caches(struct simulator *simulator, const struct batch *batch)
+HOT_PATH void run_caches(struct simulator *simulator, const struct batch *batch, unsigned line_bits)
 {
 	struct hierarchy *hierarchy = &simulator->hierarchy;
+	struct cached_line *data = hierarchy->data.recent, *code = hierarchy->code.recent;
+	uint64_t clock = hierarchy->clock;
 	for (size_t at = 0; at < batch->count; at++) {
-		at = hierarchy->line_bits == USUAL_LINE_BITS ? run_usual_hits(hierarchy, batch, at)
-							     : run_hits(hierarchy, batch, at, hierarchy->line_bits);
-		if (at < batch->count)
-			run_in_full(simulator, batch->models[at]->details, batch->words[at]);
+		size_t first = run_tests(data, code, batch->models[at], batch->words[at], &clock, line_bits);
+		if (LIKELY(first == NO_ACCESS))
+			continue;
+		hierarchy->clock = clock;
+		run_in_full(simulator, batch->models[at]->details, batch->words[at], first);
+		clock = hierarchy->clock;
 	}
+	hierarchy->clock = clock;
+}
+
+static __attribute__((noinline)) void run_usual_caches(struct simulator *simulator, const struct batch *batch)
+{
+	run_caches(simulator, batch, USUAL_LINE_BITS);
 }
 
 static void run_predictors(struct simulator *simulator, const struct batch *batch)
@@ -347,7 +344,10 @@ void simulator_run(struct simulator *simulator, struct path_model *const *models
 	struct batch batch;
 	out->length = (size_t)(list_records(simulator, models, model_count, trace, end, out->records, &batch) - trace);
 	out->count = batch.count;
-	run_caches(simulator, &batch);
+	if (simulator->hierarchy.line_bits == USUAL_LINE_BITS)
+		run_usual_caches(simulator, &batch);
+	else
+		run_caches(simulator, &batch, simulator->hierarchy.line_bits);
 	run_predictors(simulator, &batch);
 	follow_misses(simulator);
 }

@@ -101,6 +101,9 @@ struct engine_ops {
 	uint64_t (*pass)(struct thread *thread, struct breakpoint *breakpoint, const struct engine_trap *trap,
 			 bool has_crossed);
 	bool (*own_fault)(struct thread *thread, int signal); // True if the engine caused it, and it is not delivered.
+	// True if the engine has blocked the signal for a moment. The kernel then queues it again, when it is passed
+	// on.
+	bool (*defers)(struct thread *thread, int signal);
 	// Moves the thread to the original code, where it gets `signal` unless that is 0. Returns whether it has
 	// crossed the site at which it then stands.
 	bool (*leave)(struct thread *thread, int signal);

@@ -109,6 +109,15 @@ equals_stepping() {
 	done
 }
 
+@test "Go's signals for preemption all arrive, and the thread gets on between them" {
+	need go
+	go build -o collections "$DATA/collections.go"
+	run -0 perforate -q --count -o out.json ./collections
+	[ "$output" = collected ]
+	# A thread that made no progress would get hundreds of signals for each preemption.
+	graph '([f("runtime.asyncPreempt2").calls] | max) as $n | $n >= 10 and f("runtime.doSigPreempt").calls < 30 * $n'
+}
+
 @test "calls on goroutines and coroutines are counted with no stop" {
 	need go
 	need_stubs
