@@ -146,6 +146,7 @@ struct error *command_run(struct options *options, int *status)
 {
 	struct series series;
 	TRY(check_options(options));
+	options->measure.omits_blocks = !options->outputs && !options->format && !options->baseline;
 	struct error *err = measure(&series, options, status);
 	series_release(&series);
 	return err;

@@ -2,9 +2,10 @@
 
 #include "count/listing.h"
 
-struct block_counts *block_counts_create(void)
+struct block_counts *block_counts_create(bool omits_blocks)
 {
 	struct block_counts *block_counts = NEW(struct block_counts);
+	block_counts->omits_blocks = omits_blocks;
 	paths_init(&block_counts->paths);
 	recent_counts_init(&block_counts->recent, &block_counts->paths);
 	return block_counts;
@@ -75,7 +76,9 @@ void block_counts_result(struct block_counts *block_counts, uint32_t region, str
 {
 	if (!block_counts->listing) {
 		block_counts_take_recent(block_counts);
-		block_counts->listing = listing_create(&block_counts->paths, block_counts->regions);
+		// Simulated costs, and the names of generated code, are found by instruction.
+		bool has_blocks = !block_counts->omits_blocks || block_counts->paths.caches.line || block_counts->jits;
+		block_counts->listing = listing_create(&block_counts->paths, block_counts->regions, has_blocks);
 	}
 	if (region >= arrlenu(block_counts->regions))
 		return;

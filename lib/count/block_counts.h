@@ -12,9 +12,11 @@ struct block_counts {
 	struct call_graph *graphs;     // array, by region
 	struct jit_code **jits;	       // array
 	struct listing *listing;       // Made when the first result is asked for.
+	bool omits_blocks;
 };
 
-struct block_counts *block_counts_create(void);
+// With `omits_blocks`, the functions of the results may have none.
+struct block_counts *block_counts_create(bool omits_blocks);
 void block_counts_destroy(struct block_counts *block_counts); // Accepts NULL.
 
 // What names the code of a process that has no file. It lasts as long as the counts.

@@ -1,5 +1,6 @@
 #include "count/listing.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "binary/lines.h"
 #include "binary/plt.h"
@@ -31,6 +32,9 @@ struct listed_function {
 	uint64_t address;
 	uint32_t first, count; // Of its instructions.
 	uint32_t stamp, index; // The latest region that had it, and its place among the functions of that.
+	struct function_sums {
+		uint64_t instructions, branches, rep_steps;
+	} sums; // In the region that is being listed.
 };
 
 struct listing {
@@ -42,6 +46,7 @@ struct listing {
 	uint32_t *first_members;		 // By a piece's first path: where its own begin there, plus 1.
 	uint32_t *piece_stamps; // By the same: the latest region whose simulated costs were taken from it.
 	uint32_t stamp;
+	bool has_blocks;
 	struct {
 		char *key;
 		uint32_t value;
@@ -88,10 +93,11 @@ static void add_parts(struct listing *listing, const struct code_piece *piece, s
 	struct insn insns[MAX_FRAGMENT_INSNS];
 	listing->first_members[piece->first_path] = (uint32_t)arrlen(listing->members) + 1;
 	(void)arraddnptr(listing->members, piece->count);
-	if (!piece->binary)
+	bool is_generated = !piece->binary;
+	if (is_generated)
 		piece_decode(piece, 0, piece->count, insns);
 	for (uint8_t i = 0; i < piece->count; i++) {
-		uint32_t function = !piece->binary ? function_at_end(listing, piece->jit, insns[i].address)
+		uint32_t function = is_generated ? function_at_end(listing, piece->jit, insns[i].address)
 				    : piece->stub_at && i >= piece->stub_at ? piece->stub
 									    : piece->function;
 		if (!i || arrlast(*parts).function != function)
@@ -171,11 +177,12 @@ static void add_functions(struct listing *listing, struct part *parts)
 	}
 }
 
-struct listing *listing_create(const struct path_table *paths, const struct sparse_counts *regions)
+struct listing *listing_create(const struct path_table *paths, const struct sparse_counts *regions, bool has_blocks)
 {
 	struct listing *listing = NEW(struct listing);
 	SCOPED(array_free) struct part *parts = NULL;
 	listing->paths = paths;
+	listing->has_blocks = has_blocks;
 	listing->first_members = allocate(arrlenu(paths->paths), sizeof(uint32_t));
 	listing->piece_stamps = allocate(arrlenu(paths->paths), sizeof(uint32_t));
 	sh_new_strdup(listing->by_jit_name);
@@ -188,7 +195,7 @@ struct listing *listing_create(const struct path_table *paths, const struct spar
 	FOR_EACH(counts, regions) {
 		FOR_EACH_COUNT(index, counts) {
 			const struct code_path *path = &paths->paths[index];
-			if (path->is_counted && !listing->first_members[path->piece->first_path])
+			if (has_blocks && path->is_counted && !listing->first_members[path->piece->first_path])
 				add_parts(listing, path->piece, &parts);
 		}
 	}
@@ -293,10 +300,7 @@ static void add_block(struct code_function *function, const struct listed_instru
 						      : source_index(function, first[i].source);
 		if (is_simulated)
 			instruction->simulated = simulated_costs(function, &first[i], &counts[i]);
-		function->rep_steps += instruction->rep_steps;
 	}
-	function->instructions += block.count * (double)length;
-	function->branches += insn_is_branch(&last) ? block.count : 0;
 	arrput(function->blocks, block);
 }
 
@@ -304,6 +308,9 @@ static void add_block(struct code_function *function, const struct listed_instru
 static struct code_function list_function(struct listing *listing, struct listed_function *listed)
 {
 	struct code_function function = blank_function(listing, listed);
+	function.instructions = (double)listed->sums.instructions;
+	function.branches = (double)listed->sums.branches;
+	function.rep_steps = (double)listed->sums.rep_steps;
 	const struct listed_instruction *code = listing->instructions + listed->first;
 	struct instruction_count *counts = listing->counts + listed->first;
 	for (size_t start = 0, end = 1; start < listed->count; start = end++) {
@@ -318,18 +325,57 @@ static struct code_function list_function(struct listing *listing, struct listed
 	return function;
 }
 
-static void count_path(struct listing *listing, const struct code_path *path, uint64_t count, uint32_t **functions)
+// Adds it to the array *functions, if it is new in the region.
+static struct function_sums *sums_of(struct listing *listing, uint32_t number, uint32_t **functions)
+{
+	struct listed_function *function = &listing->functions[number];
+	if (function->stamp != listing->stamp) {
+		arrput(*functions, number);
+		function->stamp = listing->stamp;
+		function->sums = (struct function_sums){ 0 };
+	}
+	return &function->sums;
+}
+
+static void count_instructions(struct listing *listing, const struct code_path *path, uint64_t count,
+			       uint32_t **functions)
 {
 	const uint32_t *members = &listing->members[listing->first_members[path->piece->first_path] - 1];
+	uint64_t runs = path->are_steps ? 0 : count, taken = path_taken(path);
 	for (size_t i = 0; i < path->path.length; i++) {
+		const struct listed_instruction *instruction = &listing->instructions[members[i]];
 		struct instruction_count *each = &listing->counts[members[i]];
-		struct listed_function *function = &listing->functions[listing->instructions[members[i]].function];
-		*(path->are_steps ? &each->steps : &each->runs) += count;
-		each->taken += path_taken(path) >> i & 1 ? count : 0;
-		if (function->stamp != listing->stamp)
-			arrput(*functions, listing->instructions[members[i]].function);
-		function->stamp = listing->stamp;
+		struct function_sums *sums = sums_of(listing, instruction->function, functions);
+		each->runs += runs;
+		each->steps += count - runs;
+		each->taken += taken >> i & 1 ? count : 0;
+		sums->instructions += runs;
+		sums->branches += instruction->is_branch ? runs : 0;
+		sums->rep_steps += count - runs;
 	}
+}
+
+// Without blocks, the instructions need not be looked at. Only the last of a stub is a branch.
+static void count_path(struct listing *listing, uint32_t index, uint64_t count, uint32_t **functions)
+{
+	const struct code_path *path = &listing->paths->paths[index];
+	const struct code_piece *piece = path->piece;
+	if (listing->has_blocks) {
+		count_instructions(listing, path, count, functions);
+		return;
+	}
+	uint64_t work = listing->paths->digests[index].work,
+		 in_stub = piece->stub_at ? excess(path->path.length, piece->stub_at) : 0;
+	uint64_t stub_branches = in_stub && path->path.length == piece->count;
+	struct function_sums *sums = sums_of(listing, piece->function, functions);
+	sums->instructions += count * ((uint32_t)work - in_stub);
+	sums->branches += count * ((work >> 32) - stub_branches);
+	sums->rep_steps += path->are_steps ? count : 0;
+	if (!in_stub)
+		return;
+	sums = sums_of(listing, piece->stub, functions);
+	sums->instructions += count * in_stub;
+	sums->branches += count * stub_branches;
 }
 
 static void add_costs(struct listing *listing, const struct code_piece *piece, const struct sparse_counts *costs)
@@ -380,7 +426,7 @@ struct code_function *listing_functions(struct listing *listing, const struct sp
 	listing->stamp++;
 	FOR_EACH_COUNT(index, counts)
 		if (listing->paths->paths[index].is_counted)
-			count_path(listing, &listing->paths->paths[index], sparse_counts_get(counts, index), &numbers);
+			count_path(listing, index, sparse_counts_get(counts, index), &numbers);
 	if (costs->chunks)
 		FOR_EACH_COUNT(index, counts)
 			if (listing->paths->paths[index].is_counted)

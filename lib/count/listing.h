@@ -8,7 +8,7 @@
 
 struct listing;
 // Of the code that has a count in any of the array `regions`. `paths` is borrowed.
-struct listing *listing_create(const struct path_table *paths, const struct sparse_counts *regions);
+struct listing *listing_create(const struct path_table *paths, const struct sparse_counts *regions, bool has_blocks);
 void listing_destroy(struct listing *listing); // Accepts NULL.
 // An array, the costliest first, for code_functions_free. Adds the files that they are in to the array *binaries.
 struct code_function *listing_functions(struct listing *listing, const struct sparse_counts *counts,

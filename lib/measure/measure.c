@@ -444,7 +444,7 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 	}
 	interrupts_begin();
 	struct account *account = run.account = account_for(&run);
-	run.block_counts = block_counts_create();
+	run.block_counts = block_counts_create(measurer->options.omits_blocks);
 	run.prober = prober_for(&run, account);
 	follow_with_room(&run);
 	int interruption = interrupts_ending_signal();

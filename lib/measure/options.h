@@ -45,6 +45,7 @@ struct measure_options {
 	struct value_options values;
 	bool per_thread, process_scope;
 	bool wants_calls_at_once; // Otherwise on_call may come some thousand calls late, which spares stops.
+	bool omits_blocks;	  // Counted code is wanted only by function, as for a table.
 	enum engine engine;
 	struct cache_model caches;
 	struct sampling sampling; // None at a frequency of 0. With specs, only while one of them is open.

@@ -53,6 +53,16 @@ agrees_with_stepping() {
 	holds '.regions[0].functions[] | select(.name == "qsort@plt") | .branches >= 2'
 }
 
+@test "the table is the same whether or not a profile is saved" {
+	for saving in '' '-o out.json'; do
+		# shellcheck disable=SC2086
+		perforate -V --count -r library_work $saving "$(program translated)" library 2>&1 >/dev/null |
+			sed -n '/^  function /,/^Counted/p' >"table${saving:+-saved}"
+	done
+	grep -q 'qsort@plt' table
+	diff table table-saved
+}
+
 @test "a whole run equals single-stepping" {
 	gcc -static -o nested "$DATA/nested.S"
 	env -i "$BUILD/step_counter" 0 ./nested 2>expected
