@@ -322,8 +322,9 @@ void call_stacks_copy(struct call_stacks *into, const struct call_stacks *from)
 		struct call_stack stack = from->stacks[i];
 		stack.depth = i == from->current ? (size_t)(from->top - from->bottom) : stack.depth;
 		stack.frames = NULL;
+		for (size_t depth = 0; depth <= stack.depth; depth++)
+			arrput(stack.frames, from->stacks[i].frames[depth]);
 		arrsetlen(stack.frames, stack.depth + FIRST_FRAMES);
-		memcpy(stack.frames, from->stacks[i].frames, (stack.depth + 1) * sizeof *stack.frames);
 		arrput(into->stacks, stack);
 	}
 	into->origin = from->origin;

@@ -233,7 +233,8 @@ static enum usual_crossing usual_crossing_of(const struct fragment *fragment)
 		return USUAL_NOT;
 	if (site_ends_frame(site))
 		return fragment->action_count == 1 ? USUAL_RETURN : USUAL_NOT;
-	return fragment->action_count == 1 && action_is_plain_entry(site->actions) ? USUAL_ENTRY : USUAL_ACTIONS;
+	return site && fragment->action_count == 1 && action_is_plain_entry(site->actions) ? USUAL_ENTRY
+											   : USUAL_ACTIONS;
 }
 
 // Translated system calls check themselves, and over a whole run nothing is unwound.
