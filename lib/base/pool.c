@@ -1,20 +1,26 @@
 #include "base/pool.h"
 
-#include "base/memory.h"
+#include "base/containers.h"
 
 enum { CHUNK_SIZE = 256 << 10 };
 
-static void *allocate_chunk(long size)
+void *pool_allocate(struct pool *pool, size_t size, size_t alignment)
 {
-	return reallocate(NULL, (size_t)size);
+	if (pool->end - pool->next < size + alignment) {
+		size_t room = GREATER(size + alignment, (size_t)CHUNK_SIZE);
+		arrput(pool->chunks, reallocate(NULL, room));
+		pool->next = (uintptr_t)arrlast(pool->chunks);
+		pool->end = pool->next + room;
+	}
+	uintptr_t start = (pool->next + alignment - 1) & -alignment;
+	pool->next = start + size;
+	return (void *)start;
 }
 
-void pool_init(struct obstack *pool, size_t alignment)
+void pool_release(struct pool *pool)
 {
-	obstack_specify_allocation(pool, CHUNK_SIZE, (int)alignment, allocate_chunk, free);
-}
-
-void *pool_allocate(struct obstack *pool, size_t size)
-{
-	return obstack_alloc(pool, (int)size);
+	FOR_EACH(chunk, pool->chunks)
+		free(*chunk);
+	arrfree(pool->chunks);
+	pool->next = pool->end = 0;
 }

@@ -5,9 +5,6 @@
 void paths_init(struct path_table *table)
 {
 	*table = (struct path_table){ .functions = functions_create() };
-	pool_init(&table->piece_memory, _Alignof(struct code_piece));
-	pool_init(&table->model_memory.models, CACHE_LINE_SIZE);
-	pool_init(&table->model_memory.details, _Alignof(struct path_details));
 	arrput(table->facts, (struct path_facts){ 0 });
 	arrput(table->digests, ((struct path_digest){ .function = UINT32_MAX }));
 	arrput(table->paths, (struct code_path){ 0 });
@@ -15,11 +12,11 @@ void paths_init(struct path_table *table)
 
 void paths_release(struct path_table *table)
 {
-	obstack_free(&table->piece_memory, NULL);
+	pool_release(&table->piece_memory);
 	address_map_clear(&table->pieces);
 	functions_destroy(table->functions);
-	obstack_free(&table->model_memory.models, NULL);
-	obstack_free(&table->model_memory.details, NULL);
+	pool_release(&table->model_memory.models);
+	pool_release(&table->model_memory.details);
 	arrfree(table->models);
 	arrfree(table->facts);
 	arrfree(table->digests);
@@ -45,7 +42,8 @@ const struct code_piece *paths_find_piece(struct path_table *table, const struct
 		    each->is_uncounted == piece->is_uncounted && each->is_stepped == piece->is_stepped &&
 		    each->function == piece->function && !memcmp(each->bytes, bytes, piece->size))
 			return each;
-	struct code_piece *copy = pool_allocate(&table->piece_memory, sizeof *copy + piece->size);
+	struct code_piece *copy =
+		pool_allocate(&table->piece_memory, sizeof *copy + piece->size, _Alignof(struct code_piece));
 	*copy = *piece;
 	memcpy(copy->bytes, bytes, piece->size);
 	copy->bias = bias;

@@ -64,7 +64,7 @@ struct path_table {
 
 	// Private.
 	struct address_map pieces;
-	struct obstack piece_memory;
+	struct pool piece_memory;
 	struct {
 		uint64_t key;
 		uint32_t value;

@@ -254,7 +254,7 @@ static bool find_probe(void *context, uint64_t address, struct fragment *out)
 	out->site = breakpoint->site;
 	out->action_count = out->site ? arrlenu(out->site->actions) : 0;
 	out->swaps_context = breakpoint->hooks & HOOK_SWAPCONTEXT;
-	out->usual = usual_crossing_of(out);
+	out->usual = (uint8_t)usual_crossing_of(out);
 	out->frame_offset = out->site ? out->site->frame.offset : 1;
 	return true;
 }

@@ -129,10 +129,11 @@ struct path_model *path_model_create(const struct path_source *source, const str
 	drop_repeated_lines(&draft);
 	size_t tests = head.test_count * sizeof *draft.tests, lines = head.line_count * sizeof *draft.lines,
 	       accesses = draft.access_count * sizeof *draft.accesses;
-	struct path_model *model = pool_allocate(&memory->models, sizeof head + tests + lines);
+	struct path_model *model = pool_allocate(&memory->models, sizeof head + tests + lines, CACHE_LINE_SIZE);
 	*model = head;
 	memcpy(mempcpy(model->tests, draft.tests, tests), draft.lines, lines);
-	model->details = pool_allocate(&memory->details, sizeof *model->details + accesses);
+	model->details =
+		pool_allocate(&memory->details, sizeof *model->details + accesses, _Alignof(struct path_details));
 	*model->details = (struct path_details){ .repetition = draft.repetition, .count = draft.access_count };
 	memcpy(model->details->accesses, draft.accesses, accesses);
 	return model;

@@ -62,7 +62,7 @@ struct path_source {
 
 // Models lie side by side, apart from their details, so that the busy ones take few pages.
 struct model_memory {
-	struct obstack models, details;
+	struct pool models, details;
 };
 
 struct path_model *path_model_create(const struct path_source *source, const struct cache_model *caches,

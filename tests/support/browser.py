@@ -106,8 +106,10 @@ class Browser:
         self.evaluate("new Promise(done => { addEventListener('popstate', () => done()); history.back(); })")
 
     def step_click(self, script):
-        point = self.evaluate(f"""(element => {{
+        # The page hears of a scroll only with the next frame, which a person's click never comes before.
+        point = self.evaluate(f"""(async element => {{
             element.scrollIntoView({{block: "nearest"}});
+            await new Promise(requestAnimationFrame);
             const box = element.getBoundingClientRect();
             return isSeen(element) && {{x: box.x + box.width / 2, y: box.y + box.height / 2}};
         }})({script})""") or sys.exit(f"{script} cannot be seen")

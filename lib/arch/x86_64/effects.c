@@ -93,7 +93,7 @@ static struct register_effect changing(unsigned changed)
 static struct register_effect immediate_effect(const struct insn *insn, const struct fields *f)
 {
 	enum { ADD = 0, SUB = 5, CMP = 7 };
-	int32_t immediate = (int8_t)insn->bytes[insn->size - 1];
+	int32_t immediate = (int32_t)(int8_t)insn->bytes[insn->size - 1];
 	if (f->opcode == 0x81 && f->wide)
 		memcpy(&immediate, insn->bytes + insn->size - sizeof immediate, sizeof immediate);
 	if (f->opcode != 0x80 && f->wide && !f->has_address && (f->extension == ADD || f->extension == SUB) &&
