@@ -311,6 +311,8 @@ static struct code_function list_function(struct listing *listing, struct listed
 	function.instructions = (double)listed->sums.instructions;
 	function.branches = (double)listed->sums.branches;
 	function.rep_steps = (double)listed->sums.rep_steps;
+	if (!listed->count)
+		return function;
 	const struct listed_instruction *code = listing->instructions + listed->first;
 	struct instruction_count *counts = listing->counts + listed->first;
 	for (size_t start = 0, end = 1; start < listed->count; start = end++) {
