@@ -13,7 +13,7 @@ COMMA := ,
 PACKAGES := libdw libelf jansson libutf8proc liblzma libzstd zlib
 # Deferred, so that `make deps demo` asks after the packages have been installed.
 PACKAGE_FLAGS = $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
-LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -ldl
+LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -ldl -pthread
 
 LIB_SOURCES := $(wildcard lib/*/*.c lib/report/*/*.c lib/arch/$(ARCH)/*.c)
 CMD_SOURCES := $(wildcard cmd/*.c)

@@ -46,7 +46,7 @@ $(STATIC_OBJECTS): $(BUILD)/static/%.o: %.c $(BUILD)/%.o
 $(BUILD)/static/perforate: $(STATIC_OBJECTS) $(filter-out $(STATIC_SOURCES:%.c=$(BUILD)/%.o),$(CMD_OBJECTS)) \
 		$(BUILD)/libperforate.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -static -Wl,--strip-debug,-Map=$@.map -o $@ $^ -Wl,--start-group \
-		$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty -lpfm -lcapstone -lm -Wl,--end-group
+		$(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -liberty -lpfm -lcapstone -lm -pthread -Wl,--end-group
 
 $(BUILD)/static/LICENSES.txt: scripts/licenses.sh $(BUILD)/static/perforate
 	@$< $(BUILD)/static/perforate.map >$@.part

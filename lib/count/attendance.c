@@ -1,5 +1,6 @@
 #include "count/attendance.h"
 
+#include "count/workers.h"
 #include "trace/tracer.h"
 
 #include <sys/resource.h>
@@ -55,19 +56,24 @@ static bool was_preempted(struct attendance *attendance)
 	return attendance->preemptions != former;
 }
 
+static size_t spare_cpus(const struct thread *thread)
+{
+	return tracer_cpus(thread->task->tracer) - 1 - workers_in_use(count_engine_of(thread));
+}
+
 // Each that is heard needs a CPU besides perforate's, so it may displace the one that has
 // been silent longest. If that one traps too, both are busy.
 void attendance_note_trap(struct thread *thread, uint64_t now)
 {
 	struct translation *translation = translation_of(thread);
 	struct attendance *attendance = attendance_of(thread);
-	size_t room = tracer_cpus(thread->task->tracer) - 1;
+	size_t room = spare_cpus(thread);
 	if (translation->is_heard ? was_preempted(attendance) : now < translation->displaced_at + LONGEST_SILENCE)
 		back_off(attendance, now);
 	translation->asked_at = now;
 	if (translation->is_heard || now < attendance->deaf_until || !room)
 		return;
-	if (arrlenu(attendance->heard) == room) {
+	if (arrlenu(attendance->heard) >= room) {
 		struct thread *silent = *attendance->heard;
 		FOR_EACH(other, attendance->heard)
 			silent = translation_of(*other)->asked_at < translation_of(silent)->asked_at ? *other : silent;
@@ -80,6 +86,8 @@ void attendance_note_trap(struct thread *thread, uint64_t now)
 
 void attendance_note_answer(struct thread *thread, uint64_t now)
 {
+	if (arrlenu(attendance_of(thread)->heard) > spare_cpus(thread))
+		attendance_ignore(thread);
 	attendance_of(thread)->penalty -= attendance_of(thread)->penalty / ANSWERS_TO_FORGIVE;
 	translation_of(thread)->asked_at = now;
 }

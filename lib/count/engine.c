@@ -8,6 +8,7 @@
 #include "count/spare_caches.h"
 #include "count/trace.h"
 #include "count/translation.h"
+#include "count/workers.h"
 #include "tracee/breakpoints.h"
 
 static bool create(struct tracee *tracee)
@@ -26,6 +27,7 @@ static bool create(struct tracee *tracee)
 static void destroy(struct tracee *tracee)
 {
 	spare_caches_release(tracee->engine_state);
+	workers_release(tracee->engine_state);
 	attendance_release(&((struct count_engine *)tracee->engine_state)->attendance);
 	free(tracee->engine_state);
 }
@@ -83,6 +85,7 @@ static void end_thread(struct thread *thread)
 	if (jit)
 		jit_code_catch_up(jit, thread->task->tid);
 	attendance_forget(thread);
+	workers_forget(thread);
 	trace_close(thread);
 	replay_finish(&translation_of(thread)->replay);
 	free(TAKE(thread->engine_state));

@@ -15,9 +15,7 @@ void paths_release(struct path_table *table)
 	pool_release(&table->piece_memory);
 	address_map_clear(&table->pieces);
 	functions_destroy(table->functions);
-	pool_release(&table->model_memory.models);
-	pool_release(&table->model_memory.details);
-	arrfree(table->models);
+	model_table_release(&table->models);
 	arrfree(table->facts);
 	arrfree(table->digests);
 	arrfree(table->paths);

@@ -57,10 +57,8 @@ struct path_table {
 	struct code_path *paths;     // array
 	struct function_table *functions;
 
-	struct cache_model caches;  // All 0 without a simulation.
-	struct path_model **models; // array, by path, which may be short or have NULL
-	struct model_memory model_memory;
-	uint32_t instruction_count; // Of those that have been given numbers.
+	struct cache_model caches; // All 0 without a simulation.
+	struct model_table models;
 
 	// Private.
 	struct address_map pieces;

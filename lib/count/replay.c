@@ -26,7 +26,7 @@ void replay_init(struct replay_state *replay, struct block_counts *run)
 	arrput(run->recent.threads, &replay->calls);
 	struct cost_sink sink = { &replay->work[WORK_FIRST_SIMULATED], costs_of, count_branch_misses, replay };
 	if (run->paths.caches.line)
-		replay->simulator = simulator_create(&run->paths.caches, sink);
+		replay->simulator = simulator_create(&run->paths.caches, &run->paths.models, sink);
 }
 
 void replay_note_lost_callers(struct replay_state *replay)
@@ -40,13 +40,19 @@ void replay_finish(struct replay_state *replay)
 {
 	struct call_stacks **threads = replay->run->recent.threads;
 	size_t at = arrlenu(threads) - 1;
+	simulator_destroy(TAKE(replay->simulator));
 	if (replay->calls.has_lost_callers)
 		replay_note_lost_callers(replay);
 	while (threads[at] != &replay->calls)
 		at--;
 	arrdelswap(threads, at);
 	call_stacks_clear(&replay->calls);
-	simulator_destroy(TAKE(replay->simulator));
+}
+
+void replay_settle(struct replay_state *replay)
+{
+	if (replay->simulator)
+		simulator_settle(replay->simulator);
 }
 
 void replay_count_steps(struct replay_state *replay, uint32_t path, uint64_t steps)
@@ -58,9 +64,8 @@ void replay_count_steps(struct replay_state *replay, uint32_t path, uint64_t ste
 
 void replay_simulate(struct replay_state *replay, uint32_t path, uint64_t sp)
 {
-	const uint64_t record[] = { 0, sp };
 	if (replay->simulator)
-		simulator_run_one(replay->simulator, simulation_model(&replay->run->paths, path), record);
+		simulator_run_one(replay->simulator, simulation_model(&replay->run->paths, path), sp);
 }
 
 void replay_simulate_steps(struct replay_state *replay, uint32_t path, uint64_t steps)
@@ -134,8 +139,7 @@ static void replay_simulated(struct replay_state *replay, uint32_t first_path)
 	struct path_table *paths = &replay->run->paths;
 	struct simulated_batch batch;
 	simulation_model(paths, first_path);
-	simulator_run(replay->simulator, paths->models, arrlenu(paths->models), (uint64_t *)replay->cursor,
-		      (const uint64_t *)replay->end, &batch);
+	simulator_run(replay->simulator, (uint64_t *)replay->cursor, (const uint64_t *)replay->end, &batch);
 	replay->cursor += batch.length;
 	replay->is_damaged = !batch.count;
 	for (const struct record *record = batch.records, *end = record + batch.count;
@@ -155,6 +159,7 @@ const struct probe_record *replay_to_probe(struct replay_state *replay, const st
 			break;
 		if (head % (1 << RECORD_KIND_BITS) == RECORD_PROBE) {
 			const struct probe_record *probe = (const struct probe_record *)replay->cursor;
+			replay_settle(replay);
 			replay_arrive(replay, path);
 			replay->cursor += GREATER(head >> RECORD_LENGTH_SHIFT, 1U);
 			return probe;

@@ -4,6 +4,7 @@
 #include "count/attendance.h"
 #include "count/source.h"
 #include "count/translation.h"
+#include "count/workers.h"
 #include "tracee/actions.h"
 #include "tracee/breakpoints.h"
 
@@ -33,7 +34,9 @@ static uint64_t find_room(struct thread *thread, uint64_t pointer, uint64_t now)
 {
 	struct translation *translation = translation_of(thread);
 	uint64_t next;
-	while (!(next = trace_continue(thread, pointer)))
+	if (!(next = trace_continue(thread, pointer)))
+		workers_lend(thread);
+	for (; !next; next = trace_continue(thread, pointer))
 		trace_drain_part(thread);
 	if (!translation->is_behind && (translation->is_behind = trace_has_full_buffer(&translation->trace)))
 		arrput(attendance_of(thread)->behind, thread);

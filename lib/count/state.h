@@ -22,11 +22,17 @@ struct attendance {
 	long preemptions; // Of perforate, when a thread last gave up waiting.
 };
 
+struct lent_worker {
+	struct cache_worker *worker;
+	struct thread *thread; // That had it last, or NULL.
+};
+
 // Of a run.
 struct count_engine {
 	struct attendance attendance;
-	struct spare_cache *spare; // array, the latest last
-	bool records_crossings;	   // Those in translated code may do without a stop.
+	struct spare_cache *spare;   // array, the latest last
+	struct lent_worker *workers; // array
+	bool records_crossings;	     // Those in translated code may do without a stop.
 	bool simulates;
 	bool saw_changed_code;
 };

@@ -194,6 +194,8 @@ static void drain_until(struct thread *thread, uint64_t ticks, size_t most_recor
 		leave_buffer(thread);
 	} while (!most_records);
 	translation->is_draining = false;
+	if (!most_records)
+		replay_settle(replay);
 	trace_take_work(thread);
 	if (recent_counts_are_full(&replay->run->recent))
 		block_counts_take_recent(replay->run);

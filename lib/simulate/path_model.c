@@ -1,6 +1,6 @@
 #include "simulate/path_model.h"
 
-#include "base/memory.h"
+#include "base/containers.h"
 #include "simulate/cycles.h"
 
 #include <string.h>
@@ -115,7 +115,7 @@ static void add_instructions(struct draft *draft, const struct path_source *sour
 }
 
 struct path_model *path_model_create(const struct path_source *source, const struct cache_model *caches,
-				     struct model_memory *memory)
+				     struct model_table *table)
 {
 	struct path_model head = { .first_instruction = source->first_instruction,
 				   .last_place = (uint8_t)(source->length - 1) };
@@ -129,12 +129,19 @@ struct path_model *path_model_create(const struct path_source *source, const str
 	drop_repeated_lines(&draft);
 	size_t tests = head.test_count * sizeof *draft.tests, lines = head.line_count * sizeof *draft.lines,
 	       accesses = draft.access_count * sizeof *draft.accesses;
-	struct path_model *model = pool_allocate(&memory->models, sizeof head + tests + lines, CACHE_LINE_SIZE);
+	struct path_model *model = pool_allocate(&table->memory, sizeof head + tests + lines, CACHE_LINE_SIZE);
 	*model = head;
 	memcpy(mempcpy(model->tests, draft.tests, tests), draft.lines, lines);
 	model->details =
-		pool_allocate(&memory->details, sizeof *model->details + accesses, _Alignof(struct path_details));
+		pool_allocate(&table->details, sizeof *model->details + accesses, _Alignof(struct path_details));
 	*model->details = (struct path_details){ .repetition = draft.repetition, .count = draft.access_count };
 	memcpy(model->details->accesses, draft.accesses, accesses);
 	return model;
+}
+
+void model_table_release(struct model_table *table)
+{
+	arrfree(table->by_path);
+	pool_release(&table->memory);
+	pool_release(&table->details);
 }

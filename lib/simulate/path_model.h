@@ -60,10 +60,13 @@ struct path_source {
 	uint32_t first_instruction;
 };
 
-// Models lie side by side, apart from their details, so that the busy ones take few pages.
-struct model_memory {
-	struct pool models, details;
+// Of a run. Models lie side by side, apart from their details, so that the busy ones take few pages.
+struct model_table {
+	struct path_model **by_path; // array, which may be short or have NULL
+	uint32_t instruction_count;  // Of those that have been given numbers, which start at 1.
+	struct pool memory, details;
 };
 
 struct path_model *path_model_create(const struct path_source *source, const struct cache_model *caches,
-				     struct model_memory *memory);
+				     struct model_table *table);
+void model_table_release(struct model_table *table);
