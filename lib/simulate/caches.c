@@ -190,12 +190,10 @@ HOT_PATH bool hits_next(struct cached_line *recent, const struct cached_line *fi
 // Returns where run_in_full is to go on, or NO_ACCESS. Lines of code that have passed may be fetched again, which
 // changes nothing.
 HOT_PATH size_t run_tests(struct cached_line *data, struct cached_line *code, const struct path_model *model,
-			  const uint64_t *record, uint64_t *clock, unsigned line_bits)
+			  struct test_counts counts, const uint64_t *record, uint64_t *clock, unsigned line_bits)
 {
-	const uint64_t *lines = model_lines(model);
-	if (UNLIKELY(model->needs_details))
-		return ALL_ACCESSES;
-	for (const uint64_t *start = lines, *end = start + model->line_count; start != end; start++) {
+	const uint64_t *lines = (const uint64_t *)(model->tests + counts.data);
+	for (const uint64_t *start = lines, *end = start + counts.lines; start != end; start++) {
 		struct cached_line *line = recent_line(code, *start, line_bits);
 		if (UNLIKELY(line->start != *start))
 			return ALL_ACCESSES;
@@ -218,13 +216,13 @@ HOT_PATH void run_records(struct caches *caches, const struct cache_job *job, un
 	struct hierarchy *hierarchy = &caches->hierarchy;
 	struct cached_line *data = hierarchy->data.recent, *code = hierarchy->code.recent;
 	const struct path_model *const *models = job->models;
-	const uint32_t *starts = job->starts;
+	const struct listed_record *records = job->records;
 	const uint64_t *words = job->words;
 	uint64_t clock = hierarchy->clock;
 	for (size_t at = 0, count = job->count; at < count; at++) {
-		const uint64_t *record = words + starts[at];
+		const uint64_t *record = words + records[at].start;
 		__builtin_prefetch(record + WORDS_AHEAD);
-		size_t first = run_tests(data, code, models[at], record, &clock, line_bits);
+		size_t first = run_tests(data, code, models[at], records[at].counts, record, &clock, line_bits);
 		if (LIKELY(first == NO_ACCESS))
 			continue;
 		hierarchy->clock = clock;

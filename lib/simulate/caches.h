@@ -10,12 +10,18 @@ enum cache_job_kind {
 	JOB_STEPS,	 // Those of one record of a repeated instruction.
 };
 
+// It repeats its model's counts, so that the loops over the tests need not wait for the model to be loaded.
+struct listed_record {
+	uint16_t start; // Among the words of its job.
+	struct test_counts counts;
+};
+
 // The first word of a record is 0, and so serves for constant addresses.
 struct cache_job {
 	enum cache_job_kind kind;
 	size_t count, length; // In records and in words.
 	const struct path_model *const *models;
-	const uint32_t *starts; // Among the words.
+	const struct listed_record *records;
 	const uint64_t *words;
 	uint64_t steps;
 };

@@ -14,6 +14,7 @@ struct draft {
 	struct modelled_access accesses[MOST_DATA + MAX_FRAGMENT_INSNS];
 	size_t access_count;
 	uint8_t repetition;
+	bool needs_details;	  // The tests cannot stand for its accesses.
 	struct path_model *model; // Without room for its arrays.
 };
 
@@ -25,7 +26,7 @@ static uint64_t sets_of(const struct draft *draft, struct cache_shape shape)
 static void add_fetch(struct draft *draft, const struct insn *insn, uint32_t instruction)
 {
 	uint64_t line = draft->caches->line;
-	uint8_t *count = &draft->model->line_count;
+	uint8_t *count = &draft->model->counts.lines;
 	struct access fetch = { .displacement = (int64_t)insn->address, .size = insn->size };
 	draft->accesses[draft->access_count++] = (struct modelled_access){ { .access = fetch }, instruction, true };
 	for (uint64_t start = insn->address & -line; start < insn->address + insn->size; start += line)
@@ -39,7 +40,7 @@ static void drop_repeated_lines(struct draft *draft)
 {
 	uint64_t span = sets_of(draft, draft->caches->l1i) * draft->caches->line, kept[MOST_LINES];
 	uint8_t count = 0;
-	for (const uint64_t *line = draft->lines; line < draft->lines + draft->model->line_count; line++) {
+	for (const uint64_t *line = draft->lines; line < draft->lines + draft->model->counts.lines; line++) {
 		size_t at = 0;
 		while (at < count && (kept[at] - *line) % span)
 			at++;
@@ -49,14 +50,14 @@ static void drop_repeated_lines(struct draft *draft)
 		count = (uint8_t)(count + (at == count));
 	}
 	memcpy(draft->lines, kept, count * sizeof *kept);
-	draft->model->line_count = count;
+	draft->model->counts.lines = count;
 }
 
 // It joins the test before it if it can.
 static void add_test(struct draft *draft, const struct recorded_access *recorded)
 {
 	int64_t line = draft->caches->line, start = recorded->access.displacement, size = recorded->access.size;
-	struct hit_test *next = &draft->tests[draft->model->test_count];
+	struct hit_test *next = &draft->tests[draft->model->counts.data];
 	if (next != draft->tests && next[-1].at == recorded->at) {
 		int64_t distance = (int64_t)((uint64_t)start - next[-1].displacement),
 			joined = line + 1 - next[-1].room;
@@ -71,15 +72,15 @@ static void add_test(struct draft *draft, const struct recorded_access *recorded
 	}
 	*next = (struct hit_test){ (uint64_t)start, (uint32_t)(line + 1 - size), recorded->at,
 				   (uint16_t)(draft->access_count - 1) };
-	draft->model->test_count++;
+	draft->model->counts.data++;
 }
 
 static void add_accesses(struct draft *draft, uint32_t instruction, const struct record_plan *plan)
 {
 	for (const struct recorded_access *each = plan->accesses; each < plan->accesses + plan->access_count; each++) {
 		draft->accesses[draft->access_count++] = (struct modelled_access){ *each, instruction, false };
-		draft->model->needs_details |= each->access.lanes || each->access.size > plan->line;
-		if (!draft->model->needs_details)
+		draft->needs_details |= each->access.lanes || each->access.size > plan->line;
+		if (!draft->needs_details)
 			add_test(draft, each);
 	}
 }
@@ -124,10 +125,14 @@ struct path_model *path_model_create(const struct path_source *source, const str
 	draft.model = &head;
 	draft.access_count = draft.repetition = 0;
 	// The two lines of a test get the same time, which orders them only if they are in different sets.
-	head.needs_details = sets_of(&draft, caches->l1d) == 1;
+	draft.needs_details = sets_of(&draft, caches->l1d) == 1;
 	add_instructions(&draft, source);
 	drop_repeated_lines(&draft);
-	size_t tests = head.test_count * sizeof *draft.tests, lines = head.line_count * sizeof *draft.lines,
+	if (draft.needs_details) { // No line starts there, so the first test always fails.
+		head.counts = (struct test_counts){ .lines = 1 };
+		draft.lines[0] = 1;
+	}
+	size_t tests = head.counts.data * sizeof *draft.tests, lines = head.counts.lines * sizeof *draft.lines,
 	       accesses = draft.access_count * sizeof *draft.accesses;
 	struct path_model *model = pool_allocate(&table->memory, sizeof head + tests + lines, CACHE_LINE_SIZE);
 	*model = head;

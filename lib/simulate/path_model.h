@@ -31,25 +31,24 @@ struct path_details {
 	struct modelled_access accesses[];
 };
 
+struct test_counts {
+	uint8_t data, lines;
+};
+
 // Instructions go by numbers that the user chooses, and that follow each other. The lines of code follow the tests.
 struct path_model {
 	uint16_t length; // Of its record, in words.
-	uint8_t test_count, line_count, branch_count;
+	struct test_counts counts;
+	uint8_t branch_count;
 	bool has_target; // It ends with an indirect jump or call, whose target is the last word.
 	uint8_t last_place;
-	bool needs_details; // The tests cannot stand for its accesses.
-	uint64_t fixed;	    // The loads, stores and cycles of every run, from the low bits up.
+	uint64_t fixed; // The loads, stores and cycles of every run, from the low bits up.
 	uint32_t first_instruction, jump_address;
 	struct path_details *details;
 	uint8_t branch_codes[MAX_FRAGMENT_EXITS];
 	uint8_t branch_places[MAX_FRAGMENT_EXITS]; // Among its instructions.
 	struct hit_test tests[];
 };
-
-static inline const uint64_t *model_lines(const struct path_model *model)
-{
-	return (const uint64_t *)(model->tests + model->test_count);
-}
 
 struct path_source {
 	const struct insn *insns; // At the addresses that they run at.

@@ -20,7 +20,7 @@ struct simulator {
 // Records that follow each other, and what the predictors get of them.
 struct batch {
 	const struct path_model *models[SIMULATED_RECORDS];
-	uint32_t starts[SIMULATED_RECORDS]; // In words, from the first.
+	struct listed_record records[SIMULATED_RECORDS];
 	uint8_t branch_codes[BATCH_BRANCHES];
 	uint16_t branch_owners[BATCH_BRANCHES]; // Each is its record's index, and below that its own in the model.
 	uint8_t jumping[SIMULATED_RECORDS];	// The records that have a target.
@@ -89,8 +89,8 @@ static void charge_fixed(struct simulator *simulator, uint64_t fixed)
 void simulator_run_one(struct simulator *simulator, const struct path_model *model, uint64_t sp)
 {
 	const uint64_t record[] = { 0, sp };
-	run_caches(simulator,
-		   &(struct cache_job){ JOB_INSTRUCTION, 1, COUNT_OF(record), &model, &(uint32_t){ 0 }, record, 0 });
+	run_caches(simulator, &(struct cache_job){ JOB_INSTRUCTION, 1, COUNT_OF(record), &model,
+						   &(struct listed_record){ 0 }, record, 0 });
 	charge_fixed(simulator, model->fixed);
 }
 
@@ -100,8 +100,8 @@ bool simulator_repeat(struct simulator *simulator, const struct path_model *mode
 	uint32_t size = caches_step_size(model);
 	if (size && steps > LONGEST_REPETITION / size)
 		return false;
-	run_caches(simulator,
-		   &(struct cache_job){ JOB_STEPS, 1, model->length, &model, &(uint32_t){ 0 }, record, steps });
+	run_caches(simulator, &(struct cache_job){ JOB_STEPS, 1, model->length, &model, &(struct listed_record){ 0 },
+						   record, steps });
 	return true;
 }
 
@@ -130,7 +130,8 @@ static __attribute__((noinline)) uint64_t *list_records(struct simulator *simula
 		memcpy(&copies[count], &word, sizeof word);
 		*record = 0;
 		batch->models[count] = model;
-		batch->starts[count] = (uint32_t)(record - trace);
+		batch->records[count].start = (uint16_t)(record - trace);
+		batch->records[count].counts = model->counts;
 		memcpy(&batch->branch_codes[branch_count], model->branch_codes, sizeof model->branch_codes);
 		for (size_t half = 0; half < 2; half++, owners += MAX_FRAGMENT_EXITS / 2)
 			memcpy(&batch->branch_owners[branch_count + half * MAX_FRAGMENT_EXITS / 2], &owners,
@@ -166,7 +167,7 @@ static void run_predictors(struct simulator *simulator, const struct batch *batc
 		const struct path_model *model = batch->models[*at];
 		missed[count] = model->first_instruction + model->last_place;
 		count += predictor_misses_jump(&simulator->predictor, model->jump_address,
-					       trace[batch->starts[*at] + model->length - 1]);
+					       trace[batch->records[*at].start + model->length - 1]);
 	}
 	simulator->sink.count_branch_misses(simulator->sink.context, missed, count);
 	simulator->sink.totals[SIM_BRANCH_MISSES] += count;
@@ -180,6 +181,6 @@ void simulator_run(struct simulator *simulator, uint64_t *trace, const uint64_t 
 	out->length = (size_t)(list_records(simulator, trace, end, out->records, &batch) - trace);
 	out->count = batch.count;
 	run_caches(simulator,
-		   &(struct cache_job){ JOB_RECORDS, batch.count, out->length, batch.models, batch.starts, trace, 0 });
+		   &(struct cache_job){ JOB_RECORDS, batch.count, out->length, batch.models, batch.records, trace, 0 });
 	run_predictors(simulator, &batch, trace);
 }

@@ -161,8 +161,8 @@ static void grow_tally(struct cache_worker *worker, size_t capacity)
 void worker_add(struct cache_worker *worker, struct caches *caches, const struct cache_job *job,
 		uint32_t instruction_count)
 {
-	size_t head = sizeof(struct queued_job) / sizeof(uint64_t), starts = (job->count + 1) / 2,
-	       size = head + job->count + starts + job->length;
+	size_t head = sizeof(struct queued_job) / sizeof(uint64_t), records = (job->count + 1) / 2,
+	       size = head + job->count + records + job->length;
 	struct block *block = &worker->blocks[worker->filling];
 	if (instruction_count >= worker->capacity)
 		grow_tally(worker, 2 * (size_t)instruction_count + 1);
@@ -172,7 +172,7 @@ void worker_add(struct cache_worker *worker, struct caches *caches, const struct
 	struct queued_job *queued = (struct queued_job *)at;
 	*queued = (struct queued_job){ *job, size };
 	queued->job.models = memcpy(at + head, job->models, job->count * sizeof(void *));
-	queued->job.starts = memcpy(at + head + job->count, job->starts, job->count * sizeof *job->starts);
+	queued->job.records = memcpy(at + head + job->count, job->records, job->count * sizeof *job->records);
 	queued->job.words = memcpy(at + size - job->length, job->words, job->length * sizeof *job->words);
 	block->caches = caches;
 	block->used += size;
