@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <string.h>
 
-enum { BLOCKS = 8, BLOCK_WORDS = 64 << 10, STACK_SIZE = 256 << 10 };
+enum { BLOCKS = 8, BLOCK_WORDS = 32 << 10, STACK_SIZE = 256 << 10 };
 _Static_assert(BLOCK_WORDS >= 2 * (int)MOST_JOB_WORDS, "a block holds any job");
 
 struct queued_job {
