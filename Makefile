@@ -32,7 +32,7 @@ SCRIPTS += $(wildcard tests/stress/*)
 # Each architecture's files are linted as code for it, on any machine.
 ONLY_aarch64 := $(wildcard lib/arch/aarch64/*.c testdata/aarch64/*.c tests/unit/aarch64/*.c)
 ONLY_x86_64 := $(wildcard lib/arch/x86_64/*.c tests/unit/x86_64/*.c tests/support/step*.c) \
-	$(wildcard scripts/bench/*.c) $(patsubst %,testdata/%.c,maze_walker pairs scrambler stubs translated)
+	$(wildcard scripts/bench/*.c) $(patsubst %,testdata/%.c,maze_walker pairs scanners scrambler stubs translated)
 
 .PHONY: all deps demo test test-arm64 test-programs bench lint format clean
 .SECONDARY:

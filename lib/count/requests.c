@@ -65,6 +65,8 @@ bool requests_absorb(struct thread *thread, const struct stop *stop)
 		return false;
 	arch_set_pc(&regs, cache_address(translator->cache, fragment, fragment->entry));
 	actions_repair_after_trap(thread);
+	if (trace_has_room(&translation_of(thread)->trace, pointer))
+		workers_reclaim(thread);
 	attendance_note_trap(thread, stop->time);
 	translation_look_ahead(thread);
 	arch_enter_fragment(false, find_room(thread, pointer, stop->time), block, &regs);

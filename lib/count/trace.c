@@ -296,12 +296,17 @@ static size_t free_buffer(const struct trace *trace)
 	return (size_t)__builtin_ctz(~taken);
 }
 
+bool trace_has_room(const struct trace *trace, uint64_t pointer)
+{
+	return pointer >= start_of(trace) && pointer < trace->limit;
+}
+
 uint64_t trace_continue(struct thread *thread, uint64_t pointer)
 {
 	struct trace *trace = &translation_of(thread)->trace;
 	if (pointer == trace->latest_end) // It gave up waiting just as it was answered.
 		return start_of(trace);
-	if (pointer >= start_of(trace) && pointer < trace->limit)
+	if (trace_has_room(trace, pointer))
 		return pointer;
 	if (trace->used_count >= (translation_of(thread)->is_heard ? TRACE_BUFFERS : UNHEARD_BUFFERS))
 		return 0;

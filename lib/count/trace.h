@@ -12,6 +12,7 @@ void trace_drain(struct thread *thread);
 // The same for a small part of its full buffers.
 void trace_drain_part(struct thread *thread);
 bool trace_has_full_buffer(const struct trace *trace);
+bool trace_has_room(const struct trace *trace, uint64_t pointer);
 // Gives the meter what the replay has counted, as a drain does.
 void trace_take_work(struct thread *thread);
 // Drains the other threads, where a call that began on one of them may end on this.

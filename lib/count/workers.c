@@ -47,6 +47,13 @@ void workers_lend(struct thread *thread)
 	simulator_use_worker(simulator_of(thread), lent->worker);
 }
 
+void workers_reclaim(struct thread *thread)
+{
+	struct cache_worker *worker = simulator_of(thread) ? simulator_worker(simulator_of(thread)) : NULL;
+	if (worker && !translation_of(thread)->is_behind && worker_is_idle(worker))
+		simulator_settle(simulator_of(thread));
+}
+
 size_t workers_in_use(const struct count_engine *engine)
 {
 	size_t count = 0;

@@ -112,8 +112,7 @@ agrees_with_stepping() {
 	gcc -static -nostdlib -DROUNDS=2000000 -o phases "$DATA/phases.S"
 	"$BUILD/step_counter" "$(address_of brief step)" ./brief 2>expected
 	expected=$(jq -c 'map(. * 250000)' expected)
-	one_cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
-	for wrapper in env "taskset -c $one_cpu"; do
+	for wrapper in env "taskset -c $(one_cpu)"; do
 		$wrapper "$PERFORATE" -q --count -o out.json ./phases
 		holds ".regions[0].functions[] | select(.name == \"step\") | .calls == 4e6 and
 			[.instructions, .branches, .rep_steps] == $expected and (.blocks[0] | .count == 4e6 and .taken == 2e6)"

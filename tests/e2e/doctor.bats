@@ -76,8 +76,7 @@ read_path() {
 
 @test "with one CPU to use, the move to another is skipped" {
 	need_counters
-	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
-	run -0 taskset -c "$cpu" "$PERFORATE" doctor --self-test=switches
+	run -0 taskset -c "$(one_cpu)" "$PERFORATE" doctor --self-test=switches
 	says 'skip  there is no other CPU'
 	omits 'fresh pages'
 }

@@ -188,6 +188,11 @@ address_of() {
 	printf '0x%x' "0x$(nm "$1" | awk -v name="$2" '$3 == name { print $1 }')"
 }
 
+# The first that the tests may use.
+one_cpu() {
+	awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status
+}
+
 # Runs perforate without privileges. That user may be unable to reach the test's files.
 as_ordinary_user() {
 	if [ "$(id -u)" != 0 ]; then

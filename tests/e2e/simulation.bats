@@ -112,6 +112,22 @@ BY_FUNCTION="(.regions[0].functions | map({ key: .name, value: [$KEYS] }) | from
 	holds '.regions[].events | .["sim-loads"].total == 2049 and (.["sim-l1d-misses"].total | between(2048; 2052))'
 }
 
+@test "busy threads have their own misses, with CPUs to spare for the caches and without" {
+	export LD_BIND_NOW=1 # Otherwise the threads race to bind usleep.
+	# A pass loads each line and its return address, which the lines have pushed out of the first level.
+	reads='.name == "read_lines" and .calls == 4000 and .sim_loads == 4000 * 2049 and .sim_l1d_misses == 4000 * 2049 and
+		(.sim_ll_misses | between(4 * 2048; 4 * 2050))'
+	for regions in '' '-r scan' '-r read_lines'; do
+		# shellcheck disable=SC2086
+		simulate $regions "$(program scanners)"
+		holds ".regions[0].functions[0] | $reads"
+	done
+	simulate -r scan "$(program scanners)"
+	holds '.regions[0].functions[] | select(.name == "fill") | .sim_stores == 40 * 64'
+	taskset -c "$(one_cpu)" "$PERFORATE" -q --simulate -r scan -o alone.json "$(program scanners)"
+	[ "$(jq -c '.regions[0].functions[0]' out.json)" = "$(jq -c '.regions[0].functions[0]' alone.json)" ]
+}
+
 @test "random programs compute the same, and make the same accesses under signals" {
 	accesses='[.regions[0].functions[] | select(.name | startswith("maze")) | [.name, .instructions, .sim_loads, .sim_stores]]'
 	for seed in ${SEEDS:-1 2 3}; do
