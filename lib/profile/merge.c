@@ -159,6 +159,8 @@ static void merge_samples(struct profile *profile, const struct samples *from)
 	into->slow_calls += has_same_calls ? from->slow_calls : NAN;
 	into->lost += from->lost;
 	into->cut_short += from->cut_short;
+	into->brief_threads += from->brief_threads;
+	into->brief_time += from->brief_time;
 	samples_settle(into);
 }
 

@@ -16,11 +16,13 @@ struct sampled_stack {
 };
 
 struct samples {
-	char *method;		  // "perf-event" or "ptrace-timer".
-	double frequency;	  // A second of a thread's time on the CPU.
-	double count;		  // The sum over the stacks.
-	double lost;		  // Not among those.
-	double cut_short;	  // Among those: stacks that lack their outermost frames.
+	char *method;	  // "perf-event" or "ptrace-timer".
+	double frequency; // A second of a thread's time on the CPU.
+	double count;	  // The sum over the stacks.
+	double lost;	  // Not among those.
+	double cut_short; // Among those: stacks that lack their outermost frames.
+	// Threads that ended with less time on a CPU than lies between two samples, and the sum of that in nanoseconds.
+	double brief_threads, brief_time;
 	double over;		  // Only calls that took more nanoseconds were sampled. NaN for all.
 	double calls, slow_calls; // With `over`: the outermost calls, and those of them that did. Otherwise NaN.
 	bool in_kernel;		  // Time in the kernel was sampled too.

@@ -11,6 +11,8 @@ static const struct field sample_fields[] = {
 	{ "count", offsetof(struct samples, count), FIELD_NUMBER, false },
 	{ "lost", offsetof(struct samples, lost), FIELD_NUMBER, false },
 	{ "cut_short", offsetof(struct samples, cut_short), FIELD_NUMBER, false },
+	{ "brief_threads", offsetof(struct samples, brief_threads), FIELD_NUMBER, false },
+	{ "brief_time", offsetof(struct samples, brief_time), FIELD_NUMBER, false },
 	{ "over", offsetof(struct samples, over), FIELD_NUMBER, true },
 	{ "calls", offsetof(struct samples, calls), FIELD_NUMBER, true },
 	{ "slow_calls", offsetof(struct samples, slow_calls), FIELD_NUMBER, true },

@@ -41,7 +41,7 @@ struct sampler {
 	} * threads;   // map
 	pid_t stopped; // Whose stop is being handled, or 0.
 	size_t timers;
-	uint64_t cut_short, calls, slow_calls;
+	uint64_t cut_short, calls, slow_calls, brief_threads, brief_time;
 	bool used_clock;
 	unsigned short seed[3];
 };
@@ -244,6 +244,17 @@ static struct sampled_thread *follow_exec(struct sampler *sampler, const struct 
 	return thread;
 }
 
+// Each thread's clock starts anew, so one that ends within the first period gets no sample however many there are.
+static void note_exit(struct sampler *sampler, struct sampled_thread *thread, pid_t tid)
+{
+	uint64_t cpu_time = thread_cpu_time(tid);
+	jit_code_catch_up(layout_jit_code(thread->layout), tid);
+	if (!cpu_time || cpu_time >= sampler->period)
+		return;
+	sampler->brief_threads++;
+	sampler->brief_time += cpu_time;
+}
+
 void sampler_before_stop(struct sampler *sampler, struct tracer *tracer, const struct stop *stop)
 {
 	struct task *task = stop->task;
@@ -257,7 +268,7 @@ void sampler_before_stop(struct sampler *sampler, struct tracer *tracer, const s
 	if (thread && stop->kind == STOP_EXEC)
 		layout_freeze(thread->layout, false);
 	if (thread && stop->kind == STOP_EXITING)
-		jit_code_catch_up(layout_jit_code(thread->layout), sampler->stopped);
+		note_exit(sampler, thread, sampler->stopped);
 	if (!task || stop->kind == STOP_EXITING || stop->kind == STOP_GONE)
 		return;
 	thread = stop->kind == STOP_EXEC ? follow_exec(sampler, stop) : thread ? thread : adopt_thread(sampler, task);
@@ -330,6 +341,8 @@ struct samples *sampler_finish(struct sampler *sampler)
 				     .frequency = (double)sampler->options.sampling.frequency,
 				     .lost = sampler->clock ? (double)sample_clock_lost(sampler->clock) : 0,
 				     .cut_short = (double)sampler->cut_short,
+				     .brief_threads = (double)sampler->brief_threads,
+				     .brief_time = (double)sampler->brief_time,
 				     .over = over ? (double)over : NAN,
 				     .calls = over ? (double)sampler->calls : NAN,
 				     .slow_calls = over ? (double)sampler->slow_calls : NAN,

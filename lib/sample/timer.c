@@ -31,10 +31,21 @@ bool thread_timer_is_running(const struct thread_timer *timer)
 	return name_end && text_starts(name_end, ") R");
 }
 
-bool thread_timer_is_due(struct thread_timer *timer, uint64_t period)
+static uint64_t read_cpu_time(int schedule)
 {
 	char text[32] = "";
-	uint64_t cpu_time = pread(timer->schedule, text, sizeof text - 1, 0) > 0 ? strtoull(text, NULL, 10) : 0;
+	return pread(schedule, text, sizeof text - 1, 0) > 0 ? strtoull(text, NULL, 10) : 0;
+}
+
+uint64_t thread_cpu_time(pid_t tid)
+{
+	SCOPED(descriptor_close) int schedule = open_file(tid, "schedstat");
+	return read_cpu_time(schedule);
+}
+
+bool thread_timer_is_due(struct thread_timer *timer, uint64_t period)
+{
+	uint64_t cpu_time = read_cpu_time(timer->schedule);
 	if (!cpu_time) // The kernel keeps no such record.
 		return true;
 	timer->credit = LESSER(timer->credit + (int64_t)(cpu_time - timer->cpu_time), 2 * (int64_t)period);

@@ -15,6 +15,8 @@ void thread_timer_close(struct thread_timer *timer);
 bool thread_timer_is_running(const struct thread_timer *timer);
 // At the stop: false if it has mostly been waiting for a CPU since its last sample.
 bool thread_timer_is_due(struct thread_timer *timer, uint64_t period);
+// In nanoseconds, or 0 if it is not known.
+uint64_t thread_cpu_time(pid_t tid);
 
 // Reads a stopped thread's memory in pieces, as it is needed.
 struct stack_window {

@@ -113,6 +113,21 @@ has_true_shares() {
 	done
 }
 
+@test "threads that end before their first sample are reported, and seen at a higher frequency" {
+	[ -r /proc/self/schedstat ] || skip_for_machine 'the kernel keeps no scheduler statistics'
+	for sampler in "${SAMPLERS[@]}"; do
+		run -0 perforate hot --sampler "$sampler" --frequency 500 -o out.json "$(program brief_threads)"
+		says 'ended too soon to be sampled'
+		# A thread may be charged for a pause of the machine.
+		sampled '.samples | (.brief_threads | between(250; 301)) and .brief_time >= 3e5 * .brief_threads'
+	done
+	run -0 perforate report out.json
+	says 'ended too soon to be sampled'
+	run -0 perforate hot --frequency 10000 -o out.json "$(program brief_threads)"
+	omits 'ended too soon'
+	sampled '.samples.brief_threads == 0 and total("brief_work") > 0.3'
+}
+
 @test "a running process is sampled, measured, and left running" {
 	need_machine attach
 	MILLISECONDS=20000 "$(program shares)" last 3>&- &

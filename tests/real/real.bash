@@ -152,7 +152,7 @@ attach_often() {
 		holds '[.regions[].calls] | add > 0' attach.json
 		note "attached with $way for 500 ms: $TOOK ms, $(summary attach)"
 	done
-	record attach ./perforate hot -q -o attach.json -p "$1" --duration 0.5
+	record attach ./perforate hot --frequency 10000 -q -o attach.json -p "$1" --duration 0.5
 	prints $'\nstatus 0' cat attach.out
 	holds '.samples.count > 0' attach.json
 }
