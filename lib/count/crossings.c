@@ -368,6 +368,7 @@ void crossings_replay(struct thread *thread, uint64_t ticks, const struct record
 		translation->probe ? translation->probe : replay_to_probe(&translation->replay, pause);
 	if (!record)
 		return;
+	replay_settle(&translation->replay);
 	struct crossing_reader reader = { .thread = thread,
 					  .translation = translation,
 					  .account = thread->account,

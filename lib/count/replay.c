@@ -159,7 +159,6 @@ const struct probe_record *replay_to_probe(struct replay_state *replay, const st
 			break;
 		if (head % (1 << RECORD_KIND_BITS) == RECORD_PROBE) {
 			const struct probe_record *probe = (const struct probe_record *)replay->cursor;
-			replay_settle(replay);
 			replay_arrive(replay, path);
 			replay->cursor += GREATER(head >> RECORD_LENGTH_SHIFT, 1U);
 			return probe;

@@ -10,8 +10,7 @@ void replay_finish(struct replay_state *replay);
 // Up to the next probe, whose record it returns. The thread can still change that. NULL at the end of the trace, and
 // soon after `pause`.
 const struct probe_record *replay_to_probe(struct replay_state *replay, const struct record *pause);
-// Adds the simulated costs that a worker still has. That is due before the work is read or the regions change, and has
-// been done at a probe.
+// Adds the simulated costs that a worker still has. That is due before the work is read or the regions change.
 void replay_settle(struct replay_state *replay);
 // Follows the transfer that the trace has ended with, if any, to where that path begins.
 void replay_arrive(struct replay_state *replay, uint32_t path);

@@ -122,6 +122,9 @@ BY_FUNCTION="(.regions[0].functions | map({ key: .name, value: [$KEYS] }) | from
 		simulate $regions "$(program scanners)"
 		holds ".regions[0].functions[0] | $reads"
 	done
+	# The crossings of coroutines are replayed in the order of their times, so one thread's replay waits for another's.
+	simulate -r read_lines "$(program scanners)" coroutines
+	holds '.regions[0].events["sim-l1d-misses"] | .total == 4000 * 2049 and .min == 2049'
 	simulate -r scan "$(program scanners)"
 	holds '.regions[0].functions[] | select(.name == "fill") | .sim_stores == 40 * 64'
 	taskset -c "$(one_cpu)" "$PERFORATE" -q --simulate -r scan -o alone.json "$(program scanners)"
