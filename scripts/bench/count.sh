@@ -11,6 +11,13 @@ bench_count() {
 	echo 'create table t(a integer, b text); with recursive n(i) as (select 1 union all select i + 1 from n where i < 200000)
 		insert into t select i * 7919 % 200003, hex(i * 2654435761) from n;
 		create index by_a on t(a); create index by_b on t(b);' >rows.sql
+	head -c 20000000 "$(ldd "$(command -v clang)" | awk '/libLLVM/ { print $3 }')" >data
+	cat >mixed.py <<-'END'
+		import json, re
+		def fib(n: int) -> int: return n if n < 2 else fib(n - 1) + fib(n - 2)
+		text = json.dumps({str(i): [i, i * 2.0, "x" * (i % 9)] for i in range(100000)})
+		print(fib(28), len(sorted(json.loads(text))), len(re.findall(r"\d+", text)))
+	END
 	run_rows count 'whole brief simulate regions tree' "$@"
 }
 
@@ -23,19 +30,16 @@ count_run() {
 	row 'against cachegrind' s "$ours" "$peer" "${4:-}"
 }
 
+# whole_runs FUNCTION TARGET: calls it with a title, a command and the target, for each program.
+whole_runs() {
+	! usable zstd --version || "$1" 'zstd -3, 20 MB' 'zstd -3 -qf data -o /dev/null' "$2"
+	"$1" 'sqlite3, 200,000 rows' "$indexing" "$2"
+	! usable /usr/bin/python3 -V || "$1" python3 '/usr/bin/python3 mixed.py' "$2"
+}
+
 count_whole() {
-	local target='target: 3x at most'
 	echo 'A whole run with --count'
-	head -c 20000000 "$(ldd "$(command -v clang)" | awk '/libLLVM/ { print $3 }')" >data
-	cat >mixed.py <<-'END'
-		import json, re
-		def fib(n: int) -> int: return n if n < 2 else fib(n - 1) + fib(n - 2)
-		text = json.dumps({str(i): [i, i * 2.0, "x" * (i % 9)] for i in range(100000)})
-		print(fib(28), len(sorted(json.loads(text))), len(re.findall(r"\d+", text)))
-	END
-	! usable zstd --version || count_run 'zstd -3, 20 MB' 'zstd -3 -qf data -o /dev/null' "$target"
-	count_run 'sqlite3, 200,000 rows' "$indexing" "$target"
-	! usable /usr/bin/python3 -V || count_run python3 '/usr/bin/python3 mixed.py' "$target"
+	whole_runs count_run 'target: 3x at most'
 }
 
 count_brief() {
@@ -48,13 +52,18 @@ count_brief() {
 	row 'a shell with 200 children, against alone' s "$ours" "$alone" 'target: 10x at most'
 }
 
-count_simulate() {
+# simulated_run TITLE COMMAND TARGET
+simulated_run() {
 	local alone ours peer
+	read -r alone ours peer < <(seconds "${ROUNDS:-3}" 1 "$2" "$perforate -q --simulate $2" \
+		"$cachegrind --cache-sim=yes --branch-sim=yes $2")
+	row "$1, against running alone" s "$ours" "$alone"
+	row 'against cachegrind with both simulations' s "$ours" "$peer" "$3"
+}
+
+count_simulate() {
 	echo 'A whole run with --simulate'
-	read -r alone ours peer < <(seconds "${ROUNDS:-3}" 1 "$indexing" "$perforate -q --simulate $indexing" \
-		"$cachegrind --cache-sim=yes --branch-sim=yes $indexing")
-	row 'sqlite3, against running alone' s "$ours" "$alone"
-	row 'against cachegrind with both simulations' s "$ours" "$peer" 'target: 0.33x at most'
+	whole_runs simulated_run 'target: 0.33x at most'
 }
 
 count_regions() {
