@@ -1,5 +1,5 @@
-// Most records hit in all their lines, which a few tests of their model show. From a test that fails, the rest of a
-// record is run access by access.
+// Most records hit in all their lines, which a few tests of their model show. What a test that fails stands for
+// is run access by access.
 #include "simulate/caches.h"
 
 #include "base/hints.h"
@@ -9,7 +9,6 @@
 #include "simulate/prefetcher.h"
 
 enum { WORDS_AHEAD = 512, WAITING_MISSES = 32, USUAL_LINE_BITS = 6 };
-enum { ALL_ACCESSES = UINT16_MAX, NO_ACCESS };
 
 struct caches {
 	const struct cost_sink *sink; // During a job.
@@ -125,18 +124,35 @@ static void use_lanes(struct caches *caches, const struct modelled_access *word,
 	}
 }
 
-// From the access with that index on, or from the start and with the fetches if it is ALL_ACCESSES.
 static __attribute__((noinline)) void run_in_full(struct caches *caches, const struct path_details *details,
-						  const uint64_t *record, size_t first)
+						  const uint64_t *record)
 {
-	bool fetches = first == ALL_ACCESSES;
-	for (const struct modelled_access *word = details->accesses + (fetches ? 0 : first);
-	     word < details->accesses + details->count; word++) {
+	for (const struct modelled_access *word = details->accesses; word < details->accesses + details->count;
+	     word++) {
 		if (UNLIKELY(word->recorded.access.lanes))
 			use_lanes(caches, word, record);
-		else if (word->is_fetch ? fetches : !details->repetition)
+		else if (word->is_fetch || !details->repetition)
 			use(caches, word, address_of(word, record));
 	}
+}
+
+// A test of one access tells all of that, so its details need not be loaded yet.
+static __attribute__((noinline)) void run_failed_test(struct caches *caches, const struct path_details *details,
+						      const struct hit_test *test, const uint64_t *record)
+{
+	struct hierarchy *hierarchy = &caches->hierarchy;
+	const struct modelled_access *word = &details->accesses[test->first];
+	uint64_t address = record[test->at] + test->displacement;
+	__builtin_prefetch(&word->instruction);
+	if (test->first == test->last) {
+		if (hierarchy_misses_first(hierarchy, &hierarchy->data, address,
+					   (1U << hierarchy->line_bits) + 1 - test->room))
+			note_miss(caches, word, address);
+		return;
+	}
+	for (; word <= &details->accesses[test->last]; word++)
+		if (!word->is_fetch)
+			use(caches, word, address_of(word, record));
 }
 
 // How many steps after the one at `address` stay in its line.
@@ -187,28 +203,29 @@ HOT_PATH bool hits_next(struct cached_line *recent, const struct cached_line *fi
 	return true;
 }
 
-// Returns where run_in_full is to go on, or NO_ACCESS. Lines of code that have passed may be fetched again, which
-// changes nothing.
-HOT_PATH size_t run_tests(struct cached_line *data, struct cached_line *code, const struct path_model *model,
-			  struct test_counts counts, const uint64_t *record, uint64_t *clock, unsigned line_bits)
+// Those that pass before one fails are fetched again with it, which changes nothing.
+HOT_PATH bool hits_code(struct cached_line *recent, const uint64_t *lines, size_t count, uint64_t *clock,
+			unsigned line_bits)
 {
-	const uint64_t *lines = (const uint64_t *)(model->tests + counts.data);
-	for (const uint64_t *start = lines, *end = start + counts.lines; start != end; start++) {
-		struct cached_line *line = recent_line(code, *start, line_bits);
+	for (const uint64_t *start = lines; start != lines + count; start++) {
+		struct cached_line *line = recent_line(recent, *start, line_bits);
 		if (UNLIKELY(line->start != *start))
-			return ALL_ACCESSES;
+			return false;
 		line->used_at = ++*clock;
 	}
-	for (const struct hit_test *test = model->tests; test != (const void *)lines; test++) {
-		uint64_t address = record[test->at] + test->displacement;
-		struct cached_line *line = recent_line(data, address, line_bits);
-		uint64_t offset = address - *(volatile uint64_t *)&line->start;
-		++*clock;
-		if (UNLIKELY(offset >= test->room) && !hits_next(data, line, offset, *clock, line_bits))
-			return test->first;
-		line->used_at = *clock;
-	}
-	return NO_ACCESS;
+	return true;
+}
+
+HOT_PATH bool hits_data(struct cached_line *recent, const struct hit_test *test, const uint64_t *record, uint64_t clock,
+			unsigned line_bits)
+{
+	uint64_t address = record[test->at] + test->displacement;
+	struct cached_line *line = recent_line(recent, address, line_bits);
+	uint64_t offset = address - *(volatile uint64_t *)&line->start;
+	if (UNLIKELY(offset >= test->room) && !hits_next(recent, line, offset, clock, line_bits))
+		return false;
+	line->used_at = clock;
+	return true;
 }
 
 HOT_PATH void run_records(struct caches *caches, const struct cache_job *job, unsigned line_bits)
@@ -222,12 +239,20 @@ HOT_PATH void run_records(struct caches *caches, const struct cache_job *job, un
 	for (size_t at = 0, count = job->count; at < count; at++) {
 		const uint64_t *record = words + records[at].start;
 		__builtin_prefetch(record + WORDS_AHEAD);
-		size_t first = run_tests(data, code, models[at], records[at].counts, record, &clock, line_bits);
-		if (LIKELY(first == NO_ACCESS))
+		const struct hit_test *test = models[at]->tests, *end = test + records[at].counts.data;
+		if (UNLIKELY(!hits_code(code, (const uint64_t *)end, records[at].counts.lines, &clock, line_bits))) {
+			hierarchy->clock = clock;
+			run_in_full(caches, models[at]->details, record);
+			clock = hierarchy->clock;
 			continue;
-		hierarchy->clock = clock;
-		run_in_full(caches, models[at]->details, record, first);
-		clock = hierarchy->clock;
+		}
+		for (; test != end; test++) {
+			if (LIKELY(hits_data(data, test, record, ++clock, line_bits)))
+				continue;
+			hierarchy->clock = clock;
+			run_failed_test(caches, models[at]->details, test, record);
+			clock = hierarchy->clock;
+		}
 	}
 	hierarchy->clock = clock;
 }
@@ -241,7 +266,7 @@ void caches_run(struct caches *caches, const struct cache_job *job, const struct
 {
 	caches->sink = sink;
 	if (job->kind == JOB_INSTRUCTION)
-		run_in_full(caches, job->models[0]->details, job->words, ALL_ACCESSES);
+		run_in_full(caches, job->models[0]->details, job->words);
 	else if (job->kind == JOB_STEPS)
 		run_steps(caches, job->models[0], job->words, job->steps);
 	else if (caches->hierarchy.line_bits == USUAL_LINE_BITS)

@@ -58,6 +58,7 @@ static void add_test(struct draft *draft, const struct recorded_access *recorded
 {
 	int64_t line = draft->caches->line, start = recorded->access.displacement, size = recorded->access.size;
 	struct hit_test *next = &draft->tests[draft->model->counts.data];
+	uint16_t index = (uint16_t)(draft->access_count - 1);
 	if (next != draft->tests && next[-1].at == recorded->at) {
 		int64_t distance = (int64_t)((uint64_t)start - next[-1].displacement),
 			joined = line + 1 - next[-1].room;
@@ -66,12 +67,12 @@ static void add_test(struct draft *draft, const struct recorded_access *recorded
 				       : INT64_MAX;
 		if (span <= line) {
 			next[-1].displacement += (uint64_t)LESSER(distance, INT64_C(0));
-			next[-1].room = (uint32_t)(line + 1 - span);
+			next[-1].room = (uint16_t)(line + 1 - span);
+			next[-1].last = index;
 			return;
 		}
 	}
-	*next = (struct hit_test){ (uint64_t)start, (uint32_t)(line + 1 - size), recorded->at,
-				   (uint16_t)(draft->access_count - 1) };
+	*next = (struct hit_test){ (uint64_t)start, (uint16_t)(line + 1 - size), recorded->at, index, index };
 	draft->model->counts.data++;
 }
 

@@ -20,8 +20,8 @@ struct modelled_access {
 // sum of the record's word and the displacement is less than `room` above its start.
 struct hit_test {
 	uint64_t displacement;
-	uint32_t room;
-	uint16_t at, first; // The second is the index of its first access among the details.
+	uint16_t room, at;
+	uint16_t first, last; // The indexes of its accesses among the details. Fetches may lie between them.
 };
 
 // What only the runs of a path that miss need.
