@@ -60,7 +60,11 @@ static void work_in_child(void)
 		work();
 		_exit(0);
 	}
-	CHECK(waitpid(child, &status, 0) == child && status == 0);
+	CHECK(waitpid(child, &status, 0) == child);
+	// A signal to the whole group may end the child first. Under ptrace, ours is fatal only once it is delivered.
+	while (status == SIGINT || status == SIGTERM || status == SIGHUP)
+		pause();
+	CHECK(status == 0);
 	__atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED);
 }
 
