@@ -449,6 +449,10 @@ struct error *measurer_run(struct measurer *measurer, struct run_request request
 	follow_with_room(&run);
 	int interruption = interrupts_ending_signal();
 	interrupts_end();
+	if (interruption && !measurer->path && !run.has_started && !run.failure) {
+		run.failure = error_new("interrupted while attaching, before anything was measured");
+		run.failure->kind = ERROR_INTERRUPTED;
+	}
 	int status = WIFSIGNALED(run.status) ? 128 + WTERMSIG(run.status) : WEXITSTATUS(run.status);
 	profile->elapsed = (double)(clock_now() - run.began);
 	profile->exit_status = measurer->path ? (double)status : NAN;
