@@ -144,7 +144,7 @@ static struct block *post_block(struct cache_worker *worker)
 	return &worker->blocks[worker->filling];
 }
 
-// Only the tracer's thread may run out of memory, as it then lets the program go.
+// It grows before the jobs are posted, so that the worker's thread allocates nothing.
 static void grow_tally(struct cache_worker *worker, size_t capacity)
 {
 	struct tally *tally = &worker->tally;

@@ -169,8 +169,8 @@ char **sampling_warnings(const struct samples *samples)
 					   show_count(samples->lost).text));
 	if (samples->brief_time / 1e9 * samples->frequency > fmax(samples->count / 20, 10))
 		arrput(doubts, text_format("%s threads or processes ended too soon to be sampled, so the shares lack "
-					   "most of their %s "
-					   "on a CPU; raise --frequency, or measure their functions with -r.",
+					   "most of their %s on a CPU; raise --frequency, or measure their functions "
+					   "with -r.",
 					   show_count(samples->brief_threads).text,
 					   show_value(samples->brief_time, "ns").text));
 	if (samples->cut_short > samples->count / 100)
